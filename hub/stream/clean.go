@@ -1,0 +1,144 @@
+package stream
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+const (
+	// reach is how many rows the cursor can climb, and the column to which it can jump past a row's end.
+	reach = 200
+	// longRow is the length at which Lines gives up waiting for a row's end.
+	longRow = 64 << 10
+)
+
+// Cleaner turns terminal output into the text that it would leave on a screen of endless width.
+type Cleaner struct {
+	parser   *ansi.Parser
+	finished []byte
+	rows     [][]rune
+	row, col int
+}
+
+// Clean returns the text that data leaves on a terminal.
+func Clean(data []byte) []byte {
+	cleaner := NewCleaner()
+	cleaner.Feed(data)
+	return cleaner.Rest()
+}
+
+// NewCleaner returns a cleaner with an empty screen.
+func NewCleaner() *Cleaner {
+	c := &Cleaner{parser: ansi.NewParser(), rows: make([][]rune, 1)}
+	c.parser.SetHandler(ansi.Handler{Print: c.print, Execute: c.control, HandleCsi: c.sequence})
+	return c
+}
+
+// Feed takes more output. It must not end inside a character.
+func (c *Cleaner) Feed(data []byte) {
+	for _, b := range bytes.ToValidUTF8(data, []byte("\uFFFD")) {
+		c.parser.Advance(b)
+	}
+}
+
+// Lines takes the lines above the cursor off the screen.
+func (c *Cleaner) Lines() []byte {
+	c.finish(c.row)
+	if len(c.rows) == 1 && c.col > longRow {
+		return c.Rest()
+	}
+	lines := c.finished
+	c.finished = nil
+	return lines
+}
+
+// Rest takes all text off the screen.
+func (c *Cleaner) Rest() []byte {
+	c.finish(len(c.rows))
+	text := c.finished[:len(c.finished)-1]
+	c.finished, c.rows, c.row, c.col = nil, make([][]rune, 1), 0, 0
+	return text
+}
+
+func (c *Cleaner) finish(rows int) {
+	for _, row := range c.rows[:rows] {
+		for _, r := range row {
+			c.finished = utf8.AppendRune(c.finished, r)
+		}
+		c.finished = append(c.finished, '\n')
+	}
+	c.rows, c.row = c.rows[rows:], c.row-rows
+}
+
+func (c *Cleaner) print(r rune) {
+	row := c.rows[c.row]
+	c.col = min(c.col, max(len(row), reach))
+	for len(row) <= c.col {
+		row = append(row, ' ')
+	}
+	row[c.col] = r
+	c.rows[c.row], c.col = row, c.col+1
+}
+
+func (c *Cleaner) control(b byte) {
+	switch b {
+	case '\n':
+		if c.row, c.col = c.row+1, 0; c.row == len(c.rows) {
+			c.rows = append(c.rows, nil)
+			c.finish(max(0, c.row-reach))
+		}
+	case '\r':
+		c.col = 0
+	case '\b':
+		c.col = max(0, c.col-1)
+	case '\t':
+		c.print('\t')
+	}
+}
+
+func (c *Cleaner) sequence(cmd ansi.Cmd, params ansi.Params) {
+	if cmd.Prefix() != 0 || cmd.Intermediate() != 0 {
+		return
+	}
+	mode, _, _ := params.Param(0, 0)
+	n := min(max(mode, 1), Keep)
+	switch cmd.Final() {
+	case 'A':
+		c.row = max(0, c.row-n)
+	case 'B':
+		c.row = min(len(c.rows)-1, c.row+n)
+	case 'C':
+		c.col += n
+	case 'D':
+		c.col = max(0, c.col-n)
+	case 'F':
+		c.row, c.col = max(0, c.row-n), 0
+	case 'G':
+		c.col = n - 1
+	case 'J':
+		if mode == 0 {
+			c.rows = c.rows[:c.row+1]
+			c.erase(0)
+		}
+	case 'K':
+		c.erase(mode)
+	}
+}
+
+// erase clears the row after the cursor (mode 0), before it (1) or wholly (2).
+func (c *Cleaner) erase(mode int) {
+	row := c.rows[c.row]
+	switch {
+	case mode == 0:
+		row = row[:min(c.col, len(row))]
+	case mode == 1 && c.col+1 < len(row):
+		for i := max(0, c.col-reach); i <= c.col; i++ {
+			row[i] = ' '
+		}
+	default:
+		row = row[:0]
+	}
+	c.rows[c.row] = row
+}

@@ -1,0 +1,95 @@
+package stream
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// Limits says how much of a stream an excerpt keeps.
+type Limits struct {
+	Bytes int
+	// ByLines keeps only the first Head and the last Tail lines, within Bytes.
+	ByLines    bool
+	Head, Tail int
+}
+
+// Excerpt is a stream without the bytes from From up to To. If they are equal, Head is all of it.
+type Excerpt struct {
+	Head, Tail []byte
+	From, To   int64
+}
+
+// Cut reports whether anything is missing.
+func (e Excerpt) Cut() bool { return e.To > e.From }
+
+// Bytes joins head and tail around a line that says what is missing.
+func (e Excerpt) Bytes() []byte {
+	if !e.Cut() {
+		return e.Head
+	}
+	joined := append(make([]byte, 0, len(e.Head)+len(e.Tail)+48), e.Head...)
+	if len(joined) > 0 && joined[len(joined)-1] != '\n' {
+		joined = append(joined, '\n')
+	}
+	joined = fmt.Appendf(joined, "[... %d bytes cut ...]\n", e.To-e.From)
+	return append(joined, e.Tail...)
+}
+
+// Excerpt returns the head and the tail of a log that began at offset 0. No cut splits a character.
+func (l *Log) Excerpt(limits Limits) Excerpt {
+	head, tail, total := l.ends(limits.Bytes)
+	headShare, tailShare := limits.Bytes/5, limits.Bytes-limits.Bytes/5
+	if limits.Bytes == Whole {
+		headShare, tailShare = 100<<10, 400<<10
+	}
+	keepHead, keepTail := len(head), len(tail)
+	if limits.ByLines {
+		keepHead, keepTail = firstLines(head, limits.Head), lastLines(tail, limits.Tail)
+	}
+	if int64(len(head)) == total && int64(keepHead+keepTail) >= total {
+		return Excerpt{Head: head}
+	}
+	if keepHead+keepTail > limits.Bytes { // what one end does not need goes to the other
+		shares := headShare + tailShare
+		keepHead = min(keepHead, max(headShare, shares-keepTail))
+		keepTail = min(keepTail, shares-keepHead)
+	}
+	head, tail = head[:keepHead], tail[len(tail)-keepTail:]
+	head, tail = head[:wholePrefix(head)], tail[strayPrefix(tail):]
+	return Excerpt{Head: head, Tail: tail, From: int64(len(head)), To: total - int64(len(tail))}
+}
+
+// ends returns up to size bytes from each end of the stream, and its length.
+func (l *Log) ends(size int) (head, tail []byte, total int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	head = bytes.Clone(l.head[:min(size, len(l.head))])
+	if l.base == int64(len(l.head)) {
+		head = l.copyOut(head, l.base, min(int64(size), l.end))
+	}
+	if int64(len(head)) == l.end {
+		return head, head, l.end
+	}
+	return head, l.copyOut(nil, max(l.base, l.end-int64(size)), l.end), l.end
+}
+
+// firstLines is the length of the first n lines of data.
+func firstLines(data []byte, n int) int {
+	size := 0
+	for line := range bytes.Lines(data) {
+		if n--; n < 0 {
+			break
+		}
+		size += len(line)
+	}
+	return size
+}
+
+// lastLines is the length of the last n lines of data.
+func lastLines(data []byte, n int) int {
+	start := len(data)
+	for ; n > 0 && start > 0; n-- {
+		start = bytes.LastIndexByte(data[:start-1], '\n') + 1
+	}
+	return len(data) - start
+}

@@ -1,0 +1,80 @@
+package stream
+
+import "context"
+
+// followSize is a little under what one event can carry.
+const followSize = 62 << 10
+
+// Pair is a command's stdout and stderr.
+type Pair [2]*Log
+
+// Follower passes on what two logs hold and what they are yet given. Each log's chunks come in order.
+type Follower struct {
+	Logs    Pair
+	Offsets [2]int64
+	// Text keeps characters whole.
+	Text bool
+	// Held says that the follower owns the logs' holds, and so misses nothing.
+	Held bool
+	// Emit takes a chunk of log 0 or 1, which it must not keep. If bytes were missed, from is below
+	// the chunk's offset, and the chunk may be empty.
+	Emit func(stream int, from int64, chunk Chunk) error
+	// Asides are run between chunks, each after all that the logs held when it came.
+	Asides <-chan func() error
+}
+
+// Run returns when both logs are closed and passed on, or at the first error.
+func (f *Follower) Run(ctx context.Context) error {
+	for {
+		changed := [2]<-chan struct{}{f.Logs[0].Changed(), f.Logs[1].Changed()}
+		if err := f.catchUp(ctx); err != nil || changed[0] == nil && changed[1] == nil {
+			return err
+		}
+		select {
+		case <-changed[0]:
+		case <-changed[1]:
+		case aside := <-f.Asides:
+			if err := f.catchUp(ctx); err != nil {
+				return err
+			}
+			if err := aside(); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// catchUp alternates between the logs, so that a flood on one does not hold up the other.
+func (f *Follower) catchUp(ctx context.Context) error {
+	buffer := buffers.Get().(*[readSize]byte)
+	defer buffers.Put(buffer)
+	ends := [2]int64{f.Logs[0].End(), f.Logs[1].End()}
+	for moved := true; moved; {
+		moved = false
+		for i, log := range f.Logs {
+			if f.Offsets[i] >= ends[i] {
+				continue
+			}
+			read := log.Read
+			if f.Text {
+				read = log.ReadText
+			}
+			chunk := read(buffer[:], f.Offsets[i], followSize)
+			if chunk.Next() == f.Offsets[i] {
+				continue
+			}
+			if err := f.Emit(i, f.Offsets[i], chunk); err != nil {
+				return err
+			}
+			if f.Offsets[i], moved = chunk.Next(), true; f.Held {
+				log.Hold(chunk.Next())
+			}
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
