@@ -1,0 +1,128 @@
+package files
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"sandhub/hub/fault"
+)
+
+// maxResponse bounds a line from the sandbox, and leaves room for a message's envelope.
+const maxResponse = 15 << 20
+
+var errCutOff = fault.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
+
+// Call is one operation, as the hub sees it.
+type Call struct {
+	Operation Operation
+	Arguments any
+	// Result is a pointer to decode the result into.
+	Result any
+	// Event takes the events of a watch.
+	Event func(json.RawMessage) error
+	// Send is the content of an upload. If it fails, the file stays as it was.
+	Send io.Reader
+	// Receive takes the content of a download, once Result is filled.
+	Receive func(io.Reader) error
+}
+
+// Run performs the call over a connection to Tree.Serve, and closes it.
+func (c Call) Run(ctx context.Context, conn io.ReadWriteCloser) error {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	err := c.converse(conn)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (c Call) converse(conn io.ReadWriter) error {
+	encoder := json.NewEncoder(conn)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(map[string]any{"operation": c.Operation, "arguments": c.Arguments}) != nil {
+		return errCutOff
+	}
+	if c.Send != nil {
+		if err := sendChunks(conn, c.Send); err != nil {
+			return err
+		}
+	}
+	in := bufio.NewReader(conn)
+	for {
+		answer, err := readResponse(in)
+		switch {
+		case err != nil:
+			return err
+		case answer.Error != nil:
+			return answer.Error
+		case answer.Event != nil && c.Event != nil:
+			if err := c.Event(answer.Event); err != nil {
+				return err
+			}
+		default:
+			if err := json.Unmarshal(answer.Result, c.Result); err != nil || c.Receive == nil {
+				return err
+			}
+			return c.Receive(in)
+		}
+	}
+}
+
+func readResponse(in *bufio.Reader) (answer response, err error) {
+	var line []byte
+	for {
+		part, err := in.ReadSlice('\n')
+		if line = append(line, part...); len(line) > maxResponse {
+			return answer, fault.Limit.Errorf("the answer would be above %d MiB; ask for less at a time", maxResponse>>20)
+		}
+		if err == nil {
+			return answer, json.Unmarshal(line, &answer)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return answer, errCutOff
+		}
+	}
+}
+
+// sendChunks writes content as chunks that each follow their length, so that the receiver can tell
+// the end, an empty chunk, from a broken connection.
+func sendChunks(conn io.Writer, content io.Reader) error {
+	buffer := make([]byte, 4+128<<10)
+	for {
+		n, err := content.Read(buffer[4:])
+		if n > 0 {
+			binary.BigEndian.PutUint32(buffer, uint32(n))
+			if _, refused := conn.Write(buffer[:4+n]); refused != nil {
+				return nil //nolint:nilerr // the response says why the sandbox stopped reading
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			_, _ = conn.Write(make([]byte, 4))
+			return nil
+		} else if err != nil {
+			return fault.Invalid.Errorf("the upload broke off, and the file is unchanged: %v", err)
+		}
+	}
+}
+
+// receiveChunks copies what sendChunks wrote.
+func receiveChunks(out io.Writer, in io.Reader) error {
+	buffer := make([]byte, 128<<10)
+	for {
+		var size uint32
+		if err := binary.Read(in, binary.BigEndian, &size); err != nil || size == 0 {
+			return err
+		}
+		if _, err := io.ReadFull(in, buffer[:size]); err != nil {
+			return err
+		}
+		if _, err := out.Write(buffer[:size]); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// CopyName is the directory, in the state directory, that Copy fills.
+const CopyName = "copy"
+
+// baseName is the directory, in the state directory, that Diff compares the tree with.
+const baseName = "base"
+
+// CopyArguments are the arguments of Copy.
+type CopyArguments struct {
+	// Base also keeps a second copy for Diff, of the files that are not ignored.
+	Base bool
+}
+
+func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err error) {
+	copied, base := filepath.Join(t.state, CopyName), filepath.Join(t.state, baseName)
+	if err := copyAll(ctx, t.dir, copied); err != nil || !args.Base {
+		return none, err
+	}
+	failure := os.Mkdir(base, 0o755)
+	err = walk{root: copied, visit: func(name string, entry fs.DirEntry) bool {
+		if entry.IsDir() {
+			failure = explain(name, os.Mkdir(filepath.Join(base, name), 0o755))
+		} else {
+			failure = copyAll(ctx, filepath.Join(copied, name), filepath.Join(base, name))
+		}
+		return failure == nil
+	}}.from(ctx, ".")
+	return none, errors.Join(failure, err)
+}
+
+// copyAll keeps modes, times and symbolic links. It leaves out sockets and devices, and whatever
+// vanishes under it.
+func copyAll(ctx context.Context, from, to string) error {
+	info, err := os.Lstat(from)
+	if err != nil || ctx.Err() != nil {
+		return errors.Join(ctx.Err(), copyFault(from, err))
+	}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		err = copyDir(ctx, from, to)
+	case 0:
+		err = copyFile(from, to, info.Size())
+	case fs.ModeNamedPipe:
+		err = unix.Mkfifo(to, 0o600)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(from)
+		if err == nil {
+			err = os.Symlink(target, to)
+		}
+		return copyFault(from, err)
+	default:
+		return nil
+	}
+	if err == nil {
+		err = errors.Join(os.Chmod(to, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
+	}
+	return copyFault(from, err)
+}
+
+func copyFault(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return explain(path, err)
+}
+
+func copyDir(ctx context.Context, from, to string) error {
+	entries, err := os.ReadDir(from)
+	if err == nil {
+		err = os.Mkdir(to, 0o700)
+	}
+	for i := 0; err == nil && i < len(entries); i++ {
+		err = copyAll(ctx, filepath.Join(from, entries[i].Name()), filepath.Join(to, entries[i].Name()))
+	}
+	return err
+}
+
+// copyFile shares the blocks where the file system can, and otherwise copies all but the holes.
+func copyFile(from, to string, size int64) (err error) {
+	in, err := os.OpenFile(from, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, out.Close()) }()
+	if unix.IoctlFileClone(int(out.Fd()), int(in.Fd())) == nil {
+		return nil
+	}
+	for end := int64(0); end < size; {
+		start, err := in.Seek(end, unix.SEEK_DATA)
+		if err == nil {
+			end, err = in.Seek(start, unix.SEEK_HOLE)
+		}
+		if errors.Is(err, unix.ENXIO) { // the rest is a hole
+			break
+		}
+		for _, file := range []*os.File{in, out} {
+			if err == nil {
+				_, err = file.Seek(start, io.SeekStart)
+			}
+		}
+		if err == nil {
+			_, err = io.Copy(out, io.LimitReader(in, end-start))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return out.Truncate(size)
+}

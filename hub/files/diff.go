@@ -1,0 +1,140 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+const (
+	maxTreeDiff = 2 << 20
+	// maxDiffFile is the size above which a file is only said to differ.
+	maxDiffFile = 8 << 20
+)
+
+func hexSum(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+func unifiedDiff(oldLabel, newLabel, before, after string) string {
+	diff, _ := udiff.ToUnified(label(oldLabel), label(newLabel), before, udiff.Lines(before, after), udiff.DefaultContextLines)
+	return diff
+}
+
+// label quotes a path that would break a diff's header, as git does.
+func label(path string) string {
+	if strings.ContainsAny(path, "\"\\\n\r\t") {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
+func clipDiff(diff string, limit int) (string, bool) {
+	if len(diff) <= limit {
+		return diff, false
+	}
+	kept := diff[:strings.LastIndexByte(diff[:limit], '\n')+1]
+	return fmt.Sprintf("%s[... %d bytes cut ...]\n", kept, len(diff)-len(kept)), true
+}
+
+type treeDiff struct {
+	Diff      string `json:"diff"`
+	Truncated bool   `json:"truncated"`
+}
+
+// diff compares the tree with its base, in the form that git apply reads.
+func (t *Tree) diff(ctx context.Context, _ struct{}) (treeDiff, error) {
+	base := filepath.Join(t.state, baseName)
+	names := map[string]bool{}
+	for _, root := range []string{base, t.dir} {
+		err := walk{root: root, visit: func(name string, entry fs.DirEntry) bool {
+			if !entry.IsDir() {
+				names[name] = true
+			}
+			return true
+		}}.from(ctx, ".")
+		if err != nil {
+			return treeDiff{}, err
+		}
+	}
+	var out strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if out.Len() > maxTreeDiff || ctx.Err() != nil {
+			break
+		}
+		writeDiff(&out, name, versionAt(filepath.Join(base, name)), versionAt(filepath.Join(t.dir, name)))
+	}
+	diff, truncated := clipDiff(out.String(), maxTreeDiff)
+	return treeDiff{diff, truncated}, ctx.Err()
+}
+
+// version is a file as git sees it. The zero value is no file.
+type version struct {
+	mode    string
+	content []byte // only its hash, if it is not text
+	text    bool
+}
+
+func versionAt(path string) version {
+	if target, err := os.Readlink(path); err == nil {
+		return version{"120000", []byte(target), true}
+	}
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return version{text: true}
+	}
+	v := version{mode: "100644"}
+	if info.Mode()&0o100 != 0 {
+		v.mode = "100755"
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return v
+	}
+	defer file.Close()
+	v.content, _ = io.ReadAll(io.LimitReader(file, maxDiffFile))
+	if v.text = len(v.content) < maxDiffFile && !isBinary(v.content) && utf8.Valid(v.content); !v.text {
+		hash := sha256.New()
+		_, _ = io.Copy(hash, io.MultiReader(bytes.NewReader(v.content), file))
+		v.content = hash.Sum(nil)
+	}
+	return v
+}
+
+func writeDiff(out *strings.Builder, name string, before, after version) {
+	same := bytes.Equal(before.content, after.content)
+	if same && before.mode == after.mode {
+		return
+	}
+	oldLabel, newLabel := "a/"+name, "b/"+name
+	fmt.Fprintf(out, "diff --git %s %s\n", label(oldLabel), label(newLabel))
+	switch {
+	case before.mode == "":
+		fmt.Fprintf(out, "new file mode %s\n", after.mode)
+		oldLabel = os.DevNull
+	case after.mode == "":
+		fmt.Fprintf(out, "deleted file mode %s\n", before.mode)
+		newLabel = os.DevNull
+	case before.mode != after.mode:
+		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", before.mode, after.mode)
+	}
+	if before.text && after.text {
+		out.WriteString(unifiedDiff(oldLabel, newLabel, string(before.content), string(after.content)))
+	} else if !same {
+		fmt.Fprintf(out, "Binary files %s and %s differ\n", label(oldLabel), label(newLabel))
+	}
+}

@@ -1,0 +1,146 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"io"
+	"io/fs"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+
+	"sandhub/hub/fault"
+)
+
+const (
+	// maxEditSize bounds all the files of one edit together, before and after it.
+	maxEditSize = 128 << 20
+	maxEditDiff = 32 << 10
+)
+
+type editArguments struct{ Files []fileEdit }
+
+type fileEdit struct {
+	Path, SHA256, Charset string
+	Edits                 []replacement
+}
+
+type edited struct {
+	Path   string `json:"path"`
+	Diff   string `json:"diff"`
+	SHA256 string `json:"sha256"`
+}
+
+// draft is a file under edit.
+type draft struct {
+	path, name string
+	mode       fs.FileMode
+	sum        [sha256.Size]byte
+	charset    encoding.Encoding // nil if nobody has said
+	before     string
+	text       string
+}
+
+func (t *Tree) edit(_ context.Context, args editArguments) (map[string][]edited, error) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	var drafts []*draft
+	room := maxEditSize
+	for _, edit := range args.Files {
+		d, err := t.draftOf(edit, drafts, room)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(drafts, d) {
+			room += len(d.text)
+		} else {
+			drafts = append(drafts, d)
+		}
+		if err := d.apply(edit, room); err != nil {
+			return nil, err
+		}
+		room -= len(d.text)
+	}
+
+	var rewrites []rewrite
+	var results []edited
+	for _, d := range drafts {
+		content, err := d.encode(d.text)
+		if err != nil {
+			return nil, fault.Invalid.Errorf("%s: the new text has a character that the file's charset lacks", d.path)
+		}
+		if d.text != d.before {
+			rewrites = append(rewrites, rewrite{path: d.path, name: d.name, mode: d.mode, content: content})
+		}
+		diff, _ := clipDiff(unifiedDiff("a/"+d.name, "b/"+d.name, d.before, d.text), maxEditDiff)
+		results = append(results, edited{Path: d.path, Diff: diff, SHA256: hexSum(content)})
+	}
+	return map[string][]edited{"files": results}, t.commit(rewrites)
+}
+
+// draftOf returns the draft of the file, which an earlier entry may have begun under any name.
+func (t *Tree) draftOf(edit fileEdit, drafts []*draft, room int) (*draft, error) {
+	file, name, info, err := t.open(edit.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if i := slices.IndexFunc(drafts, func(d *draft) bool { return d.name == name }); i >= 0 {
+		return drafts[i], nil
+	}
+	if err := t.requireWritable(edit.Path, name, info); err != nil {
+		return nil, err
+	}
+	if info.Size() > int64(room) {
+		return nil, errEditTooLarge(edit.Path)
+	}
+	raw, err := io.ReadAll(io.LimitReader(file, maxEditSize+1))
+	if err != nil {
+		return nil, explain(edit.Path, err)
+	}
+	charset, err := charsetNamed(edit.Charset)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{path: edit.Path, name: name, mode: info.Mode().Perm(), sum: sha256.Sum256(raw), charset: charsetOf(raw, charset), before: string(raw)}
+	if d.charset != nil {
+		d.before, _ = d.charset.NewDecoder().String(d.before)
+		if back, err := d.encode(d.before); err != nil || !slices.Equal(back, raw) {
+			return nil, fault.Invalid.Errorf(`%s is not wholly in its charset, so an edit would change other bytes; check "charset"`, edit.Path)
+		}
+	}
+	d.text = d.before
+	return d, nil
+}
+
+func errEditTooLarge(path string) error {
+	return fault.Limit.Errorf("%s takes this edit above %d MiB of files; edit fewer at once, or use sed through exec", path, maxEditSize>>20)
+}
+
+func (d *draft) encode(text string) ([]byte, error) {
+	if d.charset == nil {
+		return []byte(text), nil
+	}
+	return d.charset.NewEncoder().Bytes([]byte(text))
+}
+
+func (d *draft) apply(edit fileEdit, room int) (err error) {
+	if edit.SHA256 != "" {
+		if err := compareVersion(edit.Path, d.sum[:], edit.SHA256); err != nil {
+			return err
+		}
+	}
+	unknown := d.charset == nil && !utf8.ValidString(d.before)
+	for _, r := range edit.Edits {
+		if unknown && !isASCII(r.Old+r.New) {
+			return fault.Conflict.Errorf(`%s is not UTF-8, so the bytes of this edit's text are unknown; name the file's "charset", such as "latin1", or keep to ASCII`, edit.Path)
+		}
+		if d.text, err = r.apply(edit.Path, d.text, room); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }

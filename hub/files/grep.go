@@ -1,0 +1,257 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// maxLineText is how much of a line an answer shows.
+	maxLineText = 500
+	// A file is searched in blocks of whole lines. A line longer than maxBlock is searched in pieces.
+	blockSize = 256 << 10
+	maxBlock  = 64 << 20
+	batchSize = 32
+)
+
+type grepArguments struct {
+	Pattern, Path, Glob string
+	IgnoreCase          bool `json:"ignore_case"`
+	Literal, Ignored    bool
+	Context, Limit      int
+}
+
+type match struct {
+	Path   string   `json:"path"`
+	Line   int      `json:"line"`
+	Text   string   `json:"text"`
+	Before []string `json:"before,omitempty"`
+	After  []string `json:"after,omitempty"`
+}
+
+func (m match) size() int {
+	size := jsonSize(m.Path) + jsonSize(m.Text)
+	for _, line := range slices.Concat(m.Before, m.After) {
+		size += jsonSize(line) + 3
+	}
+	return size
+}
+
+type matches struct {
+	Matches   []match `json:"matches"`
+	Truncated bool    `json:"truncated"`
+}
+
+// batch is a run of files for one searcher. Batches are collected in the order of the walk.
+type batch struct {
+	names []string
+	found chan []match
+}
+
+func (t *Tree) grep(ctx context.Context, args grepArguments) (matches, error) {
+	result := matches{Matches: []match{}}
+	m, err := newMatcher(args.Pattern, args.Literal, args.IgnoreCase)
+	if err != nil {
+		return result, err
+	}
+	top, info, err := t.searchRoot(args.Path)
+	if err != nil {
+		return result, err
+	}
+	wanted, err := globFilter(args.Glob, top)
+	if err != nil {
+		return result, err
+	}
+
+	searching, stop := context.WithCancel(ctx)
+	workers := min(runtime.GOMAXPROCS(0), 8)
+	todo, ordered := make(chan batch, 4*workers), make(chan batch, 4*workers)
+	var all sync.WaitGroup
+	for range workers {
+		all.Go(func() {
+			s := searcher{ctx: searching, matcher: m, dir: t.dir, context: args.Context, limit: args.Limit + 1}
+			for b := range todo {
+				b.found <- s.search(b.names)
+			}
+		})
+	}
+	all.Go(func() {
+		defer close(todo)
+		defer close(ordered)
+		var names []string
+		flush := func() {
+			b := batch{names, make(chan []match, 1)}
+			ordered <- b
+			todo <- b
+			names = nil
+		}
+		defer flush()
+		visit := func(name string, entry fs.DirEntry) bool {
+			if entry.Type().IsRegular() && wanted(name) {
+				if names = append(names, name); len(names) == batchSize {
+					flush()
+				}
+			}
+			return true
+		}
+		if info.IsDir() {
+			_ = walk{root: t.dir, ignored: args.Ignored, visit: visit}.from(searching, top)
+		} else {
+			visit(top, fs.FileInfoToDirEntry(info))
+		}
+	})
+	room := listRoom
+	for b := range ordered {
+		for _, found := range <-b.found {
+			if room -= found.size(); room < 0 || len(result.Matches) == args.Limit {
+				result.Truncated = true
+				stop()
+				break
+			}
+			result.Matches = append(result.Matches, found)
+		}
+	}
+	stop()
+	all.Wait()
+	return result, ctx.Err()
+}
+
+// searcher searches files one after another, with buffers that it reuses.
+type searcher struct {
+	ctx            context.Context
+	matcher        *matcher
+	dir            string
+	context, limit int
+
+	buffer, scratch []byte
+	found           []match
+	room            int
+}
+
+func (s *searcher) search(names []string) []match {
+	s.found, s.room = nil, listRoom
+	for _, name := range names {
+		// os.Open would add four system calls to the three that a small file needs.
+		fd, err := unix.Open(filepath.Join(s.dir, name), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+		if err == nil {
+			s.searchFile(name, descriptor(fd), true)
+			_ = unix.Close(fd)
+		}
+	}
+	return s.found
+}
+
+func (s *searcher) full() bool { return len(s.found) >= s.limit || s.room < 0 || s.ctx.Err() != nil }
+
+type descriptor int
+
+func (fd descriptor) Read(buffer []byte) (int, error) {
+	n, err := unix.Read(int(fd), buffer)
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+// searchFile keeps, ahead of each block, the lines of context before it, and leaves unsearched
+// the lines of context after it.
+func (s *searcher) searchFile(name string, in io.Reader, raw bool) {
+	text, from, line := s.buffer[:0], 0, 1 // line is the number of the line at from
+	for first := true; !s.full(); first = false {
+		text = slices.Grow(text, max(blockSize, len(text)))
+		s.buffer = text
+		n, err := io.ReadFull(in, text[len(text):cap(text)])
+		text = text[:len(text)+n]
+		if first && raw {
+			if charset := charsetOf(text, nil); charset != nil {
+				s.searchFile(name, charset.NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(text)), in)), false)
+				return
+			}
+			if isBinary(text) {
+				return
+			}
+		}
+		if first {
+			text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+		}
+		to := len(text)
+		if err == nil && len(text) < maxBlock {
+			to = max(from, linesBack(text, bytes.LastIndexByte(text, '\n')+1, s.context))
+		}
+		counted := from
+		s.matcher.each(text[from:to], &s.scratch, func(start, end int) bool {
+			line += bytes.Count(text[counted:from+start], []byte("\n"))
+			counted = from + start
+			s.add(name, line, text, from+start, from+end)
+			return !s.full()
+		})
+		if err != nil {
+			return
+		}
+		line += bytes.Count(text[counted:to], []byte("\n"))
+		keep := to
+		if len(text) < maxBlock {
+			keep = linesBack(text, to, s.context)
+		}
+		text, from = append(text[:0], text[keep:]...), to-keep
+	}
+}
+
+// linesBack returns the start of the nth line before the one that starts at offset.
+func linesBack(text []byte, offset, n int) int {
+	for ; n > 0 && offset > 0; n-- {
+		offset = bytes.LastIndexByte(text[:offset-1], '\n') + 1
+	}
+	return offset
+}
+
+func (s *searcher) add(name string, line int, text []byte, start, end int) {
+	around := 0
+	if end-start > maxLineText {
+		around = s.matcher.pattern.FindIndex(text[start:end])[0]
+	}
+	found := match{Path: name, Line: line, Text: clipLine(text[start:end], around)}
+	for before := range bytes.Lines(text[linesBack(text, start, s.context):start]) {
+		found.Before = append(found.Before, clipLine(bytes.TrimRight(before, "\r\n"), 0))
+	}
+	_, rest, _ := bytes.Cut(text[end:], []byte("\n"))
+	for after := range bytes.Lines(rest) {
+		if len(found.After) == s.context {
+			break
+		}
+		found.After = append(found.After, clipLine(bytes.TrimRight(after, "\r\n"), 0))
+	}
+	s.found, s.room = append(s.found, found), s.room-found.size()
+}
+
+// clipLine shows the part of a long line that holds the offset around.
+func clipLine(line []byte, around int) string {
+	if len(line) <= maxLineText {
+		return string(line)
+	}
+	boundary := func(at int) int {
+		for back := 0; back < utf8.UTFMax && 0 < at && at < len(line) && !utf8.RuneStart(line[at]); back++ {
+			at--
+		}
+		return at
+	}
+	start := boundary(max(0, around-maxLineText/4))
+	end := boundary(min(len(line), start+maxLineText))
+	text := string(line[start:end])
+	if start > 0 {
+		text = "…" + text
+	}
+	if end < len(line) {
+		text += "…"
+	}
+	return text
+}

@@ -1,0 +1,123 @@
+package files
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// The journal makes an edit of many files all or nothing. While the file "undo" exists, the edit
+// has not happened: each target is put back from its backup. Renaming it to "done" commits the edit.
+// Neither way needs free space, since a backup is a hard link.
+const (
+	undoJournal = "undo"
+	doneJournal = "done"
+)
+
+// swap is the journal's record of one file.
+type swap struct{ Target, Staged, Backup string }
+
+// rewrite is the new content of one file.
+type rewrite struct {
+	path, name string
+	mode       fs.FileMode
+	content    []byte
+}
+
+// commit replaces all of the files, or none. It needs the lock on changes.
+func (t *Tree) commit(rewrites []rewrite) error {
+	if err := t.finishJournal(); err != nil {
+		return fmt.Errorf("an earlier edit could not be undone: %w", err)
+	}
+	swaps := make([]swap, len(rewrites))
+	for i, r := range rewrites {
+		swaps[i] = swap{Target: r.name, Staged: scratchBeside(r.name), Backup: scratchBeside(r.name)}
+	}
+	undo := filepath.Join(t.state, undoJournal)
+	var failure error
+	do := func(path string, action func() error) {
+		if failure == nil && t.step != nil {
+			failure = t.step()
+		}
+		if failure == nil {
+			failure = explain(path, action())
+		}
+	}
+	do("the journal of edits", func() error {
+		var record bytes.Buffer
+		return errors.Join(gob.NewEncoder(&record).Encode(swaps), os.WriteFile(undo, record.Bytes(), 0o600))
+	})
+	for i, r := range rewrites {
+		do(r.path, func() error {
+			_, err := t.stage(swaps[i].Staged, r.mode, func(out io.Writer) error {
+				_, err := out.Write(r.content)
+				return err
+			})
+			return err
+		})
+		do(r.path, func() error { return t.root.Link(r.name, swaps[i].Backup) })
+	}
+	for i, r := range rewrites {
+		do(r.path, func() error { return t.root.Rename(swaps[i].Staged, r.name) })
+	}
+	do("the journal of edits", func() error { return os.Rename(undo, filepath.Join(t.state, doneJournal)) })
+	if err := t.finishJournal(); err != nil && failure != nil {
+		return fmt.Errorf("%w; undoing the edit failed too, and is tried again before the next one: %w", failure, err)
+	}
+	return failure
+}
+
+// finishJournal undoes an edit that did not commit, and removes the scratch files of either kind.
+func (t *Tree) finishJournal() error {
+	for _, kind := range []string{undoJournal, doneJournal} {
+		path := filepath.Join(t.state, kind)
+		record, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		var swaps []swap
+		_ = gob.NewDecoder(bytes.NewReader(record)).Decode(&swaps) // if it is torn, no file was touched
+		for _, s := range swaps {
+			if _, err := t.root.Lstat(s.Staged); err != nil && kind == undoJournal {
+				if err := t.root.Rename(s.Backup, s.Target); err != nil && !errors.Is(err, fs.ErrNotExist) {
+					return err
+				}
+			}
+			_ = t.root.Remove(s.Backup)
+			_ = t.root.Remove(s.Staged)
+		}
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// track notes a scratch file, so that it is removed even if the supervisor is killed. The result
+// removes the file and the note.
+func (t *Tree) track(name string) (remove func()) {
+	note := filepath.Join(t.state, filepath.Base(name))
+	_ = os.Symlink(name, note)
+	return func() {
+		_ = t.root.Remove(name)
+		_ = os.Remove(note)
+	}
+}
+
+// settle clears up after a supervisor that was killed.
+func (t *Tree) settle() error {
+	notes, _ := fs.Glob(os.DirFS(t.state), scratchPrefix+"*")
+	for _, note := range notes {
+		if name, err := os.Readlink(filepath.Join(t.state, note)); err == nil {
+			t.track(name)()
+		}
+	}
+	return t.finishJournal()
+}

@@ -1,0 +1,212 @@
+package files
+
+import (
+	"bytes"
+	"encoding/binary"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"sandhub/hub/fault"
+)
+
+// matcher finds the lines that match a pattern. Go's regexp is slow over whole files, so it only
+// sees the lines that hold one of the needles, without which no line can match.
+type matcher struct {
+	pattern *regexp.Regexp
+	needles []needle // none if the pattern has no required text
+	folded  bool     // the needles are to be sought in text with its ASCII in lower case
+}
+
+// needle is text, and the place in it of the byte least likely to occur.
+type needle struct {
+	text []byte
+	rare int
+}
+
+const maxNeedles = 16
+
+func newMatcher(pattern string, literal, ignoreCase bool) (*matcher, error) {
+	if literal {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err == nil && ignoreCase {
+		pattern = "(?i)" + pattern
+		tree, err = syntax.Parse(pattern, syntax.Perl)
+	}
+	m := &matcher{}
+	if err == nil {
+		m.pattern, err = regexp.Compile(pattern)
+	}
+	if err != nil {
+		return nil, fault.Invalid.Errorf(`pattern: %v; the syntax is RE2, and "literal": true searches for plain text`, err)
+	}
+	for _, text := range m.required(tree) {
+		m.needles = append(m.needles, needle{text: []byte(text)})
+	}
+	for i := range m.needles {
+		n := &m.needles[i]
+		if m.folded {
+			n.text = lowerASCII(nil, n.text)
+		}
+		for j, b := range n.text {
+			if bytes.IndexByte(commonBytes, b) < bytes.IndexByte(commonBytes, n.text[n.rare]) {
+				n.rare = j
+			}
+		}
+	}
+	return m, nil
+}
+
+// commonBytes are the bytes that source code and prose are mostly made of, the most common last.
+var commonBytes = []byte("ZQJjzqKYWHGXVUBFkw_NDLMPOCIRTEAS{}\"*:=/yvb21hgx0.()mpf,udlcsoianrt\te ")
+
+// required returns texts of which every match holds at least one, or nil if it knows of none.
+func (m *matcher) required(re *syntax.Regexp) []string {
+	switch re.Op {
+	case syntax.OpLiteral:
+		return m.literal(re)
+	case syntax.OpCapture, syntax.OpPlus:
+		return m.required(re.Sub[0])
+	case syntax.OpRepeat:
+		if re.Min > 0 {
+			return m.required(re.Sub[0])
+		}
+	case syntax.OpCharClass:
+		var texts []string
+		for i := 0; i < len(re.Rune); i += 2 {
+			for r := re.Rune[i]; r <= re.Rune[i+1]; r++ {
+				if texts = append(texts, string(r)); len(texts) > 10 || !utf8.ValidRune(r) || r == utf8.RuneError {
+					return nil
+				}
+			}
+		}
+		return texts
+	case syntax.OpConcat:
+		var best []string
+		for _, sub := range re.Sub {
+			if texts := m.required(sub); shortest(texts) > shortest(best) {
+				best = texts
+			}
+		}
+		return best
+	case syntax.OpAlternate:
+		var all []string
+		for _, sub := range re.Sub {
+			texts := m.required(sub)
+			if all = append(all, texts...); texts == nil || len(all) > maxNeedles {
+				return nil
+			}
+		}
+		return all
+	}
+	return nil
+}
+
+// literal returns the longest run of a literal that lowering ASCII is enough to find.
+func (m *matcher) literal(re *syntax.Regexp) []string {
+	fold := re.Flags&syntax.FoldCase != 0
+	m.folded = m.folded || fold
+	var run, best []rune
+	var others []string // the Kelvin sign and the long s, which fold to k and s
+	for _, r := range re.Rune {
+		if r == utf8.RuneError || fold && r >= utf8.RuneSelf && unicode.SimpleFold(r) != r {
+			run = nil
+			continue
+		}
+		if run = append(run, r); len(run) > len(best) {
+			best = run
+		}
+		for other := unicode.SimpleFold(r); fold && other != r; other = unicode.SimpleFold(other) {
+			if other >= utf8.RuneSelf && !slices.Contains(others, string(other)) {
+				others = append(others, string(other))
+			}
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return append(others, string(best))
+}
+
+// shortest is the length of the shortest of the texts. One that is not ASCII counts as long, being rare.
+func shortest(texts []string) int {
+	size := 0
+	for _, text := range texts {
+		n := len(text)
+		if !isASCII(text) {
+			n += 8
+		}
+		if size == 0 || n < size {
+			size = n
+		}
+	}
+	return size
+}
+
+// lowerASCII lowers eight bytes at a time, and moves none.
+func lowerASCII(dst, text []byte) []byte {
+	dst = append(dst[:0], text...)
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	rest := dst
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		low := word &^ highs
+		upper := (low + (0x80-'A')*ones) &^ (low + (0x7F-'Z')*ones) &^ word & highs
+		binary.LittleEndian.PutUint64(rest, word|upper>>2)
+	}
+	for i, b := range rest {
+		if 'A' <= b && b <= 'Z' {
+			rest[i] = b | 0x20
+		}
+	}
+	return dst
+}
+
+// index returns the first place of the needle at or after from, or len(text).
+func (n needle) index(text []byte, from int) int {
+	for from+len(n.text) <= len(text) {
+		at := bytes.Index(text[from+n.rare:], n.text[n.rare:])
+		if at < 0 {
+			break
+		}
+		if from += at; bytes.HasPrefix(text[from:], n.text) {
+			return from
+		}
+		from++
+	}
+	return len(text)
+}
+
+// each calls found with the bounds of each matching line of text, without its line end, until that
+// returns false. scratch is a buffer to reuse.
+func (m *matcher) each(text []byte, scratch *[]byte, found func(start, end int) bool) {
+	haystack := text
+	if m.folded && m.needles != nil {
+		*scratch = lowerASCII(*scratch, text)
+		haystack = *scratch
+	}
+	next := slices.Repeat([]int{-1}, len(m.needles))
+	for start := 0; start < len(text); {
+		if m.needles != nil {
+			for i, n := range m.needles {
+				if next[i] < start {
+					next[i] = n.index(haystack, start)
+				}
+			}
+			hit := slices.Min(next)
+			if hit == len(text) {
+				return
+			}
+			start += bytes.LastIndexByte(text[start:hit], '\n') + 1
+		}
+		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
+		if bare := bytes.TrimSuffix(line, []byte("\r")); m.pattern.Match(bare) && !found(start, start+len(bare)) {
+			return
+		}
+		start += len(line) + 1
+	}
+}

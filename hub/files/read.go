@@ -1,0 +1,183 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+
+	"sandhub/hub/fault"
+)
+
+const (
+	// readPerFile bounds one file's content, and readPerCall that of all files, as bytes of JSON.
+	readPerFile = 2 << 20
+	readPerCall = 12 << 20
+	// sniffSize is how far into a file a NUL byte makes it binary.
+	sniffSize = 8 << 10
+)
+
+type readArguments struct {
+	Paths             []string
+	Offset, Limit     int
+	Encoding, Charset string
+}
+
+type content struct {
+	Path       string       `json:"path"`
+	Content    string       `json:"content"`
+	Size       int64        `json:"size"`
+	TotalLines int          `json:"total_lines"`
+	SHA256     string       `json:"sha256"`
+	Truncated  bool         `json:"truncated"`
+	Binary     bool         `json:"binary"`
+	Lossy      bool         `json:"lossy"`
+	Fault      *fault.Error `json:"fault"`
+}
+
+func (t *Tree) read(ctx context.Context, args readArguments) (map[string][]content, error) {
+	charset, err := charsetNamed(args.Charset)
+	if err != nil {
+		return nil, err
+	}
+	contents, room := make([]content, len(args.Paths)), readPerCall
+	for i, path := range args.Paths {
+		if contents[i], err = t.readFile(ctx, path, args, charset, room); err != nil {
+			contents[i] = content{Fault: fault.Of(explain(path, err))}
+		}
+		contents[i].Path = path
+		room -= jsonSize(contents[i].Content)
+	}
+	return map[string][]content{"files": contents}, ctx.Err()
+}
+
+func (t *Tree) readFile(ctx context.Context, path string, args readArguments, charset encoding.Encoding, room int) (content, error) {
+	file, _, _, err := t.open(path)
+	if err != nil {
+		return content{}, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	counted := &countingReader{ctx: ctx, in: io.TeeReader(file, hash)}
+	raw := bufio.NewReaderSize(counted, 64<<10)
+	start, _ := raw.Peek(sniffSize)
+	charset = charsetOf(start, charset)
+	result := content{Binary: charset == nil && isBinary(start)}
+
+	lines, budget := raw, min(room, readPerFile)
+	switch {
+	case args.Encoding == "base64":
+		budget = min(room/4*3, readPerFile)
+	case result.Binary:
+		budget = 0
+	case charset != nil:
+		lines = bufio.NewReader(charset.NewDecoder().Reader(raw))
+	}
+	kept, err := result.selectLines(lines, max(args.Offset, 1), args.Limit, budget)
+	if err != nil {
+		return content{}, err
+	}
+	if args.Encoding == "base64" {
+		result.Content = base64.StdEncoding.EncodeToString(kept)
+	} else {
+		for jsonSize(kept) > room {
+			kept, result.Truncated = kept[:len(kept)/2], true
+		}
+		if result.Truncated {
+			kept = wholeLines(kept)
+		}
+		result.Content, result.Lossy = string(kept), !utf8.Valid(kept)
+		result.Truncated = result.Truncated && !result.Binary
+	}
+	result.Size, result.SHA256 = counted.size, hex.EncodeToString(hash.Sum(nil))
+	return result, nil
+}
+
+// selectLines reads to the end, counts the lines, and keeps up to budget bytes of those asked for.
+func (c *content) selectLines(in *bufio.Reader, first, limit, budget int) (kept []byte, err error) {
+	for fresh := true; ; {
+		part, err := in.ReadSlice('\n')
+		if fresh && len(part) > 0 {
+			c.TotalLines++
+		}
+		fresh = err == nil
+		if c.TotalLines >= first && (limit == 0 || c.TotalLines-first < limit) {
+			fits := min(len(part), budget-len(kept))
+			kept, c.Truncated = append(kept, part[:fits]...), c.Truncated || fits < len(part)
+		}
+		if errors.Is(err, io.EOF) {
+			return kept, nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, err
+		}
+	}
+}
+
+// wholeLines drops an unfinished last line, or if it is the only one, its last character.
+func wholeLines(text []byte) []byte {
+	if end := bytes.LastIndexByte(text, '\n'); end >= 0 {
+		return text[:end+1]
+	}
+	end := max(0, len(text)-1)
+	for end > 0 && end > len(text)-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end]
+}
+
+func isBinary(start []byte) bool {
+	return bytes.IndexByte(start[:min(len(start), sniffSize)], 0) >= 0
+}
+
+// jsonSize is an upper bound on the length of text inside a JSON string.
+func jsonSize[T string | []byte](text T) (size int) {
+	for _, r := range string(text) {
+		switch {
+		case r == '\n' || r == '\r' || r == '\t' || r == '"' || r == '\\':
+			size += 2
+		case r < ' ' || r == utf8.RuneError || r == '\u2028' || r == '\u2029':
+			size += 6
+		default:
+			size += utf8.RuneLen(r)
+		}
+	}
+	return size
+}
+
+type countingReader struct {
+	ctx  context.Context
+	in   io.Reader
+	size int64
+}
+
+func (r *countingReader) Read(buffer []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.in.Read(buffer)
+	r.size += int64(n)
+	return n, err
+}
+
+type pathArguments struct{ Path string }
+
+// Sized is the result of an upload, a download and a write.
+type Sized struct {
+	Size int64 `json:"size"`
+}
+
+func (t *Tree) download(x *exchange, args pathArguments) (Sized, error) {
+	file, _, info, err := t.open(args.Path)
+	if err != nil {
+		return Sized{}, err
+	}
+	x.body = file
+	return Sized{info.Size()}, nil
+}

@@ -1,0 +1,124 @@
+package files
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"sandhub/hub/fault"
+)
+
+// Operation names something that a tree can do.
+type Operation string
+
+// The operations. Those that are tools take and give the JSON of the tool.
+const (
+	Read     Operation = "read"
+	Write    Operation = "write"
+	Edit     Operation = "edit"
+	Grep     Operation = "grep"
+	List     Operation = "list"
+	Move     Operation = "move"
+	Remove   Operation = "remove"
+	Watch    Operation = "watch"
+	Upload   Operation = "upload"
+	Download Operation = "download"
+	Copy     Operation = "copy"
+	Diff     Operation = "diff"
+)
+
+// A connection carries one operation: a line with the request, lines with events, and a line with
+// the result or the error. An upload's bytes follow the request, and a download's the result.
+// Closing the connection cancels the operation.
+type request struct {
+	Operation Operation       `json:"operation"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+type response struct {
+	Event  json.RawMessage `json:"event,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *fault.Error    `json:"error,omitempty"`
+}
+
+// exchange is the serving end of a connection.
+type exchange struct {
+	in  *bufio.Reader
+	out io.Writer
+	// body, if an operation sets it, is sent after the result, and closed.
+	body io.ReadCloser
+}
+
+type handler func(t *Tree, x *exchange, arguments []byte) (any, error)
+
+var handlers = map[Operation]handler{
+	Read: plain((*Tree).read), Write: plain((*Tree).write), Edit: plain((*Tree).edit),
+	Grep: plain((*Tree).grep), List: plain((*Tree).list), Move: plain((*Tree).move),
+	Remove: plain((*Tree).remove), Copy: plain((*Tree).copy), Diff: plain((*Tree).diff),
+	Watch: streaming((*Tree).watch), Upload: streaming((*Tree).upload), Download: streaming((*Tree).download),
+}
+
+func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
+	return func(t *Tree, x *exchange, encoded []byte) (any, error) {
+		var arguments A
+		if err := json.Unmarshal(encoded, &arguments); err != nil {
+			return nil, err
+		}
+		return run(t, x, arguments)
+	}
+}
+
+func plain[A, R any](run func(*Tree, context.Context, A) (R, error)) handler {
+	return streaming(func(t *Tree, x *exchange, arguments A) (R, error) { return run(t, x.untilClosed(), arguments) })
+}
+
+// untilClosed returns a context that ends with the connection. It uses up the input.
+func (x *exchange) untilClosed() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, x.in)
+	}()
+	return ctx
+}
+
+func (x *exchange) emit(event any) error {
+	return json.NewEncoder(x.out).Encode(map[string]any{"event": event})
+}
+
+// Serve performs one operation for Call, and closes conn.
+func (t *Tree) Serve(conn io.ReadWriteCloser) {
+	defer conn.Close()
+	x := &exchange{in: bufio.NewReader(conn), out: conn}
+	result, err := t.perform(x)
+	answer := map[string]any{"result": result}
+	if err != nil {
+		answer = map[string]any{"error": fault.Of(err)}
+	}
+	encoder := json.NewEncoder(conn)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(answer) // nobody is left to hear of a failure
+	if x.body != nil {
+		defer x.body.Close()
+		_, _ = io.Copy(conn, x.body)
+	}
+}
+
+func (t *Tree) perform(x *exchange) (result any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the supervisor's death would take every process along
+			err = fmt.Errorf("a file operation panicked: %v", cause)
+		}
+	}()
+	line, err := x.in.ReadBytes('\n')
+	if err != nil {
+		return nil, err
+	}
+	var req request
+	if err := json.Unmarshal(line, &req); err != nil {
+		return nil, err
+	}
+	return handlers[req.Operation](t, x, req.Arguments)
+}

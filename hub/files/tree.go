@@ -1,0 +1,177 @@
+// Package files reads, edits and searches a tree. It runs inside the sandbox, with the rights of a
+// command, so no path and no symbolic link can reach what a command could not.
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+)
+
+// Tree is a working directory. It is safe for concurrent use.
+type Tree struct {
+	dir, state string
+	root       *os.Root
+	changing   sync.Mutex // edits and replacements take turns
+	// step, if set, runs before each step of an edit, and can fail it.
+	step func() error
+}
+
+// Open opens the tree in dir, and settles an edit that was cut short. state is a directory, outside
+// the tree, that lasts as long as it does.
+func Open(dir, state string) (*Tree, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, fmt.Errorf("opening the working directory: %w", err)
+	}
+	t := &Tree{dir: dir, state: state, root: root}
+	_ = t.settle() // the next edit tries again, and reports it; commands must run, to mend the cause
+	return t, nil
+}
+
+// Freeze waits for a running edit, and holds back all later ones for good.
+func (t *Tree) Freeze() { t.changing.Lock() }
+
+// Directory returns the absolute path of a directory in the tree.
+func (t *Tree) Directory(path string) (string, error) {
+	if path == "" {
+		return t.dir, nil
+	}
+	name, err := t.resolve(path, true)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(t.dir, name)
+	return dir, explain(path, unix.Access(dir+"/.", unix.X_OK))
+}
+
+// resolve turns a client's path into one relative to the root, with no symbolic link in it, or only
+// as its last element if follow is false. Its end need not exist. os.Root alone would refuse
+// absolute links that stay inside; it still guards every use against a link swapped in later.
+func (t *Tree) resolve(path string, follow bool) (string, error) {
+	if strings.ContainsRune(path, 0) || len(path) > unix.PathMax {
+		return "", fault.Invalid.Errorf("%.100q is not a path: it holds a NUL byte, or is too long", path)
+	}
+	at, rest := t.dir, strings.Split(path, "/")
+	if filepath.IsAbs(path) {
+		at = "/"
+	}
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		last := !slices.ContainsFunc(rest, func(element string) bool { return element != "" })
+		target, err := os.Readlink(next)
+		if err != nil || last && !follow {
+			at = next
+			continue
+		}
+		if links++; links > 40 {
+			return "", fault.Invalid.Errorf("%s: too many levels of symbolic links", path)
+		}
+		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
+			at = "/"
+		}
+	}
+	name, err := filepath.Rel(t.dir, at)
+	if err != nil || !filepath.IsLocal(name) {
+		return "", fault.Outside.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
+	}
+	return name, nil
+}
+
+// open opens a regular file for reading, and does not hang on a FIFO.
+func (t *Tree) open(path string) (file *os.File, name string, info fs.FileInfo, err error) {
+	if name, err = t.resolve(path, true); err != nil {
+		return nil, "", nil, err
+	}
+	if file, err = t.root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0); err != nil {
+		return nil, "", nil, explain(path, err)
+	}
+	if info, err = file.Stat(); err == nil {
+		err = requireRegular(path, info)
+	}
+	if err != nil {
+		file.Close()
+		return nil, "", nil, explain(path, err)
+	}
+	return file, name, info, nil
+}
+
+func requireRegular(path string, info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return fault.Invalid.Errorf("%s is a directory; name a file, or see its contents with list", path)
+	case !info.Mode().IsRegular():
+		return fault.Invalid.Errorf("%s is not a regular file; use exec for pipes, sockets and devices", path)
+	}
+	return nil
+}
+
+// explain turns the error of a system call on a client's path into a fault.
+func explain(path string, err error) error {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if !ok {
+		return err
+	}
+	switch errno {
+	case unix.ENOENT:
+		return fault.NotFound.Errorf("%s does not exist; paths are relative to the working directory", path)
+	case unix.EACCES, unix.EPERM, unix.EROFS, unix.EBUSY:
+		return fault.Forbidden.Errorf("%s: %v; check its mode and that of its directory", path, errno)
+	case unix.ENOSPC, unix.EDQUOT, unix.EFBIG:
+		return fault.Limit.Errorf("%s: %v; nothing was changed, so free some space and try again", path, errno)
+	case unix.EEXIST, unix.ENOTEMPTY:
+		return fault.Conflict.Errorf("%s: %v", path, errno)
+	case unix.ENOTDIR, unix.EISDIR, unix.EINVAL, unix.ENAMETOOLONG, unix.ELOOP, unix.ENXIO:
+		return fault.Invalid.Errorf("%s: %v", path, errno)
+	}
+	return fmt.Errorf("%s: %w", path, errno)
+}
+
+// RemoveAll is os.RemoveAll that also removes read-only directories, as in Go's module cache. It
+// follows no symbolic link.
+func RemoveAll(path string) error {
+	parent, err := os.OpenRoot(filepath.Dir(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return removeAll(parent, filepath.Base(path))
+}
+
+func removeAll(root *os.Root, name string) error {
+	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	unlock(root, name)
+	return root.RemoveAll(name)
+}
+
+func unlock(parent *os.Root, name string) {
+	if info, err := parent.Lstat(name); err != nil || !info.IsDir() || parent.Chmod(name, 0o700) != nil {
+		return
+	}
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	entries, _ := fs.ReadDir(dir.FS(), ".")
+	for _, entry := range entries {
+		if entry.IsDir() {
+			unlock(dir, entry.Name())
+		}
+	}
+}

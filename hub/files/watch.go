@@ -1,0 +1,115 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+)
+
+type change struct {
+	Path string `json:"path"`
+	Op   string `json:"op"`
+}
+
+// watcher reports changes to a file, or to what list would show beneath a directory.
+type watcher struct {
+	ctx    context.Context
+	tree   *Tree
+	x      *exchange
+	notify *fsnotify.Watcher
+	top    string
+}
+
+func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error) {
+	top, info, err := t.searchRoot(args.Path)
+	if err != nil {
+		return none, err
+	}
+	notify, err := fsnotify.NewWatcher()
+	if err != nil {
+		return none, watchFault(err)
+	}
+	defer notify.Close()
+	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top}
+	if info.IsDir() {
+		err = w.add(top, false)
+	} else { // editors replace a file, which would end a watch on the file itself
+		err = notify.Add(filepath.Join(t.dir, path.Dir(top)))
+	}
+	for err == nil {
+		select {
+		case event := <-notify.Events:
+			err = w.report(event)
+		case <-notify.Errors:
+			err = x.emit(change{top, "overflow"})
+		case <-w.ctx.Done():
+			err = w.ctx.Err()
+		}
+	}
+	return none, watchFault(err)
+}
+
+func watchFault(err error) error {
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EMFILE) {
+		return fault.Limit.Errorf("the host's limit on inotify watches is reached; watch a smaller directory, or cancel another watch")
+	}
+	return err
+}
+
+// add watches a directory and those beneath it. If it is new, what it holds is announced, since
+// that may have come before the watch did.
+func (w watcher) add(dir string, fresh bool) error {
+	var failure error
+	watch := func(name string) {
+		if err := w.notify.Add(filepath.Join(w.tree.dir, name)); errors.Is(err, unix.ENOSPC) {
+			failure = err
+		}
+	}
+	watch(dir)
+	err := walk{root: w.tree.dir, visit: func(name string, entry fs.DirEntry) bool {
+		if entry.IsDir() {
+			watch(name)
+		}
+		if fresh && failure == nil {
+			failure = w.x.emit(change{name, "create"})
+		}
+		return failure == nil
+	}}.from(w.ctx, dir)
+	return errors.Join(failure, err)
+}
+
+func (w watcher) report(event fsnotify.Event) error {
+	name, _ := filepath.Rel(w.tree.dir, event.Name)
+	info, err := os.Lstat(event.Name)
+	isDir := err == nil && info.IsDir()
+	if name != w.top {
+		beneath := w.top == "." || strings.HasPrefix(name, w.top+"/")
+		if !beneath || skipped(path.Base(name)) || rulesAbove(w.tree.dir, name).ignore(name, isDir) {
+			return nil
+		}
+	}
+	var op string
+	switch {
+	case event.Has(fsnotify.Create):
+		op = "create"
+	case event.Has(fsnotify.Write):
+		op = "write"
+	case event.Has(fsnotify.Remove), event.Has(fsnotify.Rename):
+		op = "remove"
+	default:
+		return nil
+	}
+	if err := w.x.emit(change{name, op}); err != nil || !isDir || op != "create" {
+		return err
+	}
+	return w.add(name, true)
+}

@@ -1,0 +1,197 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+)
+
+// scratchPrefix starts the name of every file that an operation makes for a moment.
+const scratchPrefix = ".sandhub-tmp-"
+
+func scratchBeside(name string) string {
+	return filepath.Join(filepath.Dir(name), scratchPrefix+rand.Text())
+}
+
+type writeArguments struct {
+	Path, Content, Encoding, SHA256 string
+	Mode                            *fs.FileMode
+}
+
+func (t *Tree) write(_ context.Context, args writeArguments) (Sized, error) {
+	return t.replace(args, func(out io.Writer) error {
+		var in io.Reader = strings.NewReader(args.Content)
+		if args.Encoding == "base64" {
+			in = base64.NewDecoder(base64.StdEncoding, in)
+		}
+		_, err := io.Copy(out, in)
+		if _, corrupt := errors.AsType[base64.CorruptInputError](err); corrupt || errors.Is(err, io.ErrUnexpectedEOF) {
+			return fault.Invalid.Errorf("content is not base64: %v", err)
+		}
+		return err
+	})
+}
+
+func (t *Tree) upload(x *exchange, args writeArguments) (Sized, error) {
+	return t.replace(args, func(out io.Writer) error { return receiveChunks(out, x.in) })
+}
+
+// replace gives a file its whole new content in one step, or leaves it as it was.
+func (t *Tree) replace(args writeArguments, fill func(io.Writer) error) (Sized, error) {
+	name, err := t.resolve(args.Path, true)
+	if err != nil {
+		return Sized{}, err
+	}
+	if strings.HasSuffix(args.Path, "/") {
+		return Sized{}, fault.Invalid.Errorf("%s names a directory; add the file's name", args.Path)
+	}
+	mode := fs.FileMode(0o644)
+	if info, err := t.root.Stat(name); err == nil {
+		if err := t.requireWritable(args.Path, name, info); err != nil {
+			return Sized{}, err
+		}
+		mode = info.Mode().Perm()
+	}
+	if args.Mode != nil {
+		mode = args.Mode.Perm()
+	}
+	if err := t.makeParents(args.Path, name); err != nil {
+		return Sized{}, err
+	}
+	staged := scratchBeside(name)
+	defer t.track(staged)()
+	size, err := t.stage(staged, mode, fill)
+	if err != nil {
+		return Sized{}, explain(args.Path, err)
+	}
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	if args.SHA256 != "" {
+		if err := t.requireVersion(args.Path, args.SHA256); err != nil {
+			return Sized{}, err
+		}
+	}
+	return Sized{size}, explain(args.Path, t.root.Rename(staged, name))
+}
+
+func (t *Tree) makeParents(path, name string) error {
+	err := t.root.MkdirAll(filepath.Dir(name), 0o755)
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, unix.ENOTDIR) {
+		return fault.Invalid.Errorf("%s: one of its parents is a file, not a directory", path)
+	}
+	return explain(path, err)
+}
+
+// requireWritable keeps a rename from replacing a file that a write could not change.
+func (t *Tree) requireWritable(path, name string, info fs.FileInfo) error {
+	if err := requireRegular(path, info); err != nil {
+		return err
+	}
+	return explain(path, unix.Access(filepath.Join(t.dir, name), unix.W_OK))
+}
+
+func (t *Tree) requireVersion(path, want string) error {
+	file, _, _, err := t.open(path)
+	if err != nil {
+		return fault.Conflict.Errorf("%s is no longer the file that was read: %v", path, err)
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return explain(path, err)
+	}
+	return compareVersion(path, hash.Sum(nil), want)
+}
+
+func compareVersion(path string, sum []byte, want string) error {
+	if got := hex.EncodeToString(sum); !strings.EqualFold(got, want) {
+		return fault.Conflict.Errorf("%s has changed since it was read (its sha256 is now %s); read it again", path, got)
+	}
+	return nil
+}
+
+// stage makes a new file. The caller removes it if anything fails.
+func (t *Tree) stage(name string, mode fs.FileMode, fill func(io.Writer) error) (int64, error) {
+	file, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	if err = fill(file); err == nil {
+		err = file.Chmod(mode)
+	}
+	size, _ := file.Seek(0, io.SeekCurrent)
+	return size, errors.Join(err, file.Close())
+}
+
+type moveArguments struct {
+	From, To  string
+	Overwrite bool
+}
+
+func (t *Tree) move(_ context.Context, args moveArguments) (none struct{}, err error) {
+	from, err := t.resolveEntry(args.From)
+	if err != nil {
+		return none, err
+	}
+	to, err := t.resolve(args.To, false)
+	if err != nil || to == from {
+		return none, err
+	}
+	if strings.HasPrefix(to, from+"/") {
+		return none, fault.Invalid.Errorf("%s cannot move into itself", args.From)
+	}
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	if info, err := t.root.Lstat(to); err == nil && (info.IsDir() || !args.Overwrite) {
+		return none, fault.Conflict.Errorf(`%s exists; give the whole new path, and set "overwrite": true to replace a file`, args.To)
+	}
+	if err := t.makeParents(args.To, to); err != nil {
+		return none, err
+	}
+	return none, explain(args.To, t.root.Rename(from, to))
+}
+
+type removeArguments struct {
+	Path      string
+	Recursive bool
+}
+
+func (t *Tree) remove(_ context.Context, args removeArguments) (none struct{}, err error) {
+	name, err := t.resolveEntry(args.Path)
+	if err != nil {
+		return none, err
+	}
+	if args.Recursive {
+		return none, explain(args.Path, removeAll(t.root, name))
+	}
+	if err = t.root.Remove(name); errors.Is(err, unix.ENOTEMPTY) {
+		return none, fault.Conflict.Errorf(`%s is not empty; set "recursive": true to remove all that it holds`, args.Path)
+	}
+	return none, explain(args.Path, err)
+}
+
+// resolveEntry resolves the path of something that exists, and can be moved or removed. A symbolic
+// link stands for itself.
+func (t *Tree) resolveEntry(path string) (string, error) {
+	name, err := t.resolve(path, false)
+	if err != nil {
+		return "", err
+	}
+	if name == "." {
+		return "", fault.Invalid.Errorf("%q is the working directory itself; name something inside it", path)
+	}
+	_, err = t.root.Lstat(name)
+	return name, explain(path, err)
+}
