@@ -1,0 +1,180 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+const bwrapRemedy = `bwrap 0.8 or later is needed, and permission to make namespaces:
+  Ubuntu 24.04 and later: load the bwrap-userns-restrict profile of the package apparmor-profiles
+  other hosts: sysctl user.max_user_namespaces and kernel.unprivileged_userns_clone must not be 0
+  Docker: run with --privileged
+To run commands with no confinement at all, pass --sandbox none.`
+
+// systemDirs are shown read-only where they exist.
+var systemDirs = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/nix", "/run/current-system",
+	"/sys/devices/system/cpu", "/var/cache/fontconfig",
+}
+
+// secret is a path in /etc that not everybody may read.
+type secret struct {
+	path  string
+	dir   bool
+	owner User
+}
+
+// prepareBwrap works out, once, the arguments that all sandboxes share.
+func (l *Launcher) prepareBwrap() (err error) {
+	if l.bwrap, err = exec.LookPath("bwrap"); err != nil {
+		return errors.New("bwrap is not installed, so commands cannot be confined. Install the package bubblewrap " +
+			"(apt install bubblewrap, dnf install bubblewrap), or pass --sandbox none to run them with no confinement at all")
+	}
+	var shared launch
+	var shown []string
+	for _, dir := range systemDirs {
+		if target, err := os.Readlink(dir); err == nil {
+			shared.mount("--symlink", target, dir)
+		} else if _, err := os.Stat(dir); err == nil {
+			shared.mount("--ro-bind", dir, dir)
+			shown = append(shown, dir)
+		}
+	}
+	for _, dir := range slices.Concat(l.toolchains.prefixes, l.options.Mounts) {
+		shared.mount("--ro-bind", dir, dir)
+	}
+	if slices.ContainsFunc(shown, func(dir string) bool { return Holds(dir, l.options.Hidden) }) {
+		shared.add("--perms", "0", "--tmpfs", l.options.Hidden, "--remount-ro", l.options.Hidden)
+	}
+	l.systemArgs, l.secrets = shared.argv, findSecrets("/etc")
+	sealed := filepath.Join(l.options.Scratch, "sealed")
+	if err := os.MkdirAll(sealed, 0o700); err != nil {
+		return err
+	}
+	return errors.Join(
+		ignoreExisting(os.Mkdir(filepath.Join(sealed, "dir"), 0)),
+		ignoreExisting(unix.Mknod(filepath.Join(sealed, "file"), unix.S_IFREG, 0)))
+}
+
+func ignoreExisting(err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+func findSecrets(root string) (secrets []secret) {
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&0o004 == 0 {
+			secrets = append(secrets, secret{path, info.IsDir(), OwnerOf(info)})
+			if info.IsDir() {
+				return fs.SkipDir
+			}
+		}
+		return nil
+	})
+	return secrets
+}
+
+// mount adds a mount, after the parents of its place, which bwrap itself would close to other users.
+func (l *launch) mount(how, source, place string) {
+	var parents []string
+	for dir := filepath.Dir(place); dir != "/"; dir = filepath.Dir(dir) {
+		parents = append([]string{"--dir", dir}, parents...)
+	}
+	l.add(parents...)
+	l.add(how, source, place)
+}
+
+// wrap adds bwrap and its arguments to a command line.
+func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
+	if spec.Network != nil {
+		if err := enterNetwork(command, spec.Network); err != nil {
+			return err
+		}
+	}
+	command.add(l.bwrap, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+		"--as-pid-1", "--new-session", "--hostname", hostname, "--cap-drop", "ALL")
+	if spec.Network == nil {
+		command.add("--unshare-net")
+	}
+	// Root in a user namespace is still root to the kernel, so there the supervisor changes user itself.
+	if Self().UID != 0 {
+		command.add("--unshare-user", "--uid", strconv.Itoa(spec.User.UID), "--gid", strconv.Itoa(spec.User.GID))
+	} else if spec.User.UID != 0 {
+		command.add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
+	}
+	command.add("--proc", "/proc", "--dev", "/dev")
+	for _, dir := range []string{"/tmp", "/dev/shm"} {
+		command.add("--perms", "1777", "--tmpfs", dir)
+	}
+	command.mount("--symlink", "/tmp", "/var/tmp")
+	command.mount("--bind", spec.Home, view.Home)
+	command.add(l.systemArgs...)
+	if spec.User.UID == 0 {
+		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
+	}
+	l.maskSecrets(command, spec.User)
+	for path, content := range identityFiles(spec.User, view) {
+		file, err := MemoryFile(path, []byte(content))
+		if err != nil {
+			return err
+		}
+		command.add("--perms", "0644", "--ro-bind-data", command.give(file), path)
+	}
+	command.mount("--ro-bind", l.options.Support, view.Support)
+	command.mount("--bind", spec.State, view.State)
+	command.mount("--bind", spec.Files, view.Files)
+	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
+	return nil
+}
+
+// maskSecrets covers what the user could read in /etc as an owner, or through a group.
+func (l *Launcher) maskSecrets(command *launch, user User) {
+	var groups []int
+	if user.UID == Self().UID {
+		groups, _ = os.Getgroups()
+	}
+	for _, secret := range l.secrets {
+		if secret.owner.UID != user.UID && secret.owner.GID != user.GID && !slices.Contains(groups, secret.owner.GID) {
+			continue
+		}
+		if _, err := os.Lstat(secret.path); err != nil || Holds(l.options.Hidden, secret.path) {
+			continue
+		}
+		cover := "file"
+		if secret.dir {
+			cover = "dir"
+		}
+		command.add("--ro-bind", filepath.Join(l.options.Scratch, "sealed", cover), secret.path)
+	}
+}
+
+// enterNetwork starts the command line with nsenter, since bwrap cannot join a network namespace
+// and a Go program cannot enter the user namespace that owns it.
+func enterNetwork(command *launch, network *os.File) error {
+	nsenter, err := exec.LookPath("nsenter")
+	if err != nil {
+		return fmt.Errorf("sandboxes share a network through nsenter; install util-linux: %w", err)
+	}
+	command.add(nsenter, "--net=/proc/self/fd/"+command.lend(network))
+	if Self().UID != 0 {
+		owner, err := unix.IoctlRetInt(int(network.Fd()), unix.NS_GET_USERNS)
+		if err != nil {
+			return fmt.Errorf("finding the owner of the workspace's network: %w", err)
+		}
+		command.add("--preserve-credentials", "--user=/proc/self/fd/"+command.give(os.NewFile(uintptr(owner), "user")))
+	}
+	return nil
+}

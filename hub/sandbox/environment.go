@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const hostname = "sandbox"
+
+var systemPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+
+// unattended keeps ordinary tools from waiting for a person, or from hiding output in a buffer.
+var unattended = []string{
+	"LANG=C.UTF-8", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+	"DEBIAN_FRONTEND=noninteractive", "PYTHONUNBUFFERED=1", "PIP_NO_INPUT=1", "PIP_DISABLE_PIP_VERSION_CHECK=1",
+	"npm_config_yes=true", "npm_config_update_notifier=false",
+	// The system is read-only, so pip installs into the home, and has nothing to break.
+	"PIP_BREAK_SYSTEM_PACKAGES=1",
+}
+
+func userName(user User) string {
+	if user.UID == 0 {
+		return "root"
+	}
+	return "sandbox"
+}
+
+// environment is what every command starts from. Nothing in it comes from the hub's own.
+func (l *Launcher) environment(view View, user User) []string {
+	local := filepath.Join(view.Home, ".local")
+	path := slices.Concat([]string{filepath.Join(local, "bin")}, l.toolchains.bins, systemPath)
+	return append([]string{
+		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + userName(user), "SHELL=" + l.bash,
+		"TMPDIR=" + view.Temp, "npm_config_prefix=" + local,
+	}, unattended...)
+}
+
+// identityFiles replace the host's, so that the user has a name and the host's users have none.
+func identityFiles(user User, view View) map[string]string {
+	name := userName(user)
+	passwd := fmt.Sprintf("%s:x:%d:%d:Sandbox:%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n", name, user.UID, user.GID, view.Home)
+	group := fmt.Sprintf("%s:x:%d:\nnogroup:x:65534:\n", name, user.GID)
+	if user.UID != 0 {
+		passwd, group = passwd+"root:x:0:0::/root:/bin/false\n", group+"root:x:0:\n"
+	}
+	return map[string]string{
+		"/etc/passwd": passwd,
+		"/etc/group":  group,
+		"/etc/hosts":  "127.0.0.1 localhost " + hostname + "\n::1 ip6-localhost\n",
+	}
+}

@@ -1,0 +1,105 @@
+package sandbox
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// User is who commands run as. A hub that is not root can only be itself.
+type User struct{ UID, GID int }
+
+// Self is the user of this process.
+func Self() User { return User{os.Geteuid(), os.Getegid()} }
+
+// OwnerOf returns the owner of a file.
+func OwnerOf(info fs.FileInfo) User {
+	stat := info.Sys().(*syscall.Stat_t)
+	return User{int(stat.Uid), int(stat.Gid)}
+}
+
+// Spec describes one sandbox by its directories on the host.
+type Spec struct {
+	// Files is the working directory, and State holds the supervisor's own records.
+	Files, Home, State string
+	// Borrowed says that Files is somebody's own directory, never to be made or re-owned.
+	Borrowed bool
+	// ShowAt is where commands see Files, if the backend can choose. The default is /workspace.
+	ShowAt string
+	User   User
+	// Network is the namespace to join, from an earlier sandbox. Nil makes a new one.
+	Network *os.File
+}
+
+// TreeAt returns the spec of a tree whose directories are all in root.
+func TreeAt(root string, user User) Spec {
+	return Spec{Files: filepath.Join(root, "files"), Home: filepath.Join(root, "home"), State: filepath.Join(root, "state"), User: user}
+}
+
+// Prepare makes the directories, and gives them to the user if they are somebody else's, as after a
+// restore from a backup. No sandbox may be running in them.
+func (s Spec) Prepare() error {
+	dirs := []string{s.Home, s.State}
+	if !s.Borrowed {
+		dirs = append(dirs, s.Files)
+	}
+	for _, dir := range dirs {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		info, err := os.Lstat(dir)
+		if err == nil && info.Mode().Perm()&0o700 != 0o700 { // a command has locked itself out
+			err = os.Chmod(dir, 0o755)
+		}
+		if err == nil && Self().UID == 0 && OwnerOf(info) != s.User {
+			err = giveAway(dir, s.User)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// giveAway changes the top last, so that an interrupted run is repeated.
+func giveAway(dir string, user User) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			err = giveAway(filepath.Join(dir, entry.Name()), user)
+		} else {
+			err = root.Lchown(entry.Name(), user.UID, user.GID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return root.Lchown(".", user.UID, user.GID)
+}
+
+// View is where commands see a sandbox's directories.
+type View struct{ Files, Home, State, Support, Temp string }
+
+// View returns the paths inside a sandbox of this spec.
+func (l *Launcher) View(spec Spec) View {
+	if l.backend == Bwrap {
+		return View{cmp.Or(spec.ShowAt, "/workspace"), "/home/sandbox", "/run/sandhub/state", "/run/sandhub/support", "/tmp"}
+	}
+	return View{spec.Files, spec.Home, spec.State, l.options.Support, filepath.Join(spec.State, "tmp")}
+}
+
+// Holds reports whether path is dir or lies beneath it. Both must be clean.
+func Holds(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}

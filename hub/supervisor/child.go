@@ -1,0 +1,71 @@
+package supervisor
+
+import (
+	"os"
+	"syscall"
+)
+
+// Child is a process in a sandbox, as the hub knows it.
+type Child struct {
+	// Terminal is the non-blocking master of the child's terminal, if it has one. The caller closes it.
+	Terminal *os.File
+
+	client *Client
+	id     uint64
+	mark   uint64
+	done   chan struct{}
+	exit   Exit
+	err    error
+}
+
+// NewMark returns the mark of a new family. A process joins a family by making the mark its soft
+// RLIMIT_LOCKS, which Linux does not use, and which descendants inherit through setsid and exec.
+func (c *Client) NewMark() uint64 { return uint64(c.clan)<<32 | uint64(uint32(c.serial.Add(1))) }
+
+// Spawn starts a command as the leader of a new session and a new family. The files follow any
+// descriptors that the command itself provides for, and stay the caller's to close. A program that
+// cannot be run is a child that exits with 126 or 127, as in a shell.
+func (c *Client) Spawn(command Command, files ...*os.File) (*Child, error) {
+	child := &Child{client: c, mark: c.NewMark(), done: make(chan struct{})}
+	terminals := min(command.Cols, 1)
+	answer, err := c.ask(request{Op: opSpawn, Command: &command, Mark: child.mark}, child, terminals, files...)
+	if err != nil {
+		return nil, err
+	}
+	if terminals > 0 {
+		child.Terminal = answer.files[0]
+	}
+	return child, nil
+}
+
+// Adopt makes a child of a process that another one forked. It must carry the mark.
+func (c *Client) Adopt(pid int, mark uint64) (*Child, error) {
+	child := &Child{client: c, mark: mark, done: make(chan struct{})}
+	if _, err := c.ask(request{Op: opAdopt, PID: pid, Mark: mark}, child, 0); err != nil {
+		return nil, err
+	}
+	return child, nil
+}
+
+// Mark is the mark of the child's family.
+func (c *Child) Mark() uint64 { return c.mark }
+
+// Done closes when the child has exited, or its sandbox has ended.
+func (c *Child) Done() <-chan struct{} { return c.done }
+
+// Wait returns the child's exit, or ErrGone if the sandbox ended first.
+func (c *Child) Wait() (Exit, error) {
+	<-c.done
+	return c.exit, c.err
+}
+
+// Signal returns once the signal has been sent, or the sandbox has ended. A family can be signalled
+// after the child's own exit.
+func (c *Child) Signal(signal syscall.Signal, scope Scope) {
+	_, _ = c.client.ask(request{Op: opSignal, Child: c.id, Mark: c.mark, Signal: signal, Scope: scope}, nil, 0)
+}
+
+// Terminate sends TERM to the child's family, and KILL to what is left of it after two seconds.
+func (c *Child) Terminate() {
+	_, _ = c.client.ask(request{Op: opTerminate, Child: c.id, Mark: c.mark}, nil, 0)
+}

@@ -1,0 +1,222 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+	"sandhub/hub/files"
+)
+
+const (
+	// Argument, as a program's only argument, makes Main take the program over.
+	Argument = "supervise-sandbox"
+	// socketFD is the descriptor on which a supervisor finds its hub.
+	socketFD = 3
+)
+
+// Main turns the process into a supervisor if it was started as one, and otherwise returns at once.
+// Every program that opens a hub, tests included, must call it first.
+func Main() {
+	if len(os.Args) != 2 || os.Args[1] != Argument {
+		return
+	}
+	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1)}
+	go s.serve()
+	// This thread has nothing else to do, and sees the hub go even while a spawn is stuck.
+	_ = restart(func() error {
+		_, err := unix.Poll([]unix.PollFd{{Fd: socketFD, Events: unix.POLLRDHUP}}, -1)
+		return err
+	})
+	s.exit()
+}
+
+type server struct {
+	config  Config
+	spawned chan struct{}
+	writing sync.Mutex
+
+	mu       sync.Mutex // held across a spawn, so that the reaper knows every child that it finds
+	tree     *files.Tree
+	children map[int]uint64
+	pids     map[uint64]int
+}
+
+// serve answers requests on a thread of its own, whose state every child inherits.
+func (s *server) serve() {
+	runtime.LockOSThread()
+	for {
+		var req request
+		fds, err := receive(innerSocket{}, &req, maxRequest)
+		if err != nil {
+			s.exit()
+		}
+		switch req.Op {
+		case opConfigure:
+			s.configure(req)
+		case opSpawn:
+			s.spawn(req, fds)
+		case opAdopt:
+			s.adopt(req)
+		case opSignal:
+			go s.signal(req)
+		case opTerminate:
+			go s.terminate(req)
+		case opFiles:
+			s.serveFiles(req, fds)
+			continue
+		case opPorts:
+			ports, err := listeningPorts()
+			s.reply(reply{ID: req.ID, Ports: ports, Error: fault.Of(err)})
+		}
+		closeAll(fds)
+	}
+}
+
+func (s *server) reply(answer reply, fds ...int) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_ = send(innerSocket{}, answer, fds) // if the hub has gone, Main exits
+}
+
+func (s *server) serveFiles(req request, fds []int) {
+	if len(fds) == 0 {
+		s.reply(reply{ID: req.ID, Error: fault.Of(errNoDescriptors)})
+		return
+	}
+	_ = unix.SetNonblock(fds[0], true)
+	go s.tree.Serve(os.NewFile(uintptr(fds[0]), "hub"))
+	s.reply(reply{ID: req.ID})
+}
+
+func (s *server) configure(req request) {
+	s.config = *req.Config
+	fds, err := s.settle()
+	s.reply(reply{ID: req.ID, Error: fault.Of(err)}, fds...)
+	closeAll(fds)
+}
+
+// settle makes the process fit to run beside untrusted code. It returns the files of the Greeting.
+func (s *server) settle() ([]int, error) {
+	if err := closeStrayDescriptors(); err != nil {
+		return nil, err
+	}
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return nil, fmt.Errorf("pidfd_open, which Linux has from 5.3: %w", err)
+	}
+	network, err := unix.Open("/proc/self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("opening the network namespace: %w", err)
+	}
+	if c := s.config; c.Drop {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(c.GID), syscall.Setuid(c.UID)); err != nil {
+			return nil, fmt.Errorf("becoming user %d (in a container with few ids, lower --first-uid): %w", c.UID, err)
+		}
+	}
+	err = errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	if err != nil {
+		return nil, err
+	}
+	unix.Umask(0o022)
+	resetSignals()
+	if temp := s.config.Temp; temp != "" {
+		if err := errors.Join(files.RemoveAll(temp), os.Mkdir(temp, 0o700)); err != nil {
+			return nil, err
+		}
+	}
+	tree, err := files.Open(s.config.Dir, s.config.State)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	s.tree = tree
+	s.mu.Unlock()
+	go s.reap()
+	return []int{self, network}, nil
+}
+
+// closeStrayDescriptors closes what the launchers left open. Go's own are all close-on-exec.
+func closeStrayDescriptors() error {
+	unix.CloseOnExec(socketFD)
+	open, err := numberedEntries("/proc/self/fd")
+	for _, fd := range open {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > socketFD && err == nil && flags == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+	return err
+}
+
+// resetSignals makes signals harmless to the supervisor, and leaves none ignored or blocked for its
+// children: exec resets a signal that is handled, but not one that is ignored.
+func resetSignals() {
+	unread := make(chan os.Signal, 1)
+	for number := syscall.Signal(1); number <= 64; number++ {
+		var action struct{ handler, flags, restorer, mask uint64 }
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
+		const ignored = 1
+		if action.handler == ignored { // 32 to 34 are out of os/signal's reach
+			action.handler = 0
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
+		}
+		if number < 32 && number != unix.SIGCHLD && number != unix.SIGURG {
+			signal.Notify(unread, number)
+		}
+	}
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
+}
+
+// exit lets an edit finish, and takes every process of the sandbox along.
+func (s *server) exit() {
+	if s.mu.TryLock() && s.tree != nil { // a stuck spawn holds the lock; the journal covers the edit then
+		s.tree.Freeze()
+	}
+	if os.Getpid() != 1 { // the kernel does this for the first process of a namespace
+		killDescendants()
+	}
+	os.Exit(0)
+}
+
+// innerSocket blocks in the kernel, which wakes it sooner than Go's poller would.
+type innerSocket struct{}
+
+func (s innerSocket) Read(data []byte) (int, error) {
+	n, _, err := s.readWithRights(data, nil)
+	return n, err
+}
+
+func (s innerSocket) Write(data []byte) (n int, err error) {
+	for sent := 0; n < len(data) && err == nil; n += sent {
+		sent, err = s.writeWithRights(data[n:], nil)
+	}
+	return n, err
+}
+
+func (innerSocket) readWithRights(data, rights []byte) (n, rightsSize int, err error) {
+	err = restart(func() (err error) {
+		n, rightsSize, _, _, err = unix.Recvmsg(socketFD, data, rights, unix.MSG_CMSG_CLOEXEC)
+		return err
+	})
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return max(n, 0), rightsSize, err
+}
+
+func (innerSocket) writeWithRights(data, rights []byte) (n int, err error) {
+	err = restart(func() (err error) {
+		n, err = unix.SendmsgN(socketFD, data, rights, nil, unix.MSG_NOSIGNAL)
+		return err
+	})
+	return n, err
+}

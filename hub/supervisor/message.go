@@ -1,0 +1,167 @@
+// Package supervisor is both ends of the socket into a sandbox. Inside, Main spawns, signals and
+// reaps, and serves file operations. Outside, a Client asks it to, and trusts nothing that it says.
+//
+// Output never crosses the socket: the hub passes the ends of pipes over it instead.
+package supervisor
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+)
+
+// Config is the first message to a supervisor.
+type Config struct {
+	// Dir is the tree's working directory, and State a directory for the supervisor's own records.
+	Dir, State string
+	// Temp, if not empty, is a directory to make anew.
+	Temp string
+	Env  []string
+	// Drop makes the supervisor become UID and GID before it does anything else.
+	Drop     bool
+	UID, GID int
+	// Clan is the high half of the mark of every family in this sandbox.
+	Clan uint32
+}
+
+// Command is a program to start.
+type Command struct {
+	Argv []string          `json:"argv"`
+	Env  map[string]string `json:"env,omitempty"`
+	Dir  string            `json:"dir,omitempty"`
+	// Cols and Rows, unless zero, give the command a terminal as its descriptors 0 to 2.
+	Cols int `json:"cols,omitempty"`
+	Rows int `json:"rows,omitempty"`
+	// NoInput makes descriptor 0 /dev/null.
+	NoInput bool `json:"no_input,omitempty"`
+}
+
+// Exit is how a child ended. Death by signal N has the code 128+N.
+type Exit struct {
+	Code   int            `json:"code"`
+	Signal syscall.Signal `json:"signal,omitempty"`
+}
+
+// Scope says which processes get a signal.
+type Scope int
+
+// The scopes, from narrow to wide.
+const (
+	Self   Scope = iota
+	Group        // the child's process group, or the one in the foreground of its terminal
+	Family       // the child and every descendant
+)
+
+type operation int
+
+const (
+	opConfigure operation = iota + 1
+	opSpawn
+	opAdopt
+	opSignal
+	opTerminate
+	opFiles
+	opPorts
+)
+
+type request struct {
+	ID      uint64         `json:"id"`
+	Op      operation      `json:"op"`
+	Config  *Config        `json:"config,omitempty"`
+	Command *Command       `json:"command,omitempty"`
+	Child   uint64         `json:"child,omitempty"` // the ID of the request that made it
+	Mark    uint64         `json:"mark,omitempty"`
+	PID     int            `json:"pid,omitempty"`
+	Signal  syscall.Signal `json:"signal,omitempty"`
+	Scope   Scope          `json:"scope,omitempty"`
+}
+
+// A reply answers the request with its ID. A second one with Exit follows for a child.
+type reply struct {
+	ID    uint64       `json:"id"`
+	Error *fault.Error `json:"error,omitempty"`
+	Exit  *Exit        `json:"exit,omitempty"`
+	Ports []int        `json:"ports,omitempty"`
+
+	files []*os.File
+}
+
+const (
+	maxRequest = 128 << 20
+	maxReply   = 1 << 20
+	maxFiles   = 8
+)
+
+// socket is what net.UnixConn and the supervisor's blocking descriptor have in common.
+type socket interface {
+	io.ReadWriter
+	readWithRights(data, rights []byte) (n, rightsSize int, err error)
+	writeWithRights(data, rights []byte) (int, error)
+}
+
+// send writes a length and a JSON value, with descriptors attached. Callers take turns.
+func send(s socket, message any, fds []int) error {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	frame := append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
+	}
+	n, err := s.writeWithRights(frame, rights)
+	if err == nil && n < len(frame) {
+		_, err = s.Write(frame[n:])
+	}
+	return err
+}
+
+// receive reads what send wrote. The descriptors are the caller's to close, even after an error.
+func receive(s socket, message any, limit uint32) (fds []int, err error) {
+	header, rights := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxFiles))
+	n, rightsSize, err := s.readWithRights(header, rights)
+	if err != nil {
+		return nil, err
+	}
+	controls, _ := unix.ParseSocketControlMessage(rights[:rightsSize]) // the kernel wrote them
+	for _, control := range controls {
+		passed, _ := unix.ParseUnixRights(&control)
+		fds = append(fds, passed...)
+	}
+	if _, err := io.ReadFull(s, header[n:]); err != nil {
+		return fds, err
+	}
+	size := binary.BigEndian.Uint32(header)
+	if size > limit {
+		return fds, fmt.Errorf("a message of %d bytes is above the limit of %d", size, limit)
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(s, body); err != nil {
+		return fds, err
+	}
+	return fds, json.Unmarshal(body, message)
+}
+
+func closeAll(fds []int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd)
+	}
+}
+
+// restart repeats a system call that a signal interrupted.
+func restart(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

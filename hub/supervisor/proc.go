@@ -1,0 +1,104 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func numberedEntries(path string) ([]int, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	var numbers []int
+	for _, name := range names {
+		if number, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, err
+}
+
+// processes lists the living processes that match, other than this one.
+func processes(match func(pid int) bool) []int {
+	pids, _ := numberedEntries("/proc")
+	self := os.Getpid()
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		if pid == self || !match(pid) {
+			return true
+		}
+		stat, ok := statOf(pid)
+		return !ok || stat.dead
+	})
+}
+
+func procFile(pid int, name string) []byte {
+	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name) // empty once the process has gone
+	return content
+}
+
+// markOf returns the mark of a process's family, or 0.
+func markOf(pid int) uint64 {
+	_, rest, _ := bytes.Cut(procFile(pid, "limits"), []byte("Max file locks"))
+	soft, _, _ := bytes.Cut(bytes.TrimLeft(rest, " "), []byte(" "))
+	mark, _ := strconv.ParseUint(string(soft), 10, 64)
+	return mark
+}
+
+type stat struct {
+	dead                      bool
+	parent, group, foreground int
+	exit                      unix.WaitStatus
+}
+
+func statOf(pid int) (stat, bool) { return parseStat(procFile(pid, "stat")) }
+
+// parseStat reads the format of proc_pid_stat(5). The second field is a name that may hold anything.
+func parseStat(content []byte) (stat, bool) {
+	fields := strings.Fields(string(content[bytes.LastIndexByte(content, ')')+1:]))
+	if len(fields) < 50 {
+		return stat{}, false
+	}
+	field := func(number int) int {
+		value, _ := strconv.Atoi(fields[number-3])
+		return value
+	}
+	// A process whose first thread has ended shows as a zombie while its others run.
+	dead := (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1
+	return stat{dead: dead, parent: field(4), group: field(5), foreground: field(8), exit: unix.WaitStatus(field(52))}, true
+}
+
+func listeningPorts() ([]int, error) {
+	var ports []int
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		content, err := os.ReadFile(table)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		ports = append(ports, parseListeners(string(content))...)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports), nil
+}
+
+func parseListeners(table string) (ports []int) {
+	const listening = "0A"
+	for line := range strings.Lines(table) {
+		if fields := strings.Fields(line); len(fields) > 3 && fields[3] == listening {
+			_, hex, _ := strings.Cut(fields[1], ":")
+			if port, err := strconv.ParseUint(hex, 16, 16); err == nil {
+				ports = append(ports, int(port))
+			}
+		}
+	}
+	return ports
+}

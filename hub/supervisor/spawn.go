@@ -1,0 +1,145 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+)
+
+var errNoDescriptors = fault.Limit.Errorf("the sandbox's supervisor is out of file descriptors; end some processes, or raise the hub's limit on open files")
+
+func (s *server) spawn(req request, fds []int) {
+	command := req.Command
+	var master []int
+	if command.Cols > 0 {
+		ends, err := openTerminal(command.Cols, command.Rows)
+		if err != nil {
+			s.reply(reply{ID: req.ID, Error: fault.Of(fault.Limit.Errorf("no terminal is to be had: %v", err))})
+			return
+		}
+		defer closeAll(ends[:])
+		master, fds = ends[:1], append([]int{ends[1], ends[1], ends[1]}, fds...)
+	} else if command.NoInput {
+		fds = append([]int{0}, fds...) // the supervisor's own input is /dev/null
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pid, err := s.start(command, req.Mark, fds)
+	var errno syscall.Errno
+	switch {
+	case err == nil:
+		s.children[pid], s.pids[req.ID] = req.ID, pid
+		s.reply(reply{ID: req.ID}, master...)
+		select {
+		case s.spawned <- struct{}{}:
+		default:
+		}
+	case !errors.As(err, &errno):
+		s.reply(reply{ID: req.ID, Error: fault.Of(err)})
+	default:
+		exit, reason := Exit{Code: 126}, errno.Error()
+		if errno == unix.ENOENT {
+			exit.Code, reason = 127, "command not found"
+		}
+		_, _ = unix.Write(fds[2], fmt.Appendf(nil, "%.200s: %s\n", command.Argv[0], reason))
+		s.reply(reply{ID: req.ID}, master...)
+		s.reply(reply{ID: req.ID, Exit: &exit})
+	}
+}
+
+// start returns a bare errno only if the program itself is at fault.
+func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
+	if len(fds) < 3 {
+		return 0, errNoDescriptors
+	}
+	dir, err := s.tree.Directory(command.Dir)
+	if err != nil {
+		return 0, err
+	}
+	env := slices.DeleteFunc(slices.Clone(s.config.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := command.Env[name]
+		return replaced
+	})
+	for name, value := range command.Env {
+		env = append(env, name+"="+value)
+	}
+	program, err := lookPath(command.Argv[0], dir, env)
+	if err != nil {
+		return 0, err
+	}
+	attr := &syscall.ProcAttr{Dir: dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: command.Cols > 0}}
+	for _, fd := range fds {
+		attr.Files = append(attr.Files, uintptr(fd))
+	}
+	if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: unix.RLIM_INFINITY}); err != nil {
+		return 0, fault.Unavailable.Errorf("marking the command: %v; the hub needs an unlimited hard limit on file locks (ulimit -Hx)", err)
+	}
+	pid, err := syscall.ForkExec(program, command.Argv, attr)
+	switch {
+	case errors.Is(err, unix.E2BIG):
+		return 0, fault.Limit.Errorf("the arguments and the environment are too long for Linux (128 KiB each); pass large data as stdin or in a file")
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ENOMEM):
+		return 0, fault.Limit.Errorf("no process can start: %v; the workspace is at its limit of processes or memory, so end some with process_kill or workspace_stop", err)
+	}
+	return pid, err
+}
+
+// lookPath searches the PATH of env, where exec.LookPath would search the supervisor's.
+func lookPath(name, dir string, env []string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for _, entry := range env {
+		path, ok := strings.CutPrefix(entry, "PATH=")
+		if !ok {
+			continue
+		}
+		for _, place := range filepath.SplitList(path) {
+			if !filepath.IsAbs(place) {
+				place = filepath.Join(dir, place)
+			}
+			program := filepath.Join(place, name)
+			if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+				return program, nil
+			}
+		}
+	}
+	return "", unix.ENOENT
+}
+
+// openTerminal returns a non-blocking master and its slave. It is opened in the sandbox, so that it
+// has a name and an owner there.
+func openTerminal(cols, rows int) (ends [2]int, err error) {
+	master, slave, err := pty.Open()
+	if err != nil {
+		return ends, err
+	}
+	defer master.Close()
+	defer slave.Close()
+	if err := pty.Setsize(master, &pty.Winsize{Cols: uint16(cols), Rows: uint16(rows)}); err != nil {
+		return ends, err
+	}
+	if modes, err := unix.IoctlGetTermios(int(slave.Fd()), unix.TCGETS); err == nil {
+		modes.Iflag |= unix.IUTF8 // so that backspace erases a character, not a byte
+		_ = unix.IoctlSetTermios(int(slave.Fd()), unix.TCSETS, modes)
+	}
+	if ends[0], err = unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+		return ends, err
+	}
+	if ends[1], err = unix.FcntlInt(slave.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+		closeAll(ends[:1])
+		return ends, err
+	}
+	return ends, unix.SetNonblock(ends[0], true)
+}
