@@ -1,0 +1,291 @@
+package kernel
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// interruptGrace is how long a cell may ignore a timeout or a cancellation before it costs the kernel.
+	interruptGrace = 2 * time.Second
+	// maxText bounds a value, and each part of an error.
+	maxText = 128 << 10
+)
+
+// Status is how a cell ended.
+type Status string
+
+// The ways in which a cell ends.
+const (
+	OK          Status = "ok"
+	Failed      Status = "error"
+	Interrupted Status = "interrupted"
+	TimedOut    Status = "timeout"
+	Died        Status = "died"
+)
+
+// Cell is code to run.
+type Cell struct {
+	Code    string
+	Timeout time.Duration
+	// Atomic puts the interpreter's memory back unless the cell ends OK.
+	Atomic bool
+	// Display takes rich output. With Lockstep, the cell waits for it to return, so that what the
+	// cell prints can be kept in order with it.
+	Display  func(Display)
+	Lockstep bool
+	// Prompt, unless nil, lets the cell ask for input. Kernel.Input gives the answer.
+	Prompt func(Prompt)
+}
+
+// Display is rich output, by MIME type, as in Jupyter.
+type Display struct {
+	Data     map[string]json.RawMessage `json:"data"`
+	Metadata map[string]json.RawMessage `json:"metadata"`
+}
+
+// Prompt is a cell's request for a line of input.
+type Prompt struct {
+	Prompt   string `json:"prompt"`
+	Password bool   `json:"password"`
+}
+
+// Error is the exception that ended a cell. Line is in the cell, from 1, or 0 if it is unknown.
+type Error struct {
+	Name      string `json:"name"`
+	Message   string `json:"message"`
+	Traceback string `json:"traceback"`
+	Line      int    `json:"line"`
+	Context   string `json:"-"`
+}
+
+// Result is the end of a cell.
+type Result struct {
+	Status     Status
+	Count      int
+	Value      *string
+	Error      *Error
+	ExitCode   *int
+	OOM        bool
+	RolledBack bool
+}
+
+// exchange is a request that runs the user's code, and so can be interrupted.
+type exchange struct {
+	cell       Cell
+	interrupts chan struct{}
+	inputs     chan string
+	prompting  atomic.Bool
+
+	checkpointPID int
+	// verdict, once set, is the status whatever the driver says.
+	verdict Status
+}
+
+// Run runs a cell. The end of ctx interrupts it as a timeout does, and Run returns when it has
+// stopped. There is an error only if the cell could not begin, or its sandbox ended.
+func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
+	req := request{Op: "run", Code: cell.Code, Count: k.count + 1, Atomic: cell.Atomic, AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep}
+	var spare *driver
+	var files []*os.File
+	if cell.Atomic {
+		if k.language != Python {
+			return Result{}, fmt.Errorf("atomic cells are %w: they need python, not %s", ErrUnsupported, k.language)
+		}
+		conn, far, err := k.sockets()
+		if err != nil {
+			return Result{}, err
+		}
+		defer far.Close()
+		spare, files = newDriver(k.language, conn), []*os.File{far}
+	}
+	k.count++
+	x := k.open(cell)
+	defer k.shut()
+	k.driver.send(req, files...)
+	done, answered := k.converse(ctx, x)
+
+	result := Result{Status: Died, Count: k.count}
+	if answered {
+		result.take(done, cell.Code)
+	} else {
+		exit, err := k.driver.end(false)
+		if err != nil {
+			if spare != nil {
+				spare.hangUp()
+			}
+			return Result{}, err
+		}
+		if x.verdict == "" {
+			result.ExitCode, result.OOM = &exit.Code, exit.OOM
+		}
+	}
+	if x.verdict != "" {
+		result.Status = x.verdict
+	}
+	if spare != nil {
+		result.RolledBack = k.resolve(spare, x.checkpointPID, result.Status == OK)
+	}
+	if !answered && !result.RolledBack {
+		k.Kill()
+	}
+	return result, nil
+}
+
+func (r *Result) take(done message, code string) {
+	r.Status, r.Value, r.Error, r.ExitCode = done.Status, done.Value, done.Error, done.ExitCode
+	if r.Status != OK && r.Status != Interrupted {
+		r.Status = Failed
+	}
+	if r.Value != nil {
+		*r.Value = shorten(*r.Value, maxText)
+	}
+	if e := r.Error; e != nil {
+		e.Name, e.Message, e.Traceback = shorten(e.Name, 1<<10), shorten(e.Message, maxText/4), shorten(e.Traceback, maxText)
+		e.Context = Around(code, e.Line)
+	}
+}
+
+func (k *Kernel) open(cell Cell) *exchange {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.current = &exchange{cell: cell, interrupts: make(chan struct{}, 1), inputs: make(chan string, 1)}
+	return k.current
+}
+
+func (k *Kernel) shut() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.current = nil
+}
+
+// converse serves the driver until it reports the end of the request, or false if it never will.
+// An interrupt waits until the driver has begun, since it ignores those that come while it is idle.
+func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
+	d := k.driver
+	limit := time.NewTimer(x.cell.Timeout)
+	defer limit.Stop()
+	cancelled := ctx.Done()
+	var interrupts <-chan struct{}
+	giveUp := func(verdict Status) {
+		x.verdict, cancelled = verdict, nil
+		x.interrupt()
+		limit.Reset(interruptGrace)
+	}
+	for {
+		select {
+		case m, open := <-d.messages:
+			switch {
+			case !open:
+				d.linger()
+				return message{}, false
+			case m.Type == "began":
+				interrupts, x.checkpointPID = x.interrupts, m.PID
+			case m.Type == "done":
+				return m, true
+			default:
+				x.relay(d, m)
+			}
+		case text := <-x.inputs:
+			d.send(request{Op: "input", Text: text})
+		case <-interrupts:
+			x.prompting.Store(false)
+			if k.language == JavaScript { // a busy Node handles no signal, but its second thread reads on
+				d.send(request{Op: "interrupt"})
+			}
+			d.process.Interrupt()
+		case <-cancelled:
+			giveUp(Interrupted)
+		case <-limit.C:
+			if x.verdict != "" {
+				return message{}, false
+			}
+			giveUp(TimedOut)
+		case <-d.process.Done():
+			return message{}, false
+		}
+	}
+}
+
+// linger gives a driver that has closed its socket a moment to exit, so that the exit is its own.
+func (d *driver) linger() {
+	select {
+	case <-d.process.Done():
+	case <-time.After(interruptGrace / 4):
+	}
+}
+
+func (x *exchange) relay(d *driver, m message) {
+	switch {
+	case m.Type == "display":
+		if x.cell.Display != nil && m.Data != nil {
+			x.cell.Display(m.Display)
+		}
+		if x.cell.Lockstep && d.language == Python {
+			d.send(request{Op: "shown"})
+		}
+	case m.Type == "input" && x.cell.Prompt != nil:
+		x.prompting.Store(true)
+		x.cell.Prompt(Prompt{Prompt: shorten(m.Prompt.Prompt, 4<<10), Password: m.Password})
+	}
+}
+
+func (x *exchange) interrupt() {
+	select {
+	case x.interrupts <- struct{}{}:
+	default:
+	}
+}
+
+// Interrupt interrupts the running cell, if there is one. A cell that carries on may do so.
+func (k *Kernel) Interrupt() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.current != nil {
+		k.current.interrupt()
+	}
+}
+
+// Input answers the running cell's Prompt.
+func (k *Kernel) Input(text string) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if x := k.current; x != nil && x.prompting.Swap(false) {
+		select {
+		case x.inputs <- text:
+			return nil
+		default:
+		}
+	}
+	return fmt.Errorf("%w; run a cell with allow_input, and answer its input_request event", ErrNoPrompt)
+}
+
+// Around shows the lines of source around one of them, which it marks.
+func Around(source string, line int) string {
+	var out strings.Builder
+	number := 0
+	for text := range strings.Lines(source) {
+		if number++; line > 0 && line-2 <= number && number <= line+2 {
+			mark := ' '
+			if number == line {
+				mark = '>'
+			}
+			fmt.Fprintf(&out, "%c %d | %.300s\n", mark, number, strings.TrimRight(text, "\r\n"))
+		}
+	}
+	return out.String()
+}
+
+// shorten keeps the head and the tail of a long text.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	head, tail := strings.ToValidUTF8(text[:limit/2], ""), strings.ToValidUTF8(text[len(text)-limit/4:], "")
+	return fmt.Sprintf("%s\n[... %d bytes cut ...]\n%s", head, len(text)-len(head)-len(tail), tail)
+}

@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# The bash driver. Bash reads this file first, and then the hub's requests as its script.
+# Answers go to descriptor 250, which cells do not see.
+unset BASH_ENV
+exec 250>&3 3>&-
+shopt -s expand_aliases
+__sandhub_running='' __sandhub_ending='' __sandhub_options=''
+
+__sandhub_send() { builtin printf '%s\n' "$1" >&250; }
+
+__sandhub_read() {
+	local LC_ALL=C
+	IFS='' builtin read -r -N "$1" __sandhub_code
+}
+
+# Sets __sandhub_json to a text as a JSON string.
+__sandhub_quote() {
+	local text=${1//\\/\\\\}
+	text=${text//\"/\\\"} text=${text//$'\n'/\\n} text=${text//$'\t'/\\t}
+	__sandhub_json=\"${text//[[:cntrl:]]/?}\"
+}
+
+__sandhub_begin() {
+	__sandhub_running=1 __sandhub_ending='' __sandhub_line=0 __sandhub_command=''
+	__sandhub_send '{"type":"began"}'
+	[[ -z $__sandhub_options ]] || builtin set "-$__sandhub_options"
+}
+
+# Skips the rest of the cell: under extdebug, a DEBUG trap that returns 2 makes each function and
+# sourced file return. The arguments are the cell's status and exit code.
+__sandhub_abandon() {
+	[[ $__sandhub_running && $BASHPID == "$$" && -z $__sandhub_ending ]] || return 0
+	__sandhub_ending=$1 __sandhub_exit=$2
+	if [[ $- == *e* ]]; then
+		__sandhub_ending_options=e
+		builtin set +e
+	fi
+	builtin shopt -s extdebug
+	builtin trap '__sandhub_skip' DEBUG
+}
+
+__sandhub_skip() { [[ ${BASH_SOURCE[-1]} != /dev/fd/251 ]] || return 2; }
+
+__sandhub_failed() {
+	if [[ ${BASH_SOURCE[1]-} == /dev/fd/251 ]]; then
+		__sandhub_line=$2 __sandhub_command=$3
+	fi
+	[[ $- != *e* ]] || __sandhub_abandon error "$1"
+}
+
+# exit ends the cell, not the kernel.
+exit() {
+	local code=${1:-$?}
+	[[ $BASHPID == "$$" && $code =~ ^[0-9]{1,9}$ ]] || builtin exit "$code"
+	__sandhub_abandon error $((10#$code % 256))
+}
+
+__sandhub_end() {
+	local code=$1 status=error error=''
+	__sandhub_running='' __sandhub_options=${-//[^evx]/}${__sandhub_ending_options-} __sandhub_ending_options=''
+	builtin set +evx
+	if [[ $__sandhub_ending ]]; then
+		builtin trap - DEBUG
+		builtin shopt -u extdebug
+		builtin set -E
+		status=$__sandhub_ending code=$__sandhub_exit
+	fi
+	if [[ $code == 0 ]]; then
+		status=ok
+	elif [[ $status == error ]]; then
+		__sandhub_quote "${__sandhub_command:0:1000}"
+		error=',"error":{"name":"ExitStatus","message":"exit code '$code'","traceback":'$__sandhub_json',"line":'$__sandhub_line'}'
+	fi
+	__sandhub_send '{"type":"done","status":"'$status'","exit_code":'"$code$error}"
+}
+
+__sandhub_answer() { __sandhub_send '{"type":"done","answer":'"$1}"; }
+
+__sandhub_variables() {
+	local __sandhub_name __sandhub_list='' __sandhub_kind __sandhub_all
+	while builtin read -r __sandhub_name; do
+		[[ $__sandhub_name == __sandhub_* || $__sandhub_given == *$'\n'$__sandhub_name$'\n'* ]] && continue
+		__sandhub_kind=string __sandhub_all="${__sandhub_name}[*]"
+		[[ $(builtin declare -p "$__sandhub_name") == 'declare -'[aA]* ]] && __sandhub_kind=array
+		__sandhub_all=${!__sandhub_all-}
+		__sandhub_quote "${__sandhub_all:0:200}"
+		__sandhub_list+=',{"name":"'$__sandhub_name'","type":"'$__sandhub_kind'","summary":'$__sandhub_json'}'
+	done < <(builtin compgen -v)
+	while builtin read -r __sandhub_name; do
+		[[ $__sandhub_name == __sandhub_* || $__sandhub_name == exit ]] && continue
+		__sandhub_quote "$__sandhub_name"
+		__sandhub_list+=',{"name":'$__sandhub_json',"type":"function","summary":""}'
+	done < <(builtin compgen -A function)
+	__sandhub_answer '{"variables":['"${__sandhub_list#,}]}"
+}
+
+__sandhub_complete() {
+	local word=${__sandhub_code##*[[:space:]\;\|\&\(\)\<\>=\"\'\$\{]} kind=-f match list=''
+	local before=${__sandhub_code%"$word"} at_command=$'(^|[;|&(\n])[[:space:]]*$'
+	if [[ $before == *\$ || $before == *\$\{ ]]; then
+		kind=-v
+	elif [[ $before =~ $at_command && $word != */* ]]; then
+		kind=-c
+	fi
+	while IFS='' builtin read -r match; do
+		__sandhub_quote "$match"
+		[[ $match == __sandhub_* ]] || list+=,$__sandhub_json
+	done < <(builtin compgen "$kind" -- "$word" | sort -u | head -n 500)
+	__sandhub_answer '{"matches":['"${list#,}"'],"start":'${#before}',"end":'${#__sandhub_code}'}'
+}
+
+__sandhub_inspect() {
+	local word=${__sandhub_code##*[^[:alnum:]_.-]} text
+	text=$(builtin declare -p -- "$word" || builtin type -- "$word")
+	__sandhub_quote "${text:0:20000}"
+	__sandhub_answer '{"text":'"$__sandhub_json}"
+}
+
+set -E
+trap '{ __sandhub_failed $? $LINENO "$BASH_COMMAND"; } 2>/dev/null' ERR
+trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT
+__sandhub_given=$'\n'$(compgen -v)$'\nBASH_REMATCH\nFUNCNAME\nPIPESTATUS\nOLDPWD\nBASH_EXECUTION_STRING\n'
+__sandhub_send '{"type":"ready"}'

@@ -1,0 +1,58 @@
+// What the JavaScript driver needs to know of a cell's syntax. V8 is the only parser: a piece of
+// text is code, and not a string or a comment, if damaging it breaks the compilation.
+"use strict";
+const vm = require("node:vm");
+
+/**
+ * @param {string} source
+ * @returns {Error | undefined}
+ */
+function syntaxError(source) {
+  try {
+    new vm.Script(source);
+    return undefined;
+  } catch (error) {
+    return /** @type {Error} */ (error);
+  }
+}
+
+/** @param {string} code */
+const compiles = (code) => !syntaxError(`(async () => {${code}\n})`);
+
+const DECLARATION = /^[ \t]*import\s*(?:([\w$]+)\s*,?\s*)?(?:\*\s*as\s+([\w$]+)|(\{[^}]*\}))?\s*(?:from\s*)?("[^"\n]+"|'[^'\n]+')/gm;
+
+/**
+ * The inspector's code cannot import, so each import becomes a call of $mport. Lines keep their numbers.
+ * @param {string} code
+ */
+function rewriteImports(code) {
+  if (!code.includes("import")) return code;
+  if (!compiles(code)) {
+    code = code.replace(DECLARATION, (whole, fallback, all, named, from) => {
+      const patterns = [fallback && `{default: ${fallback}}`, all, named?.replace(/\s+as\s+/g, ": ").replace(/\s+/g, " ")];
+      const bindings = patterns.filter(Boolean).map((pattern) => `${pattern} = await import(${from})`);
+      return (bindings.length ? `const ${bindings.join(", ")}` : `await import(${from})`) + ";" + whole.replace(/[^\n]/g, "");
+    });
+  }
+  return code.replace(/(?<![\w$.])import(?=\s*\()/g, (word, at) => {
+    /** @param {string} text */
+    const swapped = (text) => code.slice(0, at) + text + code.slice(at + word.length);
+    return !compiles(swapped("@")) && compiles(swapped("[0]['x']")) ? "$mport" : word;
+  });
+}
+
+/**
+ * Says whether code only lacks its end.
+ * @param {string} code
+ */
+function unfinished(code) {
+  if (compiles(code)) return false;
+  // The wrapper is left open, so the first error is at the very end unless the code has one of its own.
+  const error = syntaxError(`async () => {${code}\n`);
+  const line = Number(/:(\d+)\n/.exec(String(error?.stack))?.[1]);
+  const message = String(error?.message);
+  if (/end of input|Unterminated template/.test(message) || line > code.split("\n").length) return true;
+  return ["*/", ")", ")}", "})"].some((end) => compiles(`${code}\n${end}`));
+}
+
+module.exports = { rewriteImports, unfinished };

@@ -1,0 +1,127 @@
+"""The driver for installed Jupyter kernels. It relays between the hub and jupyter_client."""
+
+from __future__ import annotations
+
+import os
+import queue
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+from jupyter_client.manager import KernelManager
+from sandhub_kernel.cells import shorten
+from sandhub_kernel.channel import Channel, encode
+
+Message = dict[str, Any]
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_MAX_DISPLAY = 4 << 20
+_POLL_SECONDS = 0.05
+
+
+class Relay:
+    def __init__(self, name: str) -> None:
+        self.channel = Channel(3)
+        self.interrupted = False
+        signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
+        self.manager = KernelManager(kernel_name=name)
+        # Kernels report their output in messages, and some also echo it to their own descriptors.
+        with tempfile.TemporaryFile() as log:
+            self.manager.start_kernel(stdout=subprocess.DEVNULL, stderr=log)
+            self.client = self.manager.client()
+            self.client.start_channels(hb=False)
+            try:
+                self.client.wait_for_ready()
+            except RuntimeError as error:
+                log.seek(0)
+                sys.exit(log.read()[-4000:].decode(errors="replace") or str(error))
+
+    def serve(self) -> None:
+        self.channel.send({"type": "ready"})
+        while True:
+            while not self.channel.ready(1):
+                self._follow_into_death()
+            request = self.channel.receive()
+            if request["op"] != "input":
+                self.interrupted = False
+                self.channel.send({"type": "began"})
+                outcome = self._run(request) if request["op"] == "run" else {"answer": self._query(request)}
+                self.channel.send({"type": "done", **outcome})
+
+    def _follow_into_death(self) -> None:
+        if not self.manager.is_alive():
+            code = self.manager.provisioner.process.returncode
+            os._exit(128 - code if code < 0 else code)
+
+    def _next(self, source: Any, parent: str, seconds: float = _POLL_SECONDS) -> Message | None:
+        try:
+            message: Message = source.get_msg(timeout=seconds)
+        except queue.Empty:
+            self._follow_into_death()
+            return None
+        own = message["parent_header"].get("msg_id") == parent
+        return message if own or message["msg_type"] == "stream" else None
+
+    def _reply(self, parent: str) -> Message:
+        while not (message := self._next(self.client.shell_channel, parent)):
+            pass
+        return dict(message["content"])
+
+    def _run(self, request: Message) -> Message:
+        parent = self.client.execute(request.get("code", ""), allow_stdin=bool(request.get("allow_input")), stop_on_error=False)
+        outcome: Message = {"status": "ok"}
+        running = stopped = False
+        while True:
+            message = self._next(self.client.iopub_channel, parent)
+            if message and message["content"].get("execution_state") == "idle":
+                break
+            if message:
+                self._show(message["msg_type"], message["content"], outcome)
+                running = running or message["msg_type"] == "execute_input"
+            elif asked := self._next(self.client.stdin_channel, parent, 0):
+                self.channel.send({"type": "input", **asked["content"]})
+            elif self.channel.ready(0):
+                self.client.input(self.channel.receive().get("text", ""))
+            if self.interrupted and running:
+                self.interrupted, stopped = False, True
+                self.manager.interrupt_kernel()
+        if self._reply(parent)["status"] != "ok":
+            outcome["status"] = "interrupted" if stopped else "error"
+        return outcome
+
+    def _show(self, kind: str, content: Message, outcome: Message) -> None:
+        if kind == "stream":
+            stream = sys.stderr if content["name"] == "stderr" else sys.stdout
+            print(content["text"], end="", file=stream, flush=True)
+        elif kind == "error":
+            trace = _COLOUR.sub("", "\n".join(content["traceback"]))
+            marked = re.search(r"^-+> *(\d+) ", trace, re.MULTILINE)
+            line = int(marked[1]) if marked else 0
+            outcome["error"] = {"name": content["ename"], "message": shorten(content["evalue"]), "traceback": shorten(trace), "line": line}
+        elif kind in ("execute_result", "display_data"):
+            data = content["data"]
+            if kind == "execute_result" and "text/plain" in data:
+                outcome["value"] = shorten(data["text/plain"])
+            if kind == "display_data" or set(data) != {"text/plain"}:
+                encoded = encode({"type": "display", "data": data, "metadata": content.get("metadata", {})})
+                if len(encoded) > _MAX_DISPLAY:
+                    print(f"An output is left out: it is above {_MAX_DISPLAY >> 20} MiB. Save it to a file.", file=sys.stderr)
+                else:
+                    self.channel.send_encoded(encoded)
+
+    def _query(self, request: Message) -> object:
+        code, cursor = request.get("code", ""), request.get("cursor", 0)
+        if request["op"] == "complete":
+            reply = self._reply(self.client.complete(code, cursor))
+            return {"matches": reply.get("matches", [])[:2000], "start": reply.get("cursor_start"), "end": reply.get("cursor_end")}
+        if request["op"] == "inspect":
+            text = self._reply(self.client.inspect(code, cursor)).get("data", {}).get("text/plain", "")
+            return {"text": shorten(_COLOUR.sub("", text), 20_000)}
+        return self._reply(self.client.is_complete(code))["status"] == "incomplete"
+
+
+if __name__ == "__main__":
+    Relay(sys.argv[1]).serve()

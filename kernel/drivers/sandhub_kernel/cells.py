@@ -1,0 +1,91 @@
+"""Compiles and runs a cell."""
+
+from __future__ import annotations
+
+import _ast
+import linecache
+import sys
+
+from . import environment
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .channel import Message
+    from .driver import Driver
+
+_AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_COROUTINE = 0x80
+_PLAIN = (int, float, str, bool, bytes, list, tuple, dict, set)
+_MAX_TEXT = 100_000
+
+
+def filename(count: int) -> str:
+    return f"<cell {count}>"
+
+
+def parse(source: str, name: str) -> _ast.Module:
+    tree: Any = compile(source, name, "exec", _ast.PyCF_ONLY_AST | _AWAIT, dont_inherit=True)
+    return tree  # type: ignore[no-any-return]
+
+
+def run(driver: Driver, source: str, count: int) -> Message:
+    name = filename(count)
+    lines = source.replace("\r\n", "\n").split("\n")
+    linecache.cache[name] = (len(source), None, [line + "\n" for line in lines], name)
+    if "import" in source:
+        environment.notice_new_modules()
+    outcome = {"status": "ok"}
+    value = None
+    try:
+        value = evaluate(source, name, driver.namespace)
+        if value is not None and not source.rstrip().endswith(";"):
+            driver.namespace["_"] = value
+            if type(value) in _PLAIN:
+                outcome["value"] = shorten(repr(value))
+            else:
+                from . import display
+
+                outcome["value"] = display.show_result(driver, value)
+    finally:
+        if "matplotlib.pyplot" in sys.modules:
+            from . import plots
+
+            plots.show_figures()
+    return outcome
+
+
+def evaluate(source: str, name: str, namespace: dict[str, Any]) -> object:
+    """Runs source, and returns the value of its last statement if that is an expression."""
+    try:
+        tree: _ast.Module | None = parse(source, name)
+    except SyntaxError:
+        tree = None
+    if tree is None:
+        from . import magics
+
+        tree = magics.parse(source, name)
+    last = tree.body[-1] if tree.body else None
+    codes = []
+    if isinstance(last, _ast.Expr):
+        del tree.body[-1]
+        codes.append(compile(_ast.Expression(last.value), name, "eval", _AWAIT, dont_inherit=True))
+    if tree.body:
+        codes.insert(0, compile(tree, name, "exec", _AWAIT, dont_inherit=True))
+    value = None
+    for code in codes:
+        value = eval(code, namespace)
+        if code.co_flags & _COROUTINE:
+            from . import awaiting
+
+            value = awaiting.wait(value)
+    return value
+
+
+def shorten(text: str, limit: int = _MAX_TEXT) -> str:
+    if len(text) <= limit:
+        return text
+    head, tail = text[: limit // 2], text[-limit // 4 :]
+    cut = len(text[len(head) : -len(tail)].encode(errors="replace"))
+    return f"{head}\n[... {cut} bytes cut ...]\n{tail}"

@@ -1,0 +1,67 @@
+"""The control socket: one JSON object a line, sometimes with descriptors attached."""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import fcntl
+import os
+from json import JSONDecoder, JSONEncoder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Message = dict[str, Any]
+
+encode = JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_decode = JSONDecoder().decode
+_RIGHTS_SIZE = _socket.CMSG_SPACE(3 * 4)
+
+
+class Channel:
+    def __init__(self, fd: int) -> None:
+        # A high number keeps it clear of code that takes descriptor 3 for its own.
+        self._socket = _socket.socket(fileno=fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 200))
+        os.close(fd)
+        self._socket.setblocking(True)
+        self._sending = _thread.allocate_lock()
+        self._buffer = bytearray()
+        self._fds: list[int] = []
+
+    def send(self, message: Message) -> None:
+        self.send_encoded(encode(message))
+
+    def send_encoded(self, line: str) -> None:
+        with self._sending:
+            self._socket.sendall(line.encode() + b"\n")
+
+    def receive(self) -> Message:
+        """Returns the next request. Without a hub there is nothing left to do, so its end is the process's."""
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            searched = len(self._buffer)
+            data, controls, _, _ = self._socket.recvmsg(65536, _RIGHTS_SIZE, _socket.MSG_CMSG_CLOEXEC)
+            if not data:
+                os._exit(0)
+            self._buffer += data
+            for _, _, rights in controls:
+                self._fds += memoryview(rights).cast("i")
+        message: Message = _decode(self._buffer[:end].decode())
+        del self._buffer[: end + 1]
+        return message
+
+    def take_descriptors(self) -> list[int]:
+        fds, self._fds = self._fds, []
+        return fds
+
+    def ready(self, seconds: float) -> bool:
+        """Waits until there is something to receive, or the time has passed."""
+        import select
+
+        poll = select.poll()
+        poll.register(self._socket, select.POLLIN)
+        return bool(self._buffer or poll.poll(seconds * 1000))
+
+    def close(self) -> None:
+        self._socket.close()

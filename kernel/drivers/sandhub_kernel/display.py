@@ -1,0 +1,109 @@
+"""Rich output, by the _repr_*_ methods that Jupyter defines."""
+
+from __future__ import annotations
+
+import binascii
+import os
+import sys
+
+from .cells import shorten
+from .channel import encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .driver import Driver
+
+    Bundle = dict[str, Any]
+
+_METHODS = {
+    "_repr_html_": "text/html",
+    "_repr_markdown_": "text/markdown",
+    "_repr_latex_": "text/latex",
+    "_repr_svg_": "image/svg+xml",
+    "_repr_png_": "image/png",
+    "_repr_jpeg_": "image/jpeg",
+    "_repr_pdf_": "application/pdf",
+    "_repr_json_": "application/json",
+    "_repr_javascript_": "application/javascript",
+}
+_MAX_DISPLAY = 4 << 20
+
+
+def bundle(item: object) -> tuple[Bundle, Bundle]:
+    """Returns the forms of an object by MIME type, and their metadata."""
+    data: Bundle = {}
+    metadata: Bundle = {}
+    if "matplotlib.figure" in sys.modules and isinstance(item, sys.modules["matplotlib.figure"].Figure):
+        from . import plots
+
+        data["image/png"] = plots.render(item)
+    else:
+        forms, about = _call(item, "_repr_mimebundle_", include=None, exclude=None)
+        if isinstance(forms, dict):
+            data.update(forms)
+            metadata.update(about or {})
+        for method, mime in _METHODS.items():
+            form, about = (None, None) if mime in data else _call(item, method)
+            if form is not None:
+                data[mime] = form
+                metadata.update({mime: about} if about else {})
+    if not isinstance(data.get("text/plain"), str):
+        data["text/plain"] = repr(item)
+    data["text/plain"] = shorten(data["text/plain"])
+    return data, metadata
+
+
+def _call(item: object, method: str, **arguments: None) -> tuple[Any, Bundle | None]:
+    # Asking the type passes over classes themselves, and over objects that claim every attribute.
+    if not callable(getattr(type(item), method, None)):
+        return None, None
+    try:
+        form = getattr(item, method)(**arguments)
+    except NotImplementedError:
+        return None, None
+    except Exception as error:
+        print(f"{type(item).__name__}.{method} failed: {error!r}", file=sys.stderr)
+        return None, None
+    if isinstance(form, tuple) and len(form) == 2 and isinstance(form[1], dict):
+        return form[0], form[1]
+    return form, None
+
+
+def show_result(driver: Driver, value: object) -> str:
+    """Publishes the rich forms of a cell's value, if it has any, and returns its text."""
+    data, metadata = bundle(value)
+    if len(data) > 1:
+        publish(driver, data, metadata)
+    return str(data["text/plain"])
+
+
+def publish(driver: Driver, data: Bundle, metadata: Bundle) -> None:
+    if os.getpid() != driver.pid:  # a child of the cell must not write to the control socket
+        print(data.get("text/plain", ""))
+        return
+    parts = []
+    room = _MAX_DISPLAY
+    for mime, form in sorted(data.items(), key=lambda pair: pair[0] != "text/plain"):
+        part = _encode(str(mime), form)
+        if len(part) > room:
+            print(f"The {mime} form of an output is left out: it is above {_MAX_DISPLAY >> 20} MiB. Save it to a file.", file=sys.stderr)
+        elif part:
+            parts.append(part)
+            room -= len(part)
+    about = _encode("metadata", metadata)
+    if not 0 < len(about) < 65536:
+        about = '"metadata":{}'
+    driver.tell(f'{{"type":"display","data":{{{",".join(parts)}}},{about}}}', "shown" if driver.request.get("lockstep") else "")
+
+
+def _encode(key: str, form: object) -> str:
+    if isinstance(form, bytes):
+        textual = key.startswith("text/") or key.endswith("+xml")
+        form = form.decode(errors="replace") if textual else binascii.b2a_base64(form, newline=False).decode()
+    try:
+        return f"{encode(key)}:{encode(form)}"
+    except (TypeError, ValueError, RecursionError) as error:
+        print(f"The {key} form of an output is left out: {error}", file=sys.stderr)
+        return ""

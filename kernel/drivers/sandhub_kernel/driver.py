@@ -1,0 +1,142 @@
+"""Serves the hub's requests, one at a time, on the main thread."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import _thread
+import builtins
+import os
+import sys
+
+from . import cells, environment
+from .channel import Channel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .channel import Message
+
+
+class Driver:
+    def __init__(self) -> None:
+        self.channel = Channel(3)
+        self.pid, self.thread = os.getpid(), _thread.get_ident()
+        self.namespace = environment.prepare(self)
+        self.request: Message = {}
+        self.forks: list[int] = []
+        self.checkpoint = 0
+        self._interruptible = self._interrupted = False
+
+    def serve(self) -> None:
+        _signal.signal(_signal.SIGINT, self._on_interrupt)
+        self.channel.send({"type": "ready"})
+        while True:
+            if self.forks:
+                from . import forking
+
+                forking.reap_while_idle(self)
+            self.request = self.channel.receive()
+            op = self.request["op"]
+            if op == "run" and not self.request.get("atomic"):
+                self.run_cell()
+            elif op in ("run", "fork", "commit"):
+                from . import forking
+
+                getattr(forking, op)(self)
+            elif op in ("variables", "complete", "inspect", "unfinished"):
+                self._perform(self._query)
+
+    def _query(self) -> Message:
+        from . import queries
+
+        request = self.request
+        return {"answer": getattr(queries, request["op"])(self.namespace, request.get("code", ""), request.get("cursor", 0))}
+
+    def run_cell(self) -> None:
+        self._perform(lambda: cells.run(self, self.request.get("code", ""), self.request["count"]))
+
+    def _perform(self, action: Callable[[], Message]) -> None:
+        """Runs the user's code. Only in here does an interrupt raise, and only once it has begun."""
+        self._interrupted = False
+        self.channel.send_encoded(f'{{"type":"began","pid":{self.checkpoint}}}')
+        try:
+            try:
+                self._allow_interrupts()
+                outcome = action()
+            finally:
+                self._interruptible = False
+        except BaseException as error:
+            self._interruptible = False
+            from . import errors
+
+            outcome = errors.describe(error, cells.filename(self.request.get("count", 0)))
+        environment.flush()
+        if os.getpid() != self.pid:  # the cell forked, and this is its child
+            os._exit(0)
+        self.request = {}
+        outcome["type"] = "done"
+        self.channel.send(outcome)
+
+    def _allow_interrupts(self) -> None:
+        self._interruptible = True
+        if self._interrupted:
+            self._interrupted = False
+            raise KeyboardInterrupt
+
+    def _on_interrupt(self, *_: object) -> None:
+        if self._interruptible:
+            raise KeyboardInterrupt
+        self._interrupted = True
+
+    def in_cell(self) -> bool:
+        """Says whether the caller is the running cell itself, not a thread or a child of it."""
+        return self._interruptible and _thread.get_ident() == self.thread and os.getpid() == self.pid
+
+    def tell(self, line: str, wait_for: str = "") -> Message:
+        """Sends a message from inside a cell. An interrupt cannot tear it, but can end the wait."""
+        environment.flush()
+        if not self.in_cell():
+            self.channel.send_encoded(line)
+            return {}
+        self._interruptible = False
+        try:
+            self.channel.send_encoded(line)
+        finally:
+            self._allow_interrupts()
+        while wait_for and self.channel.ready(-1):
+            self._interruptible = False
+            try:
+                answer = self.channel.receive()
+            finally:
+                self._allow_interrupts()
+            if answer["op"] == wait_for:
+                return answer
+        return {}
+
+    def input(self, prompt: object = "", password: bool = False) -> str:
+        """Reads a line from the client, if the cell was run with allow_input."""
+        from .channel import encode
+
+        if sys.stdin is not sys.__stdin__:  # the cell feeds itself
+            return _builtin_input(prompt)
+        if not (self.request.get("allow_input") and self.in_cell()):
+            raise EOFError('nobody is at the keyboard; run the cell with "allow_input": true, and answer with kernel_input')
+        answer = self.tell(encode({"type": "input", "prompt": str(prompt)[-4000:], "password": password}), "input")
+        return str(answer.get("text", ""))
+
+    def display(self, *objects: object, raw: bool = False, metadata: dict[str, Any] | None = None, **_: object) -> None:
+        """Shows objects in their richest form."""
+        from . import display
+
+        for item in objects:
+            data, own = (item, {}) if raw and isinstance(item, dict) else display.bundle(item)
+            display.publish(self, data, {**own, **(metadata or {})})
+
+
+_builtin_input = builtins.input
+
+
+def serve() -> None:
+    Driver().serve()

@@ -1,0 +1,113 @@
+"""Copies of the interpreter: forks, and the checkpoints of atomic cells."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import signal
+import sys
+import warnings
+
+from .channel import Channel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .driver import Driver
+
+_RLIMIT_LOCKS = 10  # marks a family of processes
+_OOM_SCORE = "/proc/self/oom_score_adj"
+_usual_oom_score = ""
+
+
+def _copy(driver: Driver, fds: list[int]) -> int | None:
+    """Forks, with the first descriptor as the copy's control socket. If that fails, it tells the hub and returns None."""
+    random = getattr(sys.modules.get("random"), "_inst", None)
+    state = random and random.getstate()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    pid = None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that other threads stay behind is documented
+            pid = os.fork()
+    except OSError as error:
+        message = f"the interpreter could not be copied, so nothing ran: {error}"
+        driver.channel.send({"type": "done", "status": "error", "error": {"name": "OSError", "message": message}})
+    if pid != 0:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for fd in fds:
+            os.close(fd)
+        return pid
+
+    driver.channel.close()
+    driver.channel, driver.pid, driver.forks = Channel(fds[0]), os.getpid(), []
+    if random:
+        random.setstate(state)  # Python seeds it anew in a child
+    if driver.request["op"] == "run":
+        driver.channel.receive()  # a checkpoint sleeps here, until it is needed or killed
+    else:
+        os.setsid()
+    while signal.sigtimedwait({signal.SIGINT}, 0):  # those were meant for the original
+        pass
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if awaiting := sys.modules.get("sandhub_kernel.awaiting"):
+        awaiting.after_fork()
+    driver.request = {}
+    return 0
+
+
+def fork(driver: Driver) -> None:
+    fds, mark = driver.channel.take_descriptors(), driver.request["mark"]
+    pid = _copy(driver, fds)
+    if pid == 0:
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+        for fd, place in zip(fds[1:], (1, 2)):
+            os.dup2(fd, place)
+            os.close(fd)
+        driver.channel.send({"type": "ready"})
+    elif pid:
+        driver.forks.append(pid)
+        driver.channel.send({"type": "done", "pid": pid})
+
+
+def run(driver: Driver) -> None:
+    """Runs an atomic cell in the original, so that a commit keeps its threads and its children."""
+    global _usual_oom_score
+    pid = _copy(driver, driver.channel.take_descriptors())
+    if pid == 0:
+        driver.channel.send({"type": "ready"})
+    elif pid:
+        driver.checkpoint = pid
+        _usual_oom_score = _swap_oom_score("1000")  # if memory runs out, the checkpoint must be the one to live
+        driver.run_cell()
+
+
+def commit(driver: Driver) -> None:
+    if pid := driver.checkpoint:
+        driver.checkpoint = 0
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+        _swap_oom_score(_usual_oom_score)
+    driver.channel.send({"type": "done"})
+
+
+def _swap_oom_score(score: str) -> str:
+    before = "0"
+    with contextlib.suppress(OSError), open(_OOM_SCORE, "r+b", buffering=0) as file:
+        before = file.read().decode()
+        file.write(score.encode())
+    return before
+
+
+def reap_while_idle(driver: Driver) -> None:
+    """Collects forks that have ended, at leisure: the supervisor reads a fork's exit from its remains."""
+    while driver.forks and not driver.channel.ready(1):
+        driver.forks = [pid for pid in driver.forks if _running(pid)]
+
+
+def _running(pid: int) -> bool:
+    try:
+        return os.waitpid(pid, os.WNOHANG)[0] == 0
+    except ChildProcessError:
+        return False

@@ -1,0 +1,162 @@
+"""IPython's shell escapes and its most used magics."""
+
+from __future__ import annotations
+
+import _ast
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import cells, environment
+
+_LINE = re.compile(r"(\s*(?:[\w.,\s]+=\s*)?)([!%])(\S.*|\s+\S.*)")
+_SELF = "__import__('sys').modules['sandhub_kernel.magics']"
+
+
+class UsageError(Exception):
+    """A magic that is unknown, or wrongly used."""
+
+
+def parse(source: str, name: str) -> _ast.Module:
+    """Parses a cell that is not plain Python. Only lines that Python rejects are rewritten, so strings stay as they are."""
+    lines = source.replace("\r\n", "\n").split("\n")
+    first = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    if lines[first].startswith("%%"):
+        body = "\n".join(lines[first + 1 :])
+        return cells.parse("\n" * first + f"{_SELF}.cell_magic({lines[first][2:]!r}, {body!r}, {first + 1})", name)
+    while True:
+        try:
+            return cells.parse("\n".join(lines), name)
+        except SyntaxError as error:
+            at = (error.lineno or 0) - 1
+            found = _LINE.fullmatch(lines[at]) if 0 <= at < len(lines) else None
+            if not found:
+                raise
+        lead, kind, rest = found.groups()
+        following = at + 1
+        while rest.endswith("\\") and following < len(lines):
+            rest, lines[following] = rest[:-1] + lines[following], ""
+            following += 1
+        call = f"shell({rest!r}, {'=' in lead})" if kind == "!" else f"line_magic({rest!r}, {at})"
+        lines[at] = f"{lead}{_SELF}.{call}"
+
+
+def _caller() -> Any:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return frame
+
+
+def _expand(text: str) -> str:
+    """Fills in {expression} and $name where Python knows them, and leaves the rest to the shell."""
+    frame = _caller()
+
+    def value(found: re.Match[str]) -> str:
+        names = {**frame.f_globals, **frame.f_locals}
+        if found[2]:
+            return str(names.get(found[2], found[0]))
+        try:
+            code = compile(found[1], "<magic>", "eval")
+            return str(eval(code, names)) if set(code.co_names) & set(names) else found[0]
+        except Exception:
+            return found[0]
+
+    return re.sub(r"(?<!\$)\{([^{}]+)\}|\$([A-Za-z]\w*)", value, text)
+
+
+def _run(command: list[str], capture: bool = False, check: bool = False) -> list[str] | None:
+    import subprocess
+
+    environment.flush()
+    ended = subprocess.run(command, stdout=subprocess.PIPE if capture else None, check=False)
+    environment.notice_new_modules()
+    _caller().f_globals["_exit_code"] = ended.returncode
+    if check and ended.returncode:
+        raise UsageError(f"the command ended with exit code {ended.returncode}")
+    return ended.stdout.decode(errors="replace").splitlines() if capture else None
+
+
+def shell(command: str, capture: bool) -> list[str] | None:
+    return _run(["bash", "-c", _expand(command)], capture)
+
+
+def _pip(arguments: str, _: int) -> None:
+    _run(["bash", "-c", '"$0" -m pip ' + _expand(arguments), sys.executable], check=True)
+
+
+def _cd(path: str, _: int) -> None:
+    path = _expand(path).strip("'\"") or "~"
+    before = os.getcwd()
+    os.chdir(os.environ.get("OLDPWD", before) if path == "-" else os.path.expanduser(path))
+    os.environ.update(OLDPWD=before, PWD=os.getcwd())
+    print(os.getcwd())
+
+
+def _env(setting: str, _: int) -> object:
+    if not setting:
+        return dict(os.environ)
+    name, *value = re.split(r"\s*=\s*|\s+", _expand(setting), maxsplit=1)
+    if value:
+        os.environ[name] = value[0]
+        print(f"env: {name}={value[0]}")
+        return None
+    if name not in os.environ:
+        raise UsageError(f"the environment has no {name}")
+    return os.environ[name]
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]), (1e-9, "ns"))
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def _time(code: str, line: int) -> object:
+    frame = _caller()
+    wall, cpu = time.perf_counter(), time.process_time()
+    value = cells.evaluate("\n" * line + code, frame.f_code.co_filename, frame.f_globals)
+    print(f"CPU time: {_duration(time.process_time() - cpu)}\nWall time: {_duration(time.perf_counter() - wall)}")
+    return value
+
+
+def _timeit(code: str, _: int) -> None:
+    import timeit
+
+    timer = timeit.Timer(code, globals=_caller().f_globals)
+    loops, first = timer.autorange()
+    print(f"{_duration(min(first, *timer.repeat(2, loops)) / loops)} per loop (best of 3 runs, {loops} loops each)")
+
+
+_LINE_MAGICS: dict[str, Callable[[str, int], object]] = {
+    "pip": _pip,
+    "cd": _cd,
+    "pwd": lambda *_: os.getcwd(),
+    "env": _env,
+    "time": _time,
+    "timeit": _timeit,
+    "matplotlib": lambda *_: None,  # figures are always inline
+}
+
+
+def line_magic(text: str, line: int) -> object:
+    name, _, rest = text.strip().partition(" ")
+    if name not in _LINE_MAGICS:
+        raise UsageError(f"there is no %{name}; the magics are %" + ", %".join(_LINE_MAGICS))
+    return _LINE_MAGICS[name](rest.strip(), line)
+
+
+def cell_magic(text: str, body: str, line: int) -> object:
+    name, _, rest = text.strip().partition(" ")
+    if name in ("time", "timeit"):
+        return _LINE_MAGICS[name](body, line)
+    if name in ("bash", "sh"):
+        return _run([name, "-c", body], check=True)
+    if name == "writefile" and rest:
+        path = rest.removeprefix("-a ")
+        with open(path.strip(), "w" if path == rest else "a", encoding="utf-8") as file:
+            file.write(body if body.endswith("\n") else body + "\n")
+        return None
+    raise UsageError(f"there is no %%{text.strip()}; the cell magics are %%time, %%timeit, %%bash, %%sh and %%writefile FILE")

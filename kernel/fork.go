@@ -1,0 +1,74 @@
+package kernel
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+)
+
+// forkLimit is how long a driver may take to copy its memory map, or to drop a copy.
+const forkLimit = time.Minute
+
+// resolve ends an atomic cell. The driver forked before the cell, and the copy has waited on the
+// spare socket: either it goes, or it takes the original's place. The result says that it did.
+func (k *Kernel) resolve(spare *driver, pid int, commit bool) bool {
+	original := k.driver
+	var err error
+	if !commit && pid != 0 {
+		spare.process, err = original.process.Adopt(pid, 0)
+	}
+	if spare.process != nil && err == nil {
+		spare.send(request{Op: "resume"})
+		if _, err = spare.await(context.Background(), "ready", forkLimit); err == nil {
+			_, _ = original.end(false)
+			k.mu.Lock()
+			alive := !k.killed
+			k.driver = spare
+			k.mu.Unlock()
+			if !alive {
+				k.Kill()
+			}
+			return alive
+		}
+	}
+	spare.hangUp()
+	original.send(request{Op: "commit"})
+	if _, err := original.await(context.Background(), "done", forkLimit); err != nil {
+		k.Kill()
+	}
+	return false
+}
+
+// Fork returns a new kernel with a copy of this one's state. It writes to stdout and stderr, and
+// heads the family of the given mark.
+func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
+	if k.language != Python {
+		return nil, fmt.Errorf("a fork is %w: it needs python, not %s", ErrUnsupported, k.language)
+	}
+	conn, far, err := k.sockets()
+	if err != nil {
+		return nil, err
+	}
+	k.driver.send(request{Op: "fork", Mark: mark}, far, stdout, stderr)
+	far.Close()
+	child := newDriver(k.language, conn)
+	child.process = k.driver.process // whose death ends the wait, until the copy is known
+	forked, err := k.driver.await(context.Background(), "done", forkLimit)
+	if err != nil {
+		k.Kill()
+	} else if forked.Error != nil {
+		err = fmt.Errorf("%w: it could not fork: %.200s", ErrNoAnswer, forked.Error.Message)
+	}
+	if err == nil {
+		_, err = child.await(context.Background(), "ready", forkLimit)
+	}
+	if err == nil {
+		child.process, err = k.driver.process.Adopt(forked.PID, mark)
+	}
+	if err != nil {
+		child.hangUp()
+		return nil, err
+	}
+	return &Kernel{language: k.language, sockets: k.sockets, count: k.count, driver: child}, nil
+}
