@@ -1,0 +1,203 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/fault"
+	"sandhub/hub/sandbox"
+	"sandhub/hub/stream"
+	"sandhub/hub/supervisor"
+)
+
+// site is one run of a tree's sandbox, and the owner of the goroutines that serve it.
+type site struct {
+	*sandbox.Sandbox
+	tree *Tree
+	// ctx ends when the sandbox has gone.
+	ctx   context.Context
+	tasks sync.WaitGroup
+	gone  chan struct{}
+
+	mu     sync.Mutex
+	why    error // set once the site takes no more work
+	closed bool
+}
+
+func (s *site) usable() bool {
+	if s == nil {
+		return false
+	}
+	select {
+	case <-s.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+// start returns the tree's site, which it starts if need be. It needs the workspace's gate.
+func (t *Tree) start() (*site, error) {
+	w := t.workspace
+	w.mu.Lock()
+	old, deleted := t.site, w.trees[t.Name] != t
+	w.mu.Unlock()
+	switch {
+	case deleted:
+		return nil, errNoTree(t.Name)
+	case old.usable():
+		return old, nil
+	case old != nil:
+		t.bury(old)
+	}
+
+	spec, err := t.spec()
+	if err == nil {
+		err = spec.Prepare()
+	}
+	var box *sandbox.Sandbox
+	if spec.Network = w.network; err == nil {
+		box, err = w.hub.launcher.Start(spec)
+	}
+	if err == nil && w.network == nil {
+		if w.network, err = box.Network(); err != nil {
+			box.Stop()
+		}
+	}
+	if err != nil {
+		return nil, fault.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &site{Sandbox: box, tree: t, ctx: ctx, gone: make(chan struct{})}
+	w.mu.Lock()
+	t.site = s
+	w.notify()
+	w.mu.Unlock()
+	w.hub.chores.Go(func() { s.watch(cancel) })
+	w.feed.note(Activity{Kind: "workspace", State: "started"})
+	return s, nil
+}
+
+// watch clears up after the sandbox, however it ends.
+func (s *site) watch(cancel context.CancelFunc) {
+	<-s.Done()
+	ending := s.Stop()
+	s.mu.Lock()
+	crashed := s.why == nil
+	s.closed = true
+	s.mu.Unlock()
+	cancel()
+	s.tree.dropKernels(s)
+	s.tasks.Wait()
+	close(s.gone)
+	if w := s.tree.workspace; crashed {
+		w.hub.config.Log.Warn("a sandbox ended by itself", "workspace", w.ID, "tree", s.tree.Name, "supervisor", ending)
+		if w.enterGate(context.Background()) == nil {
+			defer w.gate.leave()
+			s.tree.bury(s)
+		}
+	}
+}
+
+// bury forgets a site that has died, so that its processes start again. It needs the workspace's gate.
+func (t *Tree) bury(s *site) {
+	w := t.workspace
+	<-s.gone
+	w.mu.Lock()
+	current := t.site == s
+	if current {
+		t.site, w.awake = nil, false
+	}
+	w.mu.Unlock()
+	if current {
+		w.shelveProcesses(t)
+	}
+}
+
+// stop gives the site's processes the chance to end in order, and waits until all is gone.
+func (s *site) stop(why error) {
+	s.mu.Lock()
+	s.why = why
+	s.mu.Unlock()
+	var endings sync.WaitGroup
+	for _, p := range s.tree.workspace.Processes() {
+		if p.site == s && p.Running() {
+			p.suspended.Store(true)
+			endings.Go(p.child.Terminate)
+		}
+	}
+	endings.Wait()
+	s.Close()
+	<-s.gone
+}
+
+// hold keeps the site from being cleared up until tasks.Done is called. Tasks start only under a hold.
+func (s *site) hold() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.why != nil {
+		return s.why
+	}
+	if s.closed {
+		return supervisor.ErrGone
+	}
+	s.tasks.Add(1)
+	return nil
+}
+
+// explain replaces the bare news that the sandbox has gone with the reason, if it was stopped.
+func (s *site) explain(err error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := fault.Of(err); known != nil && known.Kind == fault.Unavailable && s.why != nil {
+		return s.why
+	}
+	return err
+}
+
+// held returns the tree's running site under a hold, which the caller ends with tasks.Done.
+func (t *Tree) held(ctx context.Context) (*site, error) {
+	s, err := t.running(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.hold()
+}
+
+// pipe returns the two ends of a pipe. The hub's is non-blocking, and the one for the sandbox is not.
+func (s *site) pipe(toSandbox bool) (near, far *os.File, err error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, fault.Unavailable.Errorf("the hub cannot make a pipe: %v; end some processes, or raise its limit on open files", err)
+	}
+	if toSandbox {
+		fds[0], fds[1] = fds[1], fds[0]
+	}
+	_, err = unix.FcntlInt(uintptr(fds[0]), unix.F_SETFL, unix.O_NONBLOCK)
+	if err == nil && s.User != sandbox.Self() { // or else the command could not open /dev/stderr
+		err = unix.Fchown(fds[0], s.User.UID, s.User.GID)
+	}
+	near, far = os.NewFile(uintptr(fds[0]), "pipe"), os.NewFile(uintptr(fds[1]), "pipe")
+	if err != nil {
+		closeAll(near, far)
+		return nil, nil, fmt.Errorf("preparing a pipe: %w", err)
+	}
+	return near, far, nil
+}
+
+// pump moves what comes from file into log, for as long as the site lasts. It needs a hold.
+func (s *site) pump(file *os.File, log *stream.Log, before func(int64)) *stream.Pipe {
+	pipe := stream.NewPipe(file, log, before)
+	s.tasks.Go(func() { pipe.Run(s.ctx) })
+	return pipe
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close() // harmless on nil
+	}
+}

@@ -1,0 +1,239 @@
+package hub
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"sandhub/hub/fault"
+	"sandhub/hub/sandbox"
+	"sandhub/hub/stream"
+	"sandhub/hub/supervisor"
+)
+
+const (
+	// maxArgument is Linux's limit on one argument or variable, less its terminator.
+	maxArgument = 128<<10 - 1
+	maxBrief    = 2 << 10
+)
+
+// Command is something to run. The fields with a JSON name are stored, for a process to start again.
+type Command struct {
+	// Script is run by bash, unless there is an Argv to run without a shell.
+	Script string            `json:"script,omitempty"`
+	Argv   []string          `json:"argv,omitempty"`
+	Dir    string            `json:"dir,omitempty"`
+	Env    map[string]string `json:"env,omitempty"`
+	Stdin  []byte            `json:"stdin,omitempty"`
+	// OpenStdin leaves the input open after Stdin, for Process.Write.
+	OpenStdin bool `json:"open_stdin,omitempty"`
+	// Merge sends stderr to stdout. A terminal, which Cols and Rows ask for, does so too.
+	Merge   bool          `json:"merge,omitempty"`
+	Cols    int           `json:"cols,omitempty"`
+	Rows    int           `json:"rows,omitempty"`
+	Timeout time.Duration `json:"timeout_ns,omitempty"`
+	// Restart starts a detached process again after a stop.
+	Restart bool `json:"restart,omitempty"`
+
+	Capture Capture `json:"-"`
+}
+
+// Capture is what the caller of a job or a cell needs of its output.
+type Capture struct {
+	// Head is how many of the first bytes to keep for an excerpt.
+	Head int
+	// Lossless puts a hold on both logs, for a stream.Follower to move.
+	Lossless bool
+}
+
+func (c Capture) apply(logs stream.Pair) {
+	for _, log := range logs {
+		if log.KeepHead(c.Head); c.Lossless {
+			log.Hold(0)
+		}
+	}
+}
+
+func (c Command) check() error {
+	if slices.ContainsFunc(append([]string{c.Script, c.Dir}, c.Argv...), func(text string) bool { return strings.ContainsRune(text, 0) }) {
+		return fault.Invalid.Errorf("a command cannot hold a NUL byte; pass binary data as stdin or in a file")
+	}
+	return checkEnv(c.Env)
+}
+
+// Line is the command as one would type it.
+func (c Command) Line() string {
+	if c.Argv == nil {
+		return c.Script
+	}
+	words := make([]string, len(c.Argv))
+	for i, word := range c.Argv {
+		words[i], _ = syntax.Quote(word, syntax.LangBash) // fails only for a NUL byte
+	}
+	return strings.Join(words, " ")
+}
+
+// brief drops the parts that can be large, since a process is remembered long after it has started.
+func (c Command) brief() Command {
+	if line := c.Line(); len(line) > maxBrief {
+		c.Script, c.Argv = strings.ToValidUTF8(line[:maxBrief], "")+"…", nil
+	}
+	c.Env, c.Stdin = nil, nil
+	return c
+}
+
+func (h *Hub) newLogs() stream.Pair { return stream.Pair{h.budget.NewLog(0), h.budget.NewLog(0)} }
+
+// StartJob starts a command that dies, with all its descendants, if ctx ends first. The caller must
+// Release the job when it has read what it needs.
+func (t *Tree) StartJob(ctx context.Context, command Command) (*Process, error) {
+	if err := command.check(); err != nil {
+		return nil, err
+	}
+	s, err := t.held(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.tasks.Done()
+	p := newProcess(s, command, t.workspace.hub.newLogs())
+	command.Capture.apply(p.Logs)
+	outputs, err := p.spawn(command)
+	if err != nil {
+		return nil, err
+	}
+	p.ID = t.workspace.processes.nextID('j')
+	p.run(ctx, outputs, [2]func(int64){})
+	return p, nil
+}
+
+// Run runs one of the hub's own short commands, and returns what it printed.
+func (t *Tree) Run(ctx context.Context, command Command) ([]byte, Exit, error) {
+	command.Timeout = 30 * time.Second
+	job, err := t.StartJob(ctx, command)
+	if err != nil {
+		return nil, Exit{}, err
+	}
+	defer job.Release()
+	exit, err := job.Wait(ctx)
+	return job.Logs[0].Read(nil, 0, stream.Keep).Data, exit, err
+}
+
+// environment is the workspace's own variables, with those of a command on top.
+func (w *Workspace) environment(command Command) map[string]string {
+	env := map[string]string{}
+	if command.Cols > 0 {
+		env["TERM"] = "xterm-256color"
+	}
+	maps.Copy(env, w.Settings().Env)
+	maps.Copy(env, command.Env)
+	return env
+}
+
+// spawn starts the command, and returns the files that its stdout and stderr come from. run must follow.
+func (p *Process) spawn(c Command) (outputs []*os.File, err error) {
+	s := p.site
+	w := s.tree.workspace
+	request := supervisor.Command{Argv: c.Argv, Dir: c.Dir, Env: w.environment(c), Cols: c.Cols, Rows: c.Rows}
+	var stdin *os.File
+	var given []*os.File
+	defer func() {
+		if closeAll(given...); err != nil {
+			closeAll(append(outputs, stdin)...)
+		}
+	}()
+	if c.Cols == 0 {
+		var far *os.File
+		if request.NoInput = !c.OpenStdin && len(c.Stdin) == 0; !request.NoInput {
+			if stdin, far, err = s.pipe(true); err != nil {
+				return nil, err
+			}
+			given = append(given, far)
+		}
+		for i := range 2 {
+			if i == 0 || !c.Merge {
+				var near *os.File
+				if near, far, err = s.pipe(false); err != nil {
+					return outputs, err
+				}
+				outputs = append(outputs, near)
+			}
+			given = append(given, far)
+		}
+	}
+	if c.Argv == nil {
+		request.Argv = []string{w.hub.launcher.Bash(), "-c", c.Script, "bash"}
+	}
+	if len(c.Script) > maxArgument {
+		script, err := sandbox.MemoryFile("script", []byte(c.Script))
+		if err != nil {
+			return outputs, err
+		}
+		given, request.Argv[2] = append(given, script), `eval "exec 3<&-; $(</dev/fd/3)"`
+	}
+	if p.child, err = s.Spawn(request, given...); err != nil {
+		return outputs, s.explain(err)
+	}
+	if terminal := p.child.Terminal; terminal != nil {
+		stdin, outputs, p.screen = terminal, []*os.File{terminal}, newScreen(p.Logs[0], c.Cols, c.Rows)
+	}
+	if stdin != nil {
+		p.input = newInput(stdin, c)
+	}
+	return outputs, nil
+}
+
+// run makes the process known, and serves it until it ends. before is for stream.NewPipe.
+func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(int64)) {
+	s := p.site
+	var pipes []*stream.Pipe
+	for i, file := range outputs {
+		pipes = append(pipes, s.pump(file, p.Logs[i], before[i]))
+	}
+	if p.input != nil {
+		s.tasks.Go(func() { p.input.feed(p.done) })
+	}
+	if p.screen != nil {
+		s.tasks.Go(func() { p.screen.keepUp(p.done) })
+	}
+	s.tree.workspace.processes.add(p)
+	s.tasks.Go(func() {
+		exit, err := p.await(ctx)
+		for _, pipe := range pipes {
+			pipe.Drain()
+		}
+		if p.input != nil {
+			p.input.abandon()
+		}
+		p.finish(exit, err)
+	})
+}
+
+// await waits for the exit, and brings it about at the time limit or the end of ctx.
+func (p *Process) await(ctx context.Context) (Exit, error) {
+	var limit <-chan time.Time
+	if p.Command.Timeout > 0 {
+		timer := time.NewTimer(p.Command.Timeout)
+		defer timer.Stop()
+		limit = timer.C
+	}
+	timedOut := false
+	select {
+	case <-p.child.Done():
+	case <-limit:
+		timedOut = true
+		p.child.Signal(sigkill, supervisor.Family)
+	case <-ctx.Done():
+		p.child.Signal(sigkill, supervisor.Family)
+	}
+	ended, err := p.child.Wait()
+	exit := Exit{Code: ended.Code, Signal: ended.Signal, TimedOut: timedOut}
+	if timedOut {
+		exit.Code = -1
+	}
+	return exit, p.site.explain(err)
+}

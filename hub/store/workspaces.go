@@ -1,0 +1,116 @@
+package store
+
+import "database/sql"
+
+// Workspace is a workspace's row.
+type Workspace struct {
+	Serial              int
+	ID, Name, Dir       string
+	Settings            string
+	CreatedAt, JobLease int64
+}
+
+// Tree is a tree's row.
+type Tree struct {
+	Workspace, Name, Parent string
+	CreatedAt               int64
+}
+
+// Kernel is a kernel's row.
+type Kernel struct{ Workspace, Tree, Name, Language string }
+
+// Skill is a skill's row.
+type Skill struct{ Workspace, Name, Description, Cmd, Params string }
+
+// Workspaces returns all workspaces, oldest first.
+func (s *Store) Workspaces() ([]Workspace, error) {
+	return all(s, func(w *Workspace) []any {
+		return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease}
+	}, "SELECT serial, id, name, dir, settings, created_at, job_lease FROM workspaces ORDER BY serial")
+}
+
+// AddWorkspace adds a workspace with its first tree, and sets its Serial.
+func (s *Store) AddWorkspace(w *Workspace, tree string) error {
+	return s.transact(func(tx *sql.Tx) error {
+		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease) VALUES (?, ?, ?, ?, ?, ?) RETURNING serial",
+			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease).Scan(&w.Serial)
+		if err == nil {
+			_, err = tx.Exec("INSERT INTO trees VALUES (?, ?, '', ?)", w.ID, tree, w.CreatedAt)
+		}
+		return err
+	})
+}
+
+// SetSettings replaces a workspace's settings.
+func (s *Store) SetSettings(id, settings string) error {
+	return s.exec("UPDATE workspaces SET settings = ? WHERE id = ?", settings, id)
+}
+
+// SetDir moves a workspace to another directory, and forgets the processes that belong to the old one.
+func (s *Store) SetDir(id, dir string) error {
+	return s.transact(func(tx *sql.Tx) error {
+		_, err := tx.Exec("DELETE FROM processes WHERE workspace = ?", id)
+		if err == nil {
+			_, err = tx.Exec("UPDATE workspaces SET dir = ? WHERE id = ?", dir, id)
+		}
+		return err
+	})
+}
+
+// LeaseJobs records that job and cell numbers up to lease may be in use.
+func (s *Store) LeaseJobs(id string, lease int64) error {
+	return s.exec("UPDATE workspaces SET job_lease = max(job_lease, ?) WHERE id = ?", lease, id)
+}
+
+// DeleteWorkspace deletes a workspace and all its records.
+func (s *Store) DeleteWorkspace(id string) error {
+	return s.exec("DELETE FROM workspaces WHERE id = ?", id)
+}
+
+// Trees returns the trees of all workspaces.
+func (s *Store) Trees() ([]Tree, error) {
+	return all(s, func(t *Tree) []any { return []any{&t.Workspace, &t.Name, &t.Parent, &t.CreatedAt} },
+		"SELECT workspace, name, parent, created_at FROM trees")
+}
+
+// AddTree adds a tree.
+func (s *Store) AddTree(t Tree) error {
+	return s.exec("INSERT INTO trees VALUES (?, ?, ?, ?)", t.Workspace, t.Name, t.Parent, t.CreatedAt)
+}
+
+// DeleteTree deletes a tree, with its kernels and processes.
+func (s *Store) DeleteTree(workspace, name string) error {
+	return s.exec("DELETE FROM trees WHERE workspace = ? AND name = ?", workspace, name)
+}
+
+// Kernels returns the kernels of all workspaces.
+func (s *Store) Kernels() ([]Kernel, error) {
+	return all(s, func(k *Kernel) []any { return []any{&k.Workspace, &k.Tree, &k.Name, &k.Language} },
+		"SELECT workspace, tree, name, language FROM kernels")
+}
+
+// SaveKernel adds or replaces a kernel.
+func (s *Store) SaveKernel(k Kernel) error {
+	return s.exec("INSERT OR REPLACE INTO kernels VALUES (?, ?, ?, ?)", k.Workspace, k.Tree, k.Name, k.Language)
+}
+
+// DeleteKernel deletes a kernel.
+func (s *Store) DeleteKernel(workspace, tree, name string) error {
+	return s.exec("DELETE FROM kernels WHERE workspace = ? AND tree = ? AND name = ?", workspace, tree, name)
+}
+
+// Skills returns the skills of all workspaces.
+func (s *Store) Skills() ([]Skill, error) {
+	return all(s, func(k *Skill) []any { return []any{&k.Workspace, &k.Name, &k.Description, &k.Cmd, &k.Params} },
+		"SELECT workspace, name, description, cmd, params FROM skills")
+}
+
+// SaveSkill adds or replaces a skill.
+func (s *Store) SaveSkill(k Skill) error {
+	return s.exec("INSERT OR REPLACE INTO skills VALUES (?, ?, ?, ?, ?)", k.Workspace, k.Name, k.Description, k.Cmd, k.Params)
+}
+
+// DeleteSkill deletes a skill.
+func (s *Store) DeleteSkill(workspace, name string) error {
+	return s.exec("DELETE FROM skills WHERE workspace = ? AND name = ?", workspace, name)
+}

@@ -1,0 +1,259 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"sandhub/hub/fault"
+	"sandhub/hub/files"
+	"sandhub/hub/sandbox"
+	"sandhub/hub/store"
+)
+
+const maxTrees = 64
+
+var treeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// Tree is a working copy, with a sandbox, a home and kernels of its own.
+type Tree struct {
+	Name, Parent string
+	CreatedAt    time.Time
+
+	workspace *Workspace
+	site      *site // guarded by the workspace's lock
+
+	mu      sync.Mutex
+	kernels map[string]*slot
+}
+
+func (w *Workspace) addTree(row store.Tree) *Tree {
+	t := &Tree{Name: row.Name, Parent: row.Parent, CreatedAt: time.Unix(0, row.CreatedAt), workspace: w, kernels: map[string]*slot{}}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.trees[t.Name] = t
+	return t
+}
+
+// Tree finds a tree by its name.
+func (w *Workspace) Tree(name string) (*Tree, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if t := w.trees[name]; t != nil {
+		return t, nil
+	}
+	return nil, errNoTree(name)
+}
+
+func errNoTree(name string) error {
+	return fault.NotFound.Errorf("no tree %.100q in this workspace; see tree_list, or make one with tree_create", name)
+}
+
+// Trees returns the workspace's trees, oldest first.
+func (w *Workspace) Trees() []*Tree {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.SortedFunc(maps.Values(w.trees), func(a, b *Tree) int { return a.CreatedAt.Compare(b.CreatedAt) })
+}
+
+func (t *Tree) layout() sandbox.Spec {
+	w := t.workspace
+	spec := sandbox.TreeAt(w.hub.treePath(w.ID, t.Name), w.hub.userOf(w.serial))
+	if spec.ShowAt = w.HostDir; w.HostDir != "" && t.Name == MainTree {
+		spec.Files, spec.Borrowed = w.HostDir, true
+	}
+	return spec
+}
+
+// spec describes the tree's sandbox. In a host directory, commands run as its owner.
+func (t *Tree) spec() (sandbox.Spec, error) {
+	spec, dir := t.layout(), t.workspace.HostDir
+	if dir == "" {
+		return spec, nil
+	}
+	real, err := t.workspace.hub.hostDir("dir", dir)
+	if err != nil {
+		return spec, err
+	}
+	if real != dir { // a command in a workspace on one of its parents could have put the link there
+		return spec, fault.Conflict.Errorf("dir %s now leads to %s; make a new workspace there if that is meant", dir, real)
+	}
+	info, err := os.Stat(dir)
+	if err == nil && sandbox.Self().UID == 0 {
+		spec.User = sandbox.OwnerOf(info)
+	}
+	return spec, err
+}
+
+// View is where commands see the tree's directories.
+func (t *Tree) View() sandbox.View { return t.workspace.hub.launcher.View(t.layout()) }
+
+// Files performs a file operation inside the tree's sandbox.
+func (t *Tree) Files(ctx context.Context, call files.Call) error {
+	s, err := t.running(ctx)
+	if err != nil {
+		return err
+	}
+	return s.explain(runFiles(ctx, s.Sandbox, call))
+}
+
+// WhileRunning repeats a file operation that has no end in each sandbox of the tree, and starts none.
+func (t *Tree) WhileRunning(ctx context.Context, call files.Call) error {
+	w := t.workspace
+	for {
+		w.mu.Lock()
+		s, changed, closed, deleted := t.site, w.changed, w.closed, w.trees[t.Name] != t
+		w.mu.Unlock()
+		if deleted || closed != nil {
+			return cmp.Or(closed, errNoTree(t.Name))
+		}
+		if s.usable() {
+			if err := runFiles(ctx, s.Sandbox, call); ctx.Err() != nil || fault.Of(err) == nil || fault.Of(err).Kind != fault.Unavailable {
+				return err
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func runFiles(ctx context.Context, box *sandbox.Sandbox, call files.Call) error {
+	conn, err := box.Files()
+	if err != nil {
+		return err
+	}
+	if call.Result == nil {
+		call.Result = &struct{}{}
+	}
+	return call.Run(ctx, conn)
+}
+
+// copyOut copies files of the tree into a new directory, laid out as a tree, which the caller must
+// move or discard. A sandbox of its own does the work, so the copy holds only what a command could
+// read, and nothing that is running can reach it.
+func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string, err error) {
+	h := t.workspace.hub
+	source, err := t.spec()
+	if err != nil {
+		return "", err
+	}
+	root := h.path("scratch", rand.Text())
+	defer func() {
+		if err != nil {
+			h.discard(root)
+		}
+	}()
+	spec := sandbox.TreeAt(root, source.User)
+	copied := spec.Files
+	spec.Files, spec.ShowAt, spec.Borrowed = source.Files, source.ShowAt, true
+	release, err := t.Use(ctx) // which also makes the source's directories, and settles an edit
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	if err := spec.Prepare(); err != nil {
+		return "", err
+	}
+	box, err := h.launcher.Start(spec)
+	if err != nil {
+		return "", fault.Unavailable.Errorf("the sandbox that copies files cannot start: %v", err)
+	}
+	err = runFiles(ctx, box, files.Call{Operation: files.Copy, Arguments: args})
+	box.Stop()
+	if err != nil {
+		return "", err
+	}
+	return root, os.Rename(filepath.Join(spec.State, files.CopyName), copied)
+}
+
+// CreateTree makes a tree with a copy of another's files.
+func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*Tree, error) {
+	if err := w.treeAvailable(name); err != nil {
+		return nil, err
+	}
+	copied, err := from.copyOut(ctx, files.CopyArguments{Base: true})
+	if err != nil {
+		return nil, err
+	}
+	defer w.hub.discard(copied)
+	if err := w.enterGate(ctx); err != nil {
+		return nil, err
+	}
+	defer w.gate.leave()
+	if err := w.treeAvailable(name); err != nil {
+		return nil, err
+	}
+	row := store.Tree{Workspace: w.ID, Name: name, Parent: from.Name, CreatedAt: time.Now().UnixNano()}
+	if err := moveInto(copied, w.hub.treePath(w.ID, name)); err != nil {
+		return nil, err
+	}
+	if err := w.hub.store.AddTree(row); err != nil {
+		w.hub.discard(w.hub.treePath(w.ID, name))
+		return nil, err
+	}
+	return w.addTree(row), nil
+}
+
+func (w *Workspace) treeAvailable(name string) error {
+	if !treeName.MatchString(name) {
+		return fault.Invalid.Errorf("%.100q cannot be a tree's name; use up to 64 letters, digits, dots, dashes and underscores", name)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.trees[name] != nil {
+		return fault.Conflict.Errorf("the tree %q exists; use it, delete it with tree_delete, or choose another name", name)
+	}
+	if len(w.trees) >= maxTrees {
+		return fault.Limit.Errorf("this workspace has %d trees, which is the limit; delete one with tree_delete", maxTrees)
+	}
+	return nil
+}
+
+// Delete ends the tree's processes and kernels, and removes its files.
+func (t *Tree) Delete(ctx context.Context) error {
+	w := t.workspace
+	if t.Name == MainTree {
+		return fault.Invalid.Errorf("the tree %q lasts as long as its workspace; use workspace_delete", MainTree)
+	}
+	if err := w.enterGate(ctx); err != nil {
+		return err
+	}
+	defer w.gate.leave()
+	w.mu.Lock()
+	s, exists := t.site, w.trees[t.Name] == t
+	if exists {
+		delete(w.trees, t.Name)
+		t.site = nil
+		w.notify()
+	}
+	w.mu.Unlock()
+	if !exists {
+		return errNoTree(t.Name)
+	}
+	if s != nil {
+		s.stop(fault.Unavailable.Errorf("the tree %q was deleted during this call", t.Name))
+	}
+	w.shelveProcesses(t)
+	return errors.Join(files.RemoveAll(w.hub.treePath(w.ID, t.Name)), w.hub.store.DeleteTree(w.ID, t.Name))
+}
+
+// Ports lists the TCP ports that accept connections on the workspace's network.
+func (t *Tree) Ports(ctx context.Context) ([]int, error) {
+	s, err := t.running(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := s.Ports()
+	return ports, s.explain(err)
+}

@@ -1,0 +1,64 @@
+package hub
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"slices"
+	"time"
+
+	"sandhub/hub/stream"
+)
+
+const (
+	// matchSpan is the longest match that is sure to be found across two writes.
+	matchSpan = 16 << 10
+	portPoll  = 20 * time.Millisecond
+)
+
+// errFound ends a search.
+type errFound struct{}
+
+func (errFound) Error() string { return "found" }
+
+// AwaitPattern waits until one of the streams matches after its offset, or the process ends.
+func (p *Process) AwaitPattern(ctx context.Context, pattern *regexp.Regexp, since [2]int64) (found bool, err error) {
+	var windows [2][]byte
+	follower := stream.Follower{Logs: p.Logs, Offsets: since, Text: true, Emit: func(i int, from int64, chunk stream.Chunk) error {
+		window := windows[i]
+		if from < chunk.Offset {
+			window = window[:0]
+		}
+		if window = append(window, chunk.Data...); pattern.Match(window) {
+			return errFound{}
+		}
+		if excess := len(window) - matchSpan; excess > 0 { // start at a line, so that ^ stays true
+			window = append(window[:0], window[excess+bytes.IndexByte(window[excess:], '\n')+1:]...)
+		}
+		windows[i] = window
+		return nil
+	}}
+	if err = follower.Run(ctx); err == (errFound{}) { //nolint:errorlint // Run returns it as it is
+		return true, nil
+	}
+	return false, err
+}
+
+// AwaitPort waits until the port accepts connections, or the process ends. It makes no connection,
+// which a server might take for its one client.
+func (p *Process) AwaitPort(ctx context.Context, port int) (found bool, err error) {
+	for p.site.usable() {
+		ports, err := p.site.Ports()
+		if err != nil || slices.Contains(ports, port) {
+			return err == nil, p.site.explain(err)
+		}
+		select {
+		case <-time.After(portPoll):
+		case <-p.done:
+			return false, nil
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		}
+	}
+	return false, nil
+}
