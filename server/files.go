@@ -1,0 +1,84 @@
+package server
+
+import (
+	"context"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"sandhub/hub"
+	"sandhub/hub/files"
+	"sandhub/session/tool"
+	"sandhub/session/wire"
+)
+
+// transfer runs an upload or a download as a call.
+func (s *server) transfer(c echo.Context, name string, traits tool.Trait, run func(context.Context, *hub.Tree, string) (any, error)) (wire.Answer, error) {
+	var query struct {
+		Tree string `schema:"tree"`
+	}
+	if err := decodeQuery(c.Request(), &query, "and tree"); err != nil {
+		return wire.Answer{}, err
+	}
+	// echo's parameters are escaped or not, depending on what else the path holds.
+	parts := strings.SplitN(c.Request().URL.EscapedPath(), "/", 6)
+	workspace, _ := url.PathUnescape(parts[3])
+	file, _ := url.PathUnescape(parts[len(parts)-1])
+	caller := s.caller(c, placeQuery{workspace, query.Tree})
+	return caller.Inside(c.Request().Context(), name, traits, file, func(ctx context.Context, tree *hub.Tree) (any, error) {
+		return run(ctx, tree, file)
+	}), nil
+}
+
+func (s *server) upload(c echo.Context) error {
+	answer, err := s.transfer(c, "upload", 0, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
+		var size wire.Sized
+		err := tree.Files(ctx, files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file}, Send: patientBody(c), Result: &size})
+		return size, err
+	})
+	if err != nil {
+		return err
+	}
+	return answerWith(c, answer)
+}
+
+func (s *server) download(c echo.Context) error {
+	answer, err := s.transfer(c, "download", tool.Reads, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
+		var size wire.Sized
+		return wire.None{}, tree.Files(ctx, files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
+			// The file is the sandbox's word, so no browser may run it with the console's origin.
+			header := c.Response().Header()
+			header.Set("Content-Type", "application/octet-stream")
+			header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file)}))
+			header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+			header.Set("Cache-Control", "no-store")
+			header.Set("Content-Length", strconv.FormatInt(size.Size, 10))
+			c.Response().WriteHeader(http.StatusOK)
+			if _, err := io.CopyN(deadlineWriter{c.Response()}, content, size.Size); err != nil {
+				return wire.Unavailable.Errorf("the download broke off: %v", err)
+			}
+			return nil
+		}})
+	})
+	if err == nil && answer.Error != nil {
+		return answer.Error
+	}
+	return err
+}
+
+// deadlineWriter gives up on a client that has stopped reading, which would keep its workspace awake.
+type deadlineWriter struct{ response *echo.Response }
+
+func (w deadlineWriter) Write(data []byte) (int, error) {
+	control := http.NewResponseController(w.response.Writer)
+	_ = control.SetWriteDeadline(time.Now().Add(5 * bodyTimeout))
+	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // only a closed connection fails it
+	return w.response.Write(data)
+}

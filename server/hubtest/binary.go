@@ -1,0 +1,74 @@
+package hubtest
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+)
+
+// Build builds the product into a directory of the test's, and returns its path. Go's cache makes
+// all but the first build quick.
+func Build(t testing.TB) string {
+	t.Helper()
+	binary := filepath.Join(Dir(t), "sandhub")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "sandhub")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, out)
+	}
+	return binary
+}
+
+// Process is a hub in a process of its own, for tests that kill it. It ends with the test.
+type Process struct {
+	URL string
+	// Log is the path of the file that its log goes to.
+	Log string
+	Cmd *exec.Cmd
+}
+
+var announced = regexp.MustCompile(`https?://127\.0\.0\.1:\d+`)
+
+// Serve runs "binary serve" on a data directory and a free port, with more flags.
+func Serve(t testing.TB, binary, dataDir string, flags ...string) *Process {
+	t.Helper()
+	return ServeCommand(t, exec.Command(binary, append([]string{"serve", "--data-dir", dataDir}, flags...)...)) //nolint:noctx // Stop ends it
+}
+
+// ServeCommand is Serve for a command line of the caller's.
+func ServeCommand(t testing.TB, command *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{Log: filepath.Join(Dir(t), "log"), Cmd: command}
+	log, err := os.Create(p.Log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	command.Env, command.Stderr = append(command.Environ(), "SANDHUB_TOKEN="+Token, "SANDHUB_LISTEN=127.0.0.1:0"), log
+	banner, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { p.Stop(os.Interrupt) })
+	line, _ := bufio.NewReader(banner).ReadString('\n')
+	if p.URL = announced.FindString(line); p.URL == "" {
+		words, _ := os.ReadFile(p.Log)
+		t.Fatalf("the hub did not start: %s", words)
+	}
+	return p
+}
+
+// Stop sends a signal, waits for the hub's end, and returns its exit code.
+func (p *Process) Stop(signal os.Signal) int {
+	if p.Cmd.ProcessState == nil {
+		_ = p.Cmd.Process.Signal(signal)
+		_ = p.Cmd.Wait()
+	}
+	return p.Cmd.ProcessState.ExitCode()
+}

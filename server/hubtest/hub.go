@@ -1,0 +1,198 @@
+// Package hubtest starts real hubs for tests, and talks to them.
+package hubtest
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"sandhub/hub"
+	"sandhub/hub/files"
+	"sandhub/hub/supervisor"
+	"sandhub/server"
+)
+
+const (
+	// Token is the admin token of every test's hub.
+	Token = "test-token-0123456789"
+	// Patience is how long a test waits for anything. It is no measure of speed.
+	Patience = 60 * time.Second
+)
+
+// Main is the TestMain of a package whose tests start hubs. It fails them if a goroutine is left over.
+func Main(m *testing.M) {
+	supervisor.Main()
+	goleak.VerifyTestMain(m)
+}
+
+// Missing skips a test that needs an optional program, or in CI, where all are installed, fails it.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI lacks %s", what)
+	}
+	t.Skipf("this test needs %s", what)
+}
+
+// Need calls Missing unless the command runs and succeeds.
+func Need(t testing.TB, command ...string) {
+	t.Helper()
+	if exec.CommandContext(t.Context(), command[0], command[1:]...).Run() != nil {
+		Missing(t, strings.Join(command, " "))
+	}
+}
+
+// Eventually waits for a condition.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("it never happened that %s", what)
+		}
+	}
+}
+
+// Dir returns a directory that is removed after the test, whatever it then holds. Unlike that of
+// t.TempDir, other users can reach it.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "sandhub-test-")
+	if err == nil {
+		t.Cleanup(func() { _ = files.RemoveAll(dir) })
+		err = os.Chmod(dir, 0o755)
+	}
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// Options change a test's hub. The zero value is a hub with the best confinement to be had.
+type Options struct {
+	Hub    hub.Config
+	Server server.Config
+}
+
+// Hub is a hub in the test's own process, on a loopback port. It stops when the test ends.
+type Hub struct {
+	// URL is http://127.0.0.1:PORT. It stays the same across Stop and Start.
+	URL     string
+	Options Options
+	Core    *hub.Hub
+
+	t    testing.TB
+	log  logBuffer
+	stop func()
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBuffer) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
+}
+
+// Start starts a hub, with at most one Options.
+func Start(t testing.TB, options ...Options) *Hub {
+	t.Helper()
+	h := &Hub{t: t, Options: append(options, Options{})[0]}
+	log := slog.New(slog.NewTextHandler(&h.log, nil))
+	if h.Options.Hub.DataDir == "" {
+		h.Options.Hub.DataDir = filepath.Join(Dir(t), "data")
+	}
+	h.Options.Hub.Log, h.Options.Server.Log, h.Options.Server.Token = log, log, Token
+	h.Start()
+	t.Cleanup(func() {
+		h.Stop()
+		if log := h.Log(); t.Failed() {
+			t.Logf("the end of the hub's log:\n%s", log[max(0, len(log)-1500):])
+		}
+	})
+	return h
+}
+
+// Start starts a hub again that has been stopped.
+func (h *Hub) Start() {
+	h.t.Helper()
+	core, err := hub.Open(h.Options.Hub)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", cmp.Or(strings.TrimPrefix(h.URL, "http://"), "127.0.0.1:0"))
+	if err != nil {
+		core.Close()
+		h.t.Fatal(err)
+	}
+	h.Core, h.URL = core, "http://"+listener.Addr().String()
+	ctx, cancel := context.WithCancel(context.Background())
+	served := make(chan error)
+	go func() { served <- server.Serve(ctx, listener, core, h.Options.Server) }()
+	h.stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-served; err != nil {
+			h.t.Error(err)
+		}
+		core.Close()
+	})
+}
+
+// Stop shuts the hub down, as SIGTERM does.
+func (h *Hub) Stop() { h.stop() }
+
+// Log returns all that the hub has logged.
+func (h *Hub) Log() string {
+	h.log.mu.Lock()
+	defer h.log.mu.Unlock()
+	return h.log.text.String()
+}
+
+// Reply is the answer to an HTTP request.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// HTTP makes a request with the admin token. headers are names and values in turn, and override it.
+func (h *Hub) HTTP(method, path string, body io.Reader, headers ...string) Reply {
+	h.t.Helper()
+	request, err := http.NewRequestWithContext(h.t.Context(), method, h.URL+path, body)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	request.Close = true
+	request.Header.Set("Authorization", "Bearer "+Token)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
+	response, err := (&http.Client{Transport: &http.Transport{}, Timeout: Patience}).Do(request)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	return Reply{response.StatusCode, response.Header, string(content)}
+}

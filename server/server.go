@@ -1,0 +1,134 @@
+// Package server puts a hub on HTTP: routes, tokens, origins and the WebSocket upgrade.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"sandhub/hub"
+	"sandhub/session/tool"
+	"sandhub/session/wire"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// bodyTimeout is how long a client may pause in the middle of a request's body.
+	bodyTimeout   = time.Minute
+	idleTimeout   = 2 * time.Minute
+	shutdownGrace = 2 * time.Second
+)
+
+// Config configures a server.
+type Config struct {
+	// Token is the admin token.
+	Token string
+	Log   *slog.Logger
+	// PingEvery and PongWithin are for session.Options.
+	PingEvery, PongWithin time.Duration
+}
+
+type server struct {
+	config Config
+	hub    *hub.Hub
+	table  *tool.Table
+
+	mu       sync.Mutex
+	closing  bool
+	handlers sync.WaitGroup
+}
+
+// Serve serves the hub until ctx ends. It returns once every call has ended, and leaves the hub open.
+func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config) error {
+	s := &server{config: config, hub: h, table: tool.NewTable(h, tool.Config{Log: config.Log})}
+	defer s.table.Close()
+	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	web := &http.Server{
+		Handler: s.routes(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ErrorLog:    slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	endRequests(tool.ErrShuttingDown)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	_ = web.Shutdown(grace)
+	web.Close()
+	s.handlers.Wait() // Shutdown does not wait for WebSockets
+	if err == nil {
+		<-failed
+	}
+	return err
+}
+
+func (s *server) routes() http.Handler {
+	e := echo.New()
+	e.HTTPErrorHandler = answerError
+	e.Use(s.track)
+	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.GET("/v1/ws", s.upgrade, s.authorize)
+	e.GET("/v1/tools", s.listTools, s.authorize)
+	e.POST("/v1/tools/:name", s.callTool, s.authorize)
+	e.GET("/v1/workspaces/:workspace/files/*", s.download, s.authorize)
+	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize)
+	return e
+}
+
+// track lets Serve wait for the handlers.
+func (s *server) track(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		s.mu.Lock()
+		if s.closing {
+			s.mu.Unlock()
+			return tool.ErrShuttingDown
+		}
+		s.handlers.Add(1)
+		s.mu.Unlock()
+		defer s.handlers.Done()
+		c.Response().Header().Set("X-Content-Type-Options", "nosniff")
+		return next(c)
+	}
+}
+
+// answerError gives every error of a route the protocol's form.
+func answerError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	problem, known := errors.AsType[*wire.Error](err)
+	routing, unrouted := errors.AsType[*echo.HTTPError](err)
+	status := 0
+	switch {
+	case unrouted:
+		status, problem = routing.Code, wire.NotFound.Errorf("no route %s %.200s; tools are at POST /v1/tools/{name}, and the WebSocket at /v1/ws", c.Request().Method, c.Request().URL.Path)
+	case !known:
+		problem = wire.Internal.Errorf("%v", err)
+	case problem == errBodyTooLong:
+		status = http.StatusRequestEntityTooLarge
+	}
+	if status == 0 {
+		status = problem.Code.HTTPStatus()
+	}
+	_ = writeJSON(c, status, wire.Answer{Error: problem}.Encode(""))
+}
+
+func writeJSON(c echo.Context, status int, body []byte) error {
+	c.Response().Header().Set("Cache-Control", "no-store")
+	return c.Blob(status, echo.MIMEApplicationJSON, append(body, '\n'))
+}

@@ -1,0 +1,166 @@
+// Package guard refuses things before they run: the mistakes that execute catches, and what the
+// operator's policy forbids. It judges parsed source, never patterns in it. It is a guard rail, not
+// a boundary: that is the sandbox.
+package guard
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"sandhub/kernel"
+)
+
+const maxInline = 120
+
+// Block is a guard's refusal.
+type Block struct{ Guard, Advice string }
+
+func (b *Block) Error() string { return b.Advice }
+
+func block(guard, format string, args ...any) error {
+	return &Block{guard, fmt.Sprintf(format, args...)}
+}
+
+// toolModules are tools that models try to import.
+var toolModules = []string{"execute", "knowledge_base", "postgres_admin"}
+
+// Guards are the checks of execute. Each returns a *Block, or the error that kept it from checking.
+type Guards struct {
+	// Survey asks Python about source.
+	Survey func(kernel.SurveyRequest) (kernel.Survey, error)
+	// CheckScript returns Node's complaint about source, which starts with "line N", or nothing.
+	CheckScript func(source string) (string, error)
+	// Tools are more names that are no modules.
+	Tools []string
+}
+
+// Command refuses a script that is squeezed into python -c or bash -c.
+func (g Guards) Command(command string) error {
+	file, err := parseShell(command)
+	if err != nil {
+		return nil //nolint:nilerr // bash says what is wrong with it
+	}
+	for _, words := range commandsIn(file, command) {
+		for words := range unwrap(words) {
+			if body, language := inlineBody(words); language != "" {
+				if err := g.inline(body.text, language); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+var skillFile = regexp.MustCompile(`acquired_skills/(\w+)\.py`)
+
+func (g Guards) inline(body, language string) (err error) {
+	var survey kernel.Survey
+	program, file := "bash -c", "script.sh"
+	if language == kernel.Python {
+		program, file = "python -c", "script.py"
+		if survey, err = g.Survey(kernel.SurveyRequest{Source: body}); err != nil {
+			return err
+		}
+	} else if parsed, err := parseShell(body); err == nil {
+		survey.Statements = len(parsed.Stmts)
+	}
+	var reason string
+	switch length := utf8.RuneCountInString(body); {
+	case len(survey.Imports) > 0:
+		reason = "an import"
+	case survey.Statements > 1:
+		reason = fmt.Sprintf("%d statements", survey.Statements)
+	case length >= maxInline:
+		reason = fmt.Sprintf("%d characters", length)
+	case language == kernel.Bash:
+		return g.Command(body)
+	default:
+		return nil
+	}
+	hint, skill := "", ""
+	if found := skillFile.FindStringSubmatch(body); found != nil {
+		skill = found[1]
+	}
+	for _, imported := range survey.Imports {
+		if slices.Contains(imported.Names, imported.Module) {
+			skill = imported.Module
+		}
+	}
+	if skill != "" {
+		hint = fmt.Sprintf("\nHINT: skills are top-level tools, not modules or files. Call it directly: %s(...)", skill)
+	}
+	return block("inline_script", "the body of %s has %s. Put the script in a file: call execute with filename (such as %s) and content.%s", program, reason, file, hint)
+}
+
+// Extension refuses a file that execute cannot run.
+func Extension(name string) error {
+	if slices.Contains([]string{".py", ".sh", ".js"}, path.Ext(name)) {
+		return nil
+	}
+	return block("extension", "%.200s is not a .py, .sh or .js file. Save other files with the write tool, and run them with command.", name)
+}
+
+// File checks the source of a file that Extension has let through.
+func (g Guards) File(name, source string) (err error) {
+	problem := ""
+	switch path.Ext(name) {
+	case ".py":
+		return g.python(kernel.SurveyRequest{Source: source, Filename: name})
+	case ".sh":
+		problem = shellProblem(source)
+	default:
+		if problem, err = g.CheckScript(source); err != nil {
+			return err
+		}
+	}
+	if problem != "" {
+		return errSyntax(name, problem)
+	}
+	return nil
+}
+
+// Cell checks Python for a kernel. An error of syntax is the kernel's to report.
+func (g Guards) Cell(source string) error {
+	return g.python(kernel.SurveyRequest{Source: source, Cell: true})
+}
+
+func (g Guards) python(request kernel.SurveyRequest) error {
+	survey, err := g.Survey(request)
+	switch {
+	case err != nil:
+		return err
+	case survey.Markup:
+		return block("html", "this is HTML or CSS, not Python. Save it with the write tool, under a name such as index.html or style.css.")
+	case survey.Problem != "" && !request.Cell:
+		return errSyntax(request.Filename, fmt.Sprintf("line %d: %.300s\n%s", survey.Line, survey.Problem, kernel.Around(request.Source, survey.Line)))
+	}
+	for _, imported := range survey.Imports {
+		name, _, _ := strings.Cut(imported.Module, ".")
+		if !imported.Local && (slices.Contains(toolModules, name) || slices.Contains(g.Tools, name)) {
+			return block("forbidden_module", "%s is not a module that can be imported here. If it is a tool, call it directly, as a tool, and pass its result to the script.", name)
+		}
+	}
+	return nil
+}
+
+func errSyntax(name, problem string) error {
+	return block("syntax", "%.200s does not parse, so nothing was written or run. Mend it and call again. The error is at %s", name, strings.TrimSpace(problem))
+}
+
+// Unfence removes a Markdown code fence from around source.
+func Unfence(source string) string {
+	opening, rest, _ := strings.Cut(strings.TrimSpace(source), "\n")
+	for _, mark := range []string{"`", "~"} {
+		fence := opening[:len(opening)-len(strings.TrimLeft(opening, mark))]
+		end := strings.LastIndexByte(rest, '\n') + 1
+		if len(fence) >= 3 && strings.TrimSpace(rest[end:]) == fence {
+			return rest[:end]
+		}
+	}
+	return source
+}

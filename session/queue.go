@@ -1,0 +1,67 @@
+package session
+
+import (
+	"sync"
+
+	"sandhub/session/wire"
+)
+
+const (
+	// queueRoom is how many bytes of work may wait their turn before the session stops reading.
+	queueRoom = wire.MaxMessage
+	// workOverhead is what a piece of work counts for, beyond its message.
+	workOverhead = 1 << 10
+)
+
+// queue runs work in turn. It has a goroutine only while it has work.
+type queue struct {
+	session *session
+
+	mu      sync.Mutex
+	room    *sync.Cond
+	waiting []work
+	size    int
+	running bool
+}
+
+type work struct {
+	run  func()
+	size int
+}
+
+func newQueue(s *session) *queue {
+	q := &queue{session: s}
+	q.room = sync.NewCond(&q.mu)
+	return q
+}
+
+// add blocks while the queue is full, which slows the client to the pace of the work. Work must
+// return promptly once the session has ended.
+func (q *queue) add(size int, run func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.size > queueRoom {
+		q.session.socket.deaf.Store(true)
+		q.room.Wait()
+		q.session.socket.deaf.Store(false)
+	}
+	q.waiting, q.size = append(q.waiting, work{run, size + workOverhead}), q.size+size+workOverhead
+	if !q.running {
+		q.running = true
+		q.session.tasks.Go(q.drain)
+	}
+}
+
+func (q *queue) drain() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.waiting) > 0 {
+		next := q.waiting[0]
+		q.waiting[0], q.waiting, q.size = work{}, q.waiting[1:], q.size-next.size
+		q.room.Signal()
+		q.mu.Unlock()
+		next.run()
+		q.mu.Lock()
+	}
+	q.waiting, q.running = nil, false
+}

@@ -1,0 +1,141 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"nhooyr.io/websocket"
+
+	"sandhub/session/wire"
+)
+
+// closeGrace is how long a session that the hub ends has for its last words.
+const closeGrace = time.Second
+
+var errTooLong = wire.Limit.Errorf("the message is above the limit of 16 MiB, and is ignored; send large data in pieces, or upload it over HTTP")
+
+// socket is a WebSocket on which writers take turns, first come first served. A call has one
+// message waiting at most, so a flood delays another call's answer by a single event.
+//
+// No context reaches the library, which would close the connection when one ends.
+type socket struct {
+	conn *websocket.Conn
+	turn chan struct{}
+	rest io.Reader // of a message that was too long
+	// heard is when the peer last showed that it lives.
+	heard atomic.Int64
+	// deaf is set while the hub reads nothing, so that it can hear no pong.
+	deaf atomic.Bool
+}
+
+func accept(w http.ResponseWriter, r *http.Request) (*socket, error) {
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the server has checked the origin
+	if err != nil {
+		return nil, err
+	}
+	conn.SetReadLimit(-1) // the library's limit would close the connection
+	return &socket{conn: conn, turn: make(chan struct{}, 1)}, nil
+}
+
+// read returns the next message. With errTooLong it returns the start of one, and can be called again.
+func (s *socket) read() ([]byte, error) {
+	if s.rest != nil {
+		if _, err := io.Copy(io.Discard, s.rest); err != nil {
+			return nil, err
+		}
+		s.rest = nil
+	}
+	_, reader, err := s.conn.Reader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	var message bytes.Buffer
+	if _, err := message.ReadFrom(io.LimitReader(reader, wire.MaxMessage+1)); err != nil {
+		return nil, err
+	}
+	if s.heard.Store(time.Now().UnixNano()); message.Len() > wire.MaxMessage {
+		s.rest = reader
+		return message.Bytes(), errTooLong
+	}
+	return message.Bytes(), nil
+}
+
+// write waits for its turn, unless ctx ends first. Once it has the turn, it calls first, if that is not nil.
+func (s *socket) write(ctx context.Context, message []byte, binary bool, first func()) error {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	defer func() { <-s.turn }()
+	if first != nil {
+		first()
+	}
+	kind := websocket.MessageText
+	if binary {
+		kind = websocket.MessageBinary
+	}
+	if err := s.conn.Write(context.Background(), kind, message); err != nil {
+		s.drop()
+		return context.Canceled
+	}
+	return nil
+}
+
+// drop ends the connection without a word, and fails every read and write.
+func (s *socket) drop() { _ = s.conn.CloseNow() }
+
+// close says goodbye, after the write in progress. A reason says that the hub is the one leaving.
+func (s *socket) close(reason error) {
+	defer time.AfterFunc(closeGrace, s.drop).Stop()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	status, text := websocket.StatusNormalClosure, ""
+	if known, ok := errors.AsType[*wire.Error](reason); ok {
+		if status, text = websocket.StatusGoingAway, string(known.Code); known.Code == wire.Unauthorized {
+			status = websocket.StatusPolicyViolation
+		}
+	}
+	_ = s.conn.Close(status, text)
+}
+
+// keepAlive pings now and then, and drops a peer that stays silent for too long after a ping. It
+// needs no goroutine between pings. The caller must drop the socket before it calls stop.
+func (s *socket) keepAlive(every, patience time.Duration) (stop func()) {
+	var pinging sync.Mutex
+	var unanswered time.Time
+	var timer *time.Timer
+	stopped := false
+	pinging.Lock()
+	defer pinging.Unlock()
+	timer = time.AfterFunc(every, func() {
+		pinging.Lock()
+		defer pinging.Unlock()
+		if stopped {
+			return
+		}
+		if unanswered.IsZero() || s.heard.Load() > unanswered.UnixNano() || s.deaf.Load() {
+			unanswered = time.Now()
+		}
+		ctx, cancel := context.WithDeadline(context.Background(), unanswered.Add(patience))
+		defer cancel()
+		if s.conn.Ping(ctx) == nil {
+			unanswered = time.Time{}
+		} else if ctx.Err() != nil && s.heard.Load() < unanswered.UnixNano() && !s.deaf.Load() {
+			s.drop()
+		}
+		timer.Reset(every)
+	})
+	return func() {
+		pinging.Lock()
+		defer pinging.Unlock()
+		stopped = true
+		timer.Stop()
+	}
+}

@@ -1,0 +1,66 @@
+package session
+
+import (
+	"context"
+	"encoding/base64"
+
+	"sandhub/session/tool"
+	"sandhub/session/wire"
+)
+
+// terminal is the actor of a session that is raw bytes to and from a shell. The shell ends with the session.
+type terminal struct {
+	*session
+	typing  *queue
+	process wire.ProcessRef
+}
+
+func newTerminal(s *session) *terminal {
+	t := &terminal{session: s, typing: newQueue(s)}
+	t.typing.add(0, t.start)
+	return t
+}
+
+func (t *terminal) start() {
+	cmd := wire.Cmd{Argv: []string{"bash"}}
+	if t.options.Cmd != "" {
+		cmd = wire.Cmd{Script: t.options.Cmd}
+	}
+	answer := t.caller.Call(t.ctx, "exec", wire.Exec{Cmd: cmd, Detach: true, Pty: true, Cols: t.options.Cols, Rows: t.options.Rows}, nil)
+	if answer.Error != nil {
+		t.end(answer.Error)
+		return
+	}
+	t.process.ID = answer.Result.(wire.Detached).ID
+	t.tasks.Go(t.show)
+}
+
+func (t *terminal) show() {
+	answer := t.caller.Call(t.ctx, "process_attach", t.process, &tool.Sink{Raw: true, Emit: func(ctx context.Context, event wire.Event) error {
+		if output, ok := event.(wire.Output); ok {
+			return t.socket.write(ctx, output.Data, true, nil)
+		}
+		return nil
+	}})
+	switch {
+	case answer.Error == nil:
+		t.end(errFinished)
+	case t.ctx.Err() == nil:
+		t.end(answer.Error)
+	default: // an interactive shell ignores TERM, but not a hang-up
+		ctx := context.WithoutCancel(t.ctx)
+		t.caller.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process, Signal: "HUP"}, nil)
+		t.caller.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process}, nil)
+	}
+}
+
+func (t *terminal) receive(keys []byte) {
+	t.typing.add(len(keys), func() {
+		// A failed write means that the shell has ended, which show reports.
+		t.caller.Quietly(t.ctx, "process_write", wire.ProcessWrite{ProcessRef: t.process, Data: base64.StdEncoding.EncodeToString(keys), Encoding: "base64"})
+	})
+}
+
+func (t *terminal) refuse(_ []byte, problem *wire.Error) {
+	t.typing.add(0, func() { t.say([]byte("sandhub: "+problem.Message+"\r\n"), true) })
+}

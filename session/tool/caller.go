@@ -1,0 +1,150 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"sandhub/hub"
+	"sandhub/kernel"
+	"sandhub/session/wire"
+)
+
+// Grant is what a token allows.
+type Grant struct {
+	ID, Name string
+	// Workspace is the id of the one workspace that it covers. It is empty for the admin token.
+	Workspace string
+	ReadOnly  bool
+}
+
+// AdminGrant is the grant of the admin token.
+var AdminGrant = Grant{Name: "admin"}
+
+// Caller is one client: its rights, its defaults, and the order of its calls.
+type Caller struct {
+	table    *Table
+	grant    Grant
+	defaults wire.Target
+
+	mu    sync.Mutex
+	lanes map[string][]chan struct{} // the first of each is closed: that call has the turn
+}
+
+// Caller returns a new client of the table.
+func (t *Table) Caller(grant Grant, defaults wire.Target) *Caller {
+	return &Caller{table: t, grant: grant, defaults: defaults}
+}
+
+// Prepare returns a call, which must be dispatched. It does not block, and fixes the call's place
+// among those that feed the same target, so a transport calls it in the order of arrival.
+func (c *Caller) Prepare(req wire.Request) *Call {
+	call := &Call{caller: c, name: req.Tool, key: req.Key, leaveLane: func() {}}
+	call.arguments, call.malformed = parseArguments(req.Arguments)
+	call.target = wire.Target{
+		Workspace: cmp.Or(call.arguments.text("workspace"), c.defaults.Workspace, c.grant.Workspace, hub.DefaultWorkspace),
+		Tree:      call.arguments.text("tree"),
+	}
+	// The session's tree is one of the session's workspace.
+	if call.target.Tree == "" && c.defaults.Tree != "" && c.canonical(call.target.Workspace) == c.canonical(c.defaults.Workspace) {
+		call.target.Tree = c.defaults.Tree
+	}
+	call.target.Tree = cmp.Or(call.target.Tree, hub.MainTree)
+
+	switch tool := c.table.byName[req.Tool]; {
+	case tool == nil:
+	case tool.Has(feedsProcess):
+		c.joinLane(call, call.arguments.text("id"))
+	case tool.Has(feedsKernel):
+		c.joinLane(call, call.target.Tree, cmp.Or(call.arguments.text("kernel"), call.arguments.text("language"), kernel.Python))
+	}
+	return call
+}
+
+// Call makes one call with typed arguments. sink may be nil.
+func (c *Caller) Call(ctx context.Context, name string, args any, sink *Sink) wire.Answer {
+	return c.prepareTyped(name, args).Dispatch(ctx, sink)
+}
+
+// Quietly is Call for the small steps of one piece of work, such as the keys typed on a terminal.
+// They are in neither the log nor the history.
+func (c *Caller) Quietly(ctx context.Context, name string, args any) wire.Answer {
+	call := c.prepareTyped(name, args)
+	call.quiet = true
+	return call.Dispatch(ctx, nil)
+}
+
+// Inside runs an action that is no tool, such as an upload, with the rights, the activity and the
+// history of one. path is its summary.
+func (c *Caller) Inside(ctx context.Context, name string, traits Trait, path string, action func(context.Context, *hub.Tree) (any, error)) wire.Answer {
+	call := c.prepareTyped(name, wire.Watch{Path: path})
+	call.tool = define(name, traits, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) { return action(ctx, call.Tree) }, "")
+	return call.Dispatch(ctx, nil)
+}
+
+// prepareTyped always means the built-in tool, whatever skill has its name.
+func (c *Caller) prepareTyped(name string, args any) *Call {
+	encoded, _ := wire.Marshal(args) // the types of package wire hold nothing that fails
+	call := c.Prepare(wire.Request{Tool: name, Arguments: encoded})
+	call.tool = c.table.byName[name]
+	return call
+}
+
+// canonical returns a workspace's name, whichever way it is given.
+func (c *Caller) canonical(ref string) string {
+	if w, err := c.table.hub.Workspace(cmp.Or(ref, c.grant.Workspace, hub.DefaultWorkspace)); err == nil {
+		return w.Name
+	}
+	return ref
+}
+
+func (c *Caller) joinLane(call *Call, target ...string) {
+	lane := c.canonical(call.target.Workspace) + "\x00" + strings.Join(target, "\x00")
+	turn := make(chan struct{})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lanes == nil {
+		c.lanes = map[string][]chan struct{}{}
+	}
+	if c.lanes[lane] = append(c.lanes[lane], turn); len(c.lanes[lane]) == 1 {
+		close(turn)
+	}
+	call.turn, call.leaveLane = turn, sync.OnceFunc(func() { c.leaveLane(lane, turn) })
+}
+
+func (c *Caller) leaveLane(lane string, turn chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	queue := c.lanes[lane]
+	switch i := slices.Index(queue, turn); {
+	case len(queue) == 1:
+		delete(c.lanes, lane)
+	case i == 0:
+		c.lanes[lane] = queue[1:]
+		close(queue[1])
+	default:
+		c.lanes[lane] = slices.Delete(queue, i, i+1)
+	}
+}
+
+// workspace finds a workspace that the caller may use. A scoped token is not told what others exist.
+func (c *Caller) workspace(ref string) (*hub.Workspace, error) {
+	w, err := c.table.hub.Workspace(ref)
+	if own := c.grant.Workspace; own != "" && ref != own && (err != nil || w.ID != own) {
+		return nil, wire.Forbidden.Errorf("this token is for the workspace %s alone; leave workspace out, or use the admin token", own)
+	}
+	return w, err
+}
+
+// permit is the one check of a tool's rights, for every route.
+func (c *Caller) permit(tool *Tool) error {
+	switch {
+	case tool.Has(Admin) && c.grant.Workspace != "":
+		return wire.Forbidden.Errorf("%s needs the admin token", tool.Name)
+	case c.grant.ReadOnly && !tool.Has(Reads|delegates):
+		return wire.Forbidden.Errorf("this token is read-only, and %s changes things; ask for a token without read_only", tool.Name)
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"sandhub/hub"
+	"sandhub/hub/fault"
+	"sandhub/hub/store"
+	"sandhub/kernel"
+	"sandhub/session/wire"
+)
+
+// The causes with which a transport ends a call's context. Only ErrCancelled ends a keyed call.
+var (
+	ErrCancelled    = wire.Cancelled.Errorf("the call was cancelled")
+	ErrDisconnected = wire.Cancelled.Errorf("the call was cancelled, since its connection closed")
+	ErrShuttingDown = wire.Unavailable.Errorf("the hub is shutting down; call again once it is back")
+)
+
+// Sink takes a call's events, one at a time.
+type Sink struct {
+	// Emit may block, which slows the call. It must not keep the data of an Output.
+	Emit func(context.Context, wire.Event) error
+	// Raw says that output travels as bytes, so nothing need be held back to keep a character whole.
+	Raw bool
+}
+
+// Call is one call of a tool.
+type Call struct {
+	// Workspace and Tree are where it acts, unless its tool is Global.
+	Workspace *hub.Workspace
+	Tree      *hub.Tree
+
+	caller    *Caller
+	name, key string
+	target    wire.Target
+	arguments *arguments
+	malformed error
+	turn      <-chan struct{}
+	leaveLane func()
+	quiet     bool
+
+	tool   *Tool
+	args   any
+	sink   *Sink
+	record store.Call
+}
+
+// Dispatch makes the call, and returns its answer after all its events. With a nil sink there are no
+// events. When ctx ends, so does the call, with the cause as its error.
+func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
+	c.sink, c.record = sink, store.Call{Tool: c.name, By: c.caller.grant.Name, StartedAt: hub.Stamp()}
+	defer c.contain(&answer)
+	if err := c.resolve(); err != nil {
+		c.leaveLane()
+		return c.conclude(nil, err)
+	}
+	if c.key != "" && !c.tool.Has(Reads) {
+		return c.caller.table.keys.once(ctx, c)
+	}
+	return c.perform(ctx)
+}
+
+// contain turns a panic into the call's error.
+func (c *Call) contain(answer *wire.Answer) {
+	if cause := recover(); cause != nil {
+		c.leaveLane()
+		c.caller.table.config.Log.Error("a call panicked", "tool", c.name, "panic", cause, "stack", string(debug.Stack()))
+		*answer = c.conclude(nil, fmt.Errorf("%s met a defect of the hub, which its log describes: %v", c.name, cause))
+	}
+}
+
+// resolve finds the tool and its place, and checks the rights and the arguments.
+func (c *Call) resolve() (err error) {
+	w, missing := c.caller.workspace(c.target.Workspace)
+	if c.tool == nil {
+		if c.tool, err = c.caller.table.find(c.name, w); err != nil {
+			return err
+		}
+	}
+	if !c.tool.Has(Global) {
+		c.Workspace = w
+	}
+	if err := cmp.Or(c.caller.permit(c.tool), c.malformed); err != nil {
+		return err
+	}
+	c.record.Summary = summarize(c.arguments)
+	if c.args, err = c.arguments.decode(c.tool); err != nil {
+		return err
+	}
+	c.arguments = nil // a call can last long, and these can be large
+	if c.tool.Has(Live) && c.sink == nil {
+		return wire.Invalid.Errorf("%s answers in events, so it needs a call of its own on a WebSocket, at /v1/ws", c.name)
+	}
+	if c.tool.Has(Global) {
+		return nil
+	}
+	if missing != nil {
+		return missing
+	}
+	c.Tree, err = w.Tree(c.target.Tree)
+	return err
+}
+
+func (c *Call) perform(ctx context.Context) (answer wire.Answer) {
+	defer c.contain(&answer)
+	result, err := c.run(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return c.conclude(result, err)
+}
+
+func (c *Call) run(ctx context.Context) (any, error) {
+	defer c.leaveLane()
+	if c.turn != nil {
+		select {
+		case <-c.turn:
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if !c.tool.Has(Passive | Global) {
+		release, err := c.Tree.Use(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	return c.tool.run(ctx, c, c.args)
+}
+
+// began tells watchers of the job or the cell that the call has started.
+func (c *Call) began(p *hub.Process) {
+	c.record.Process, c.record.Tree = p.ID, c.Tree.Name
+	c.Workspace.Announce(c.record)
+}
+
+func (c *Call) emit(ctx context.Context, event wire.Event) error {
+	if c.sink == nil {
+		return nil
+	}
+	return c.sink.Emit(ctx, event)
+}
+
+// conclude writes the call's line in the log and its entry in the history.
+func (c *Call) conclude(result any, err error) wire.Answer {
+	answer, outcome := wire.Answer{Result: result}, cmp.Or(c.record.Status, "ok")
+	if err != nil {
+		answer = wire.Answer{Error: asError(err)}
+		outcome, c.record.Error = string(answer.Error.Code), string(answer.Error.Code)
+	}
+	if c.quiet {
+		return answer
+	}
+	elapsed := time.Since(time.Unix(0, c.record.StartedAt))
+	if c.Workspace != nil && c.tool.Traits&(Passive|Reads) != Passive|Reads {
+		c.record.DurationMS, c.record.Tree = elapsed.Milliseconds(), fmt.Sprintf("%.64s", c.target.Tree)
+		c.Workspace.Record(c.record)
+	}
+	c.log(outcome, elapsed, answer.Error)
+	return answer
+}
+
+func (c *Call) log(outcome string, elapsed time.Duration, failure *wire.Error) {
+	workspace, level := "-", slog.LevelInfo
+	if c.Workspace != nil {
+		workspace = c.Workspace.ID
+	}
+	attrs := append(make([]slog.Attr, 0, 7), slog.String("tool", c.name[:min(len(c.name), 64)]), slog.String("workspace", workspace),
+		slog.String("by", c.record.By), slog.Duration("duration", elapsed.Round(time.Microsecond)), slog.String("outcome", outcome))
+	if c.record.ExitCode != nil {
+		attrs = append(attrs, slog.Int("exit_code", *c.record.ExitCode))
+	}
+	if failure != nil && failure.Code == wire.Internal {
+		attrs, level = append(attrs, slog.String("error", failure.Message)), slog.LevelError
+	}
+	c.caller.table.config.Log.LogAttrs(context.Background(), level, "call", attrs...)
+}
+
+var codes = map[fault.Kind]wire.Code{
+	fault.Invalid: wire.Invalid, fault.NotFound: wire.NotFound, fault.Outside: wire.OutsideWorkspace, fault.Conflict: wire.Conflict,
+	fault.Refused: wire.Refused, fault.Forbidden: wire.Forbidden, fault.Limit: wire.Limit, fault.Unavailable: wire.Unavailable,
+}
+
+// asError gives any error its code.
+func asError(err error) *wire.Error {
+	if known, ok := errors.AsType[*wire.Error](err); ok {
+		return known
+	}
+	code := cmp.Or(codes[fault.Of(err).Kind], wire.Internal)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return ErrDisconnected
+	case errors.Is(err, kernel.ErrNotReady):
+		code = wire.KernelNotReady
+	case errors.Is(err, kernel.ErrUnsupported):
+		code = wire.Invalid
+	case errors.Is(err, kernel.ErrNoPrompt):
+		code = wire.Conflict
+	case errors.Is(err, kernel.ErrNoAnswer):
+		code = wire.Unavailable
+	}
+	return code.Errorf("%.20000s", err.Error())
+}

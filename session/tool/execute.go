@@ -1,0 +1,226 @@
+package tool
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"sandhub/hub"
+	"sandhub/hub/files"
+	"sandhub/kernel"
+	"sandhub/session/guard"
+	"sandhub/session/wire"
+)
+
+const executeTimeoutMS = 300_000
+
+func executeTools() []*Tool {
+	return []*Tool{define("execute", 0, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
+		"Python in a kernel that keeps its variables. It answers in plain text, and refuses common mistakes with advice. The limit is 300 s.")}
+}
+
+// execution is one call of execute.
+type execution struct {
+	ctx  context.Context
+	call *Call
+	args wire.Execute
+	wire.Executed
+	output strings.Builder
+}
+
+func runGuarded(ctx context.Context, call *Call, args wire.Execute) (wire.Executed, error) {
+	e := &execution{ctx: ctx, call: call, args: args}
+	var err error
+	switch plain := args.Content == nil && args.Args == nil && !args.Stateful; {
+	case args.Command != "" && args.Filename == "" && plain:
+		err = e.command()
+	case args.Command == "" && args.Filename != "" && !args.Stateful:
+		err = e.file()
+	case args.Command == "" && args.Filename == "" && args.Stateful && args.Content != nil && args.Args == nil:
+		err = e.stateful()
+	default:
+		err = wire.Invalid.Errorf(`give exactly one of: command; filename, with optional content and args; or content with "stateful": true`)
+	}
+	if block, ok := errors.AsType[*guard.Block](err); ok {
+		e.ExitCode, e.Blocked, err = 1, block.Guard, nil
+		e.add("SYSTEM BLOCK: " + block.Advice)
+	}
+	if err != nil {
+		return wire.Executed{}, err
+	}
+	call.record.ExitCode = &e.ExitCode
+	e.Text = fmt.Sprintf("--- EXECUTION RESULT ---\nEXIT CODE: %d\nSTDOUT/STDERR:\n%s", e.ExitCode, e.output.String())
+	return e.Executed, nil
+}
+
+// add appends a paragraph of the hub's own to the output.
+func (e *execution) add(text string) {
+	if text == "" {
+		return
+	}
+	if so := e.output.String(); so != "" && !strings.HasSuffix(so, "\n") {
+		e.output.WriteByte('\n')
+	}
+	e.output.WriteString(strings.TrimSuffix(text, "\n") + "\n")
+}
+
+func (e *execution) take(printed wire.Printed, exitCode int) {
+	e.ExitCode, e.Truncated, e.ID, e.Cut = exitCode, printed.Truncated, printed.ID, printed.Cut
+	e.output.WriteString(printed.Stdout)
+	e.add(printed.Stderr)
+}
+
+func (e *execution) options() wire.OutputOptions {
+	return wire.OutputOptions{Stream: e.args.Stream, MaxBytes: e.args.MaxBytes}
+}
+
+func (e *execution) guards() guard.Guards {
+	var skills []string
+	for _, skill := range e.call.Workspace.Skills() {
+		skills = append(skills, skill.Name)
+	}
+	return guard.Guards{Survey: e.survey, CheckScript: e.checkScript, Tools: skills}
+}
+
+func (e *execution) survey(request kernel.SurveyRequest) (survey kernel.Survey, _ error) {
+	input, _ := json.Marshal(request) // it holds only strings
+	out, _, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: kernel.SurveyCommand(e.call.Tree.View().Support), Stdin: input})
+	_ = json.Unmarshal(out, &survey) // a Python that cannot survey will say why when it is asked to run
+	return survey, err
+}
+
+func (e *execution) checkScript(source string) (string, error) {
+	out, _, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: kernel.ScriptCheckCommand(e.call.Tree.View().Support), Stdin: []byte(source)})
+	return string(out), err
+}
+
+func (e *execution) job(cmd wire.Cmd) error {
+	ran, err := runJob(e.ctx, e.call, wire.Exec{Cmd: cmd, Merge: true, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()})
+	e.take(ran.Printed, ran.ExitCode)
+	if ran.TimedOut {
+		e.add(`[SYSTEM ERROR: Killed at the limit of 300s; use exec with "detach": true for longer work]`)
+	} else if ran.OOM {
+		e.add("[SYSTEM ERROR: Killed for lack of memory]")
+	}
+	return err
+}
+
+func (e *execution) command() error {
+	command := guard.DropLeadingCd(e.args.Command)
+	if err := e.guards().Command(command); err != nil {
+		return err
+	}
+	return e.job(wire.Cmd{Script: command})
+}
+
+func (e *execution) file() error {
+	name := e.args.Filename
+	if err := guard.Extension(name); err != nil {
+		return err
+	}
+	found, err := readFiles(e.ctx, e.call, wire.Read{Paths: []string{name}})
+	if err != nil {
+		return err
+	}
+	existing, source := found.Files[0], ""
+	switch {
+	case existing.Error != nil && (e.args.Content == nil || existing.Error.Code != wire.NotFound):
+		return existing.Error
+	case e.args.Content != nil:
+		source = guard.Unfence(*e.args.Content)
+		sum := sha256.Sum256([]byte(source))
+		e.Unchanged = existing.Error == nil && existing.SHA256 == hex.EncodeToString(sum[:])
+	default:
+		source = existing.Content
+	}
+	if e.args.Content != nil || !existing.Truncated { // half a file would fail any check of syntax
+		if err := e.guards().File(name, source); err != nil {
+			e.Unchanged = false
+			return err
+		}
+	}
+	if e.args.Content != nil && !e.Unchanged {
+		if err := e.call.Tree.Files(e.ctx, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
+			return err
+		}
+	}
+
+	if strings.HasPrefix(name, "-") {
+		name = "./" + name
+	}
+	argv := map[string][]string{".py": kernel.PythonCommand(e.call.Tree.View().Support), ".sh": {"bash"}, ".js": {"node"}}[path.Ext(name)]
+	if err := e.job(wire.Cmd{Argv: append(append(argv, name), e.args.Args...)}); err != nil || e.ExitCode == 0 {
+		return err
+	}
+	e.addSource(name, source, failedLine(e.output.String(), name))
+	return nil
+}
+
+// failedLine finds the line of a file that a traceback blames: Python's last frame in it, or Node's first.
+func failedLine(output, name string) (line int) {
+	file := regexp.QuoteMeta(path.Base(name))
+	place := regexp.MustCompile(`File "(?:[^"\n]*/)?` + file + `", line (\d+)|/` + file + `:(\d+)\b`)
+	for _, found := range place.FindAllStringSubmatch(output, -1) {
+		if line, _ = strconv.Atoi(found[1] + found[2]); found[2] != "" {
+			break
+		}
+	}
+	return line
+}
+
+func (e *execution) addSource(name, source string, line int) {
+	if around := kernel.Around(source, line); around != "" {
+		e.add(fmt.Sprintf("\n--- %s, around line %d ---\n%s", name, line, around))
+	}
+}
+
+func (e *execution) stateful() error {
+	source := guard.Unfence(*e.args.Content)
+	if err := e.guards().Cell(source); err != nil {
+		return err
+	}
+	cell, exit, err := runCellTo(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()})
+	if errors.Is(err, kernel.ErrNotReady) {
+		e.ExitCode = 1
+		e.add("[SYSTEM ERROR: Kernel did not become ready within 10s]\n" + err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	e.take(cell.Printed, exit.Code)
+	e.add(valueOr(cell.Value, ""))
+	if cell.Error != nil {
+		e.add(cell.Error.Traceback)
+		e.addSource("the cell", source, cell.Error.Line)
+	}
+	switch {
+	case exit.TimedOut:
+		e.add("[SYSTEM ERROR: Interrupted at the limit of 300s]")
+	case exit.OOM:
+		e.add("[SYSTEM ERROR: Kernel Terminated Abruptly (out of memory)]")
+	case cell.Status == string(kernel.Died):
+		e.add(fmt.Sprintf("[SYSTEM ERROR: Kernel Terminated Abruptly (%s)]", causeOfDeath(exit.Code)))
+		if e.ExitCode == 0 {
+			e.ExitCode = 1
+		}
+	}
+	if cell.Restarted {
+		e.add("[SYSTEM NOTE: This ran in a new kernel; the variables of earlier calls are gone]")
+	}
+	return nil
+}
+
+func causeOfDeath(code int) string {
+	if signal := endingOf(hub.Exit{Signal: syscall.Signal(code - 128)}).Signal; signal != "" {
+		return fmt.Sprintf("exit code %d, SIG%s", code, signal)
+	}
+	return fmt.Sprintf("exit code %d", code)
+}

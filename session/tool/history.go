@@ -1,0 +1,84 @@
+package tool
+
+import (
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"sandhub/hub"
+	"sandhub/hub/store"
+	"sandhub/session/wire"
+)
+
+func historyTools() []*Tool {
+	return []*Tool{
+		define("history", Reads|Passive, showHistory, "Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended."),
+		define("events", Reads|Passive|Live, watchEvents, "Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. "+
+			"It starts with the jobs and cells that are running."),
+	}
+}
+
+// summaryFields are the arguments that say what a call is about. Those that carry data or secrets,
+// such as env, stdin and data, are not among them.
+var summaryFields = []string{"cmd", "code", "command", "filename", "pattern", "paths", "files", "calls", "path", "from", "to", "id", "name", "kernel", "tag"}
+
+func summarize(a *arguments) string {
+	var words []string
+	size := 0
+	add := func(value any) {
+		if item, ok := value.(map[string]any); ok { // a file of an edit, or a call of a batch
+			if value = item["path"]; value == nil {
+				value = item["tool"]
+			}
+		}
+		if text, ok := value.(string); ok && size < 2000 {
+			words, size = append(words, hub.Summarize(text)), size+len(text)+1
+		}
+	}
+	for i, name := range summaryFields {
+		if items, ok := a.fields[name].([]any); ok {
+			for _, item := range items {
+				add(item)
+			}
+		} else {
+			add(a.fields[name])
+		}
+		if i < 3 && words != nil { // a command or code stands alone
+			break
+		}
+	}
+	if a.fields["stateful"] == true {
+		add(a.fields["content"])
+	}
+	return strings.Clone(hub.Summarize(strings.Join(words, " ")))
+}
+
+func describeCall(c store.Call) wire.Call {
+	return wire.Call{
+		Tool: c.Tool, By: c.By, Summary: c.Summary, StartedAt: time.Unix(0, c.StartedAt).UTC(), DurationMS: c.DurationMS,
+		Tree: c.Tree, Process: c.Process, ExitCode: c.ExitCode, Status: c.Status, Error: wire.Code(c.Error),
+	}
+}
+
+func showHistory(_ context.Context, call *Call, args wire.History) (wire.Calls, error) {
+	list, filter := wire.Calls{Calls: []wire.Call{}}, store.Filter{Before: math.MaxInt64, Tool: args.Tool, Search: args.Search, Limit: args.Limit}
+	if args.Before != "" {
+		before, err := time.Parse(time.RFC3339Nano, args.Before)
+		if err != nil {
+			return list, wire.Invalid.Errorf("before is %.100q; give a time such as 2030-01-31T12:00:00Z, or the started_at of a call", args.Before)
+		}
+		filter.Before = int64(before.Sub(time.Unix(0, 0))) // which stops at the ends of the range
+	}
+	calls, err := call.Workspace.History(filter)
+	for _, c := range calls {
+		list.Calls = append(list.Calls, describeCall(c))
+	}
+	return list, err
+}
+
+func watchEvents(ctx context.Context, call *Call, _ wire.Target) (wire.None, error) {
+	return wire.None{}, call.Workspace.Watch(ctx, func(a hub.Activity) error {
+		return call.emit(ctx, wire.Activity{Kind: a.Kind, State: a.State, Call: describeCall(a.Call), Kernel: a.Kernel, Missed: a.Missed})
+	})
+}

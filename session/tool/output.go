@@ -1,0 +1,137 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+
+	"sandhub/hub"
+	"sandhub/hub/stream"
+	"sandhub/session/wire"
+)
+
+const (
+	// answerRoom is how much of a message the two streams may fill, as JSON.
+	answerRoom = wire.MaxMessage - 1<<20
+	quietLines = 20
+)
+
+// shape is the output options of one call.
+type shape struct {
+	wire.OutputOptions
+	budget int
+}
+
+func (c *Call) shape(options wire.OutputOptions) shape {
+	options.Stream = options.Stream && c.sink != nil // with no events to carry it, the result must
+	return shape{options, min(cmp.Or(options.MaxBytes, stream.Whole), stream.Keep)}
+}
+
+func (s shape) capture() hub.Capture { return hub.Capture{Head: s.budget, Lossless: s.Stream} }
+
+// printed returns the output of a job or a cell that has ended, in at most room bytes of JSON.
+func (s shape) printed(p *hub.Process, success bool, room int) (printed wire.Printed) {
+	if s.Stream {
+		return printed
+	}
+	limits := stream.Limits{Bytes: s.budget, ByLines: s.Quiet || s.Head != nil || s.Tail != nil, Head: valueOr(s.Head, 0), Tail: valueOr(s.Tail, 0)}
+	if s.Quiet && success {
+		limits.Head, limits.Tail = 0, 0
+	} else if s.Quiet {
+		limits.Tail = valueOr(s.Tail, quietLines)
+	}
+	for ; ; limits.Bytes /= 2 {
+		var texts [2][]byte
+		printed = wire.Printed{}
+		for i, log := range p.Logs {
+			excerpt := s.excerpt(log, limits)
+			if !s.Quiet || !success {
+				texts[i] = encode(s.Form, excerpt.Bytes())
+			}
+			if excerpt.Cut() {
+				if printed.Cut == nil {
+					printed = wire.Printed{Truncated: true, ID: p.ID, Cut: map[string]wire.Span{}}
+				}
+				printed.Cut[wire.Streams[i]] = wire.Span{From: excerpt.From, To: excerpt.To}
+			}
+		}
+		if fits(texts, room) {
+			printed.Stdout, printed.Stderr = string(texts[0]), string(texts[1])
+			return printed
+		}
+	}
+}
+
+func (s shape) excerpt(log *stream.Log, limits stream.Limits) stream.Excerpt {
+	excerpt := log.Excerpt(limits)
+	if !s.Clean {
+		return excerpt
+	}
+	if excerpt.Cut() && !limits.ByLines { // a long run of progress lines may clean to little
+		if whole := log.Read(nil, 0, stream.Keep); whole.Offset == 0 {
+			if cleaned := stream.Clean(whole.Data); len(cleaned) <= limits.Bytes {
+				return stream.Excerpt{Head: cleaned}
+			}
+		}
+	}
+	excerpt.Head, excerpt.Tail = stream.Clean(excerpt.Head), stream.Clean(excerpt.Tail)
+	return excerpt
+}
+
+func fits(texts [2][]byte, room int) bool {
+	const worstEscape = 6
+	return worstEscape*(len(texts[0])+len(texts[1])) <= room || wire.TextSize(texts[0])+wire.TextSize(texts[1]) <= room
+}
+
+func encode(form wire.Form, data []byte) []byte {
+	if form.Encoding == "base64" {
+		return base64.StdEncoding.AppendEncode(nil, data)
+	}
+	return data
+}
+
+// relay sends a process's output as events, until it ends.
+func (c *Call) relay(ctx context.Context, follower stream.Follower, form wire.Form) error {
+	exact := form.Encoding == "base64"
+	follower.Text = form.Clean || !exact && !c.sink.Raw
+	var cleaners [2]*stream.Cleaner
+	unsent, read := follower.Offsets, follower.Offsets
+	send := func(i int, data []byte) error {
+		if len(data) == 0 {
+			return nil
+		}
+		output := wire.Output{Stream: wire.Streams[i], Offset: unsent[i], Next: read[i], Data: data, Base64: exact}
+		unsent[i] = read[i]
+		return c.sink.Emit(ctx, output)
+	}
+	follower.Emit = func(i int, from int64, chunk stream.Chunk) error {
+		if from < chunk.Offset {
+			unsent[i] = chunk.Offset
+			if err := c.sink.Emit(ctx, wire.Gap{Stream: wire.Streams[i], From: from, To: chunk.Offset}); err != nil {
+				return err
+			}
+		}
+		if read[i] = chunk.Next(); !form.Clean {
+			return send(i, chunk.Data)
+		}
+		if cleaners[i] == nil {
+			cleaners[i] = stream.NewCleaner()
+		}
+		cleaners[i].Feed(chunk.Data)
+		return send(i, cleaners[i].Lines())
+	}
+	err := follower.Run(ctx)
+	for i, cleaner := range cleaners {
+		if cleaner != nil && err == nil {
+			err = send(i, cleaner.Rest())
+		}
+	}
+	return err
+}
+
+func valueOr[T any](pointer *T, fallback T) T {
+	if pointer != nil {
+		return *pointer
+	}
+	return fallback
+}

@@ -1,0 +1,215 @@
+package tool
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub"
+	"sandhub/hub/stream"
+	"sandhub/session/wire"
+)
+
+func processTools() []*Tool {
+	return []*Tool{
+		define("process_output", Reads, onProcess(readProcess), "Gives a process's output from an offset. Pass the next of one call as the since of the following one, to get only what is new."),
+		define("process_attach", Reads|Live, onProcess(attachProcess), "Sends a process's output as events, first the kept and then the live, and answers at its exit."),
+		define("process_write", feedsProcess, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal."),
+		define("process_close_stdin", feedsProcess, onProcess(closeStdin), "Ends a process's standard input."),
+		define("process_wait", Reads, onProcess(waitForProcess), "Waits until a process exits, prints a pattern, or a port accepts connections."),
+		define("process_kill", 0, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
+		define("process_list", Reads, listProcesses, "Lists the workspace's detached processes, with those that ended in the last 10 minutes."),
+		define("process_resize", 0, onProcess(resizeProcess), "Changes the size of a process's terminal."),
+		define("process_screen", Reads, onProcess(showScreen), "Gives a process's terminal as a person would see it, for driving programs such as vim or top."),
+	}
+}
+
+// onProcess looks up the process that a tool's arguments name.
+func onProcess[A interface{ Process() string }, R any](run func(context.Context, *Call, *hub.Process, A) (R, error)) func(context.Context, *Call, A) (R, error) {
+	return func(ctx context.Context, call *Call, args A) (result R, err error) {
+		p, err := call.Workspace.Process(args.Process())
+		if err != nil {
+			return result, err
+		}
+		return run(ctx, call, p, args)
+	}
+}
+
+// stateOf is an error if the process has no exit to report, since a stop or a crash took its sandbox.
+func stateOf(p *hub.Process) (wire.State, error) {
+	if p.Running() {
+		return wire.State{Running: true}, nil
+	}
+	exit, err := p.Wait(context.Background())
+	ending := endingOf(exit)
+	return wire.State{ExitCode: &ending.ExitCode, Signal: ending.Signal, TimedOut: ending.TimedOut, OOM: ending.OOM}, err
+}
+
+func offsetsOf(p *hub.Process, since wire.Offsets, fallback [2]int64) ([2]int64, error) {
+	offsets := [2]int64{valueOr(since.Since, fallback[0]), valueOr(since.SinceErr, fallback[1])}
+	for i, name := range []string{"since", "since_err"} {
+		if end := p.Logs[i].End(); offsets[i] > end {
+			return offsets, wire.Invalid.Errorf("%s is %d, but the %s of %s has only %d bytes; use the next of an earlier answer", name, offsets[i], wire.Streams[i], p.ID, end)
+		}
+	}
+	return offsets, nil
+}
+
+func readProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessOutput) (wire.NewOutput, error) {
+	since, err := offsetsOf(p, args.Offsets, [2]int64{})
+	if err != nil {
+		return wire.NewOutput{}, err
+	}
+	waiting, cancel := context.WithTimeout(ctx, milliseconds(args.WaitMS))
+	defer cancel()
+	for {
+		changed := [2]<-chan struct{}{p.Logs[0].Changed(), p.Logs[1].Changed()}
+		state, _ := stateOf(p) // before the output, so that an exit comes with all of it
+		output := readLogs(p.Logs, since, args)
+		if output.State = state; output.Next > since[0] || output.NextErr > since[1] || !state.Running || waiting.Err() != nil {
+			return output, ctx.Err()
+		}
+		select {
+		case <-changed[0]:
+		case <-changed[1]:
+		case <-p.Done():
+		case <-waiting.Done():
+		}
+	}
+}
+
+func readLogs(logs stream.Pair, since [2]int64, args wire.ProcessOutput) wire.NewOutput {
+	for limit := min(args.MaxBytes, stream.Keep); ; limit /= 2 {
+		var chunks [2]stream.Chunk
+		var texts [2][]byte
+		for i, log := range logs {
+			read := log.ReadText
+			if args.Encoding == "base64" {
+				read = log.Read
+			}
+			chunks[i] = read(nil, since[i], limit)
+			if texts[i] = chunks[i].Data; args.Clean {
+				texts[i] = stream.Clean(texts[i])
+			}
+			texts[i] = encode(args.Form, texts[i])
+		}
+		if fits(texts, answerRoom) {
+			return wire.NewOutput{
+				Stdout: string(texts[0]), Next: chunks[0].Next(), Dropped: chunks[0].Offset - since[0],
+				Stderr: string(texts[1]), NextErr: chunks[1].Next(), DroppedErr: chunks[1].Offset - since[1],
+			}
+		}
+	}
+}
+
+func attachProcess(ctx context.Context, call *Call, p *hub.Process, args wire.ProcessAttach) (wire.Ending, error) {
+	since, err := offsetsOf(p, args.Offsets, [2]int64{})
+	if err == nil {
+		err = call.relay(ctx, stream.Follower{Logs: p.Logs, Offsets: since}, args.Form)
+	}
+	if err != nil {
+		return wire.Ending{}, err
+	}
+	exit, err := p.Wait(ctx)
+	return endingOf(exit), err
+}
+
+func writeProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessWrite) (_ wire.Written, err error) {
+	data := []byte(args.Data)
+	if args.Encoding == "base64" {
+		if data, err = base64.StdEncoding.DecodeString(args.Data); err != nil {
+			return wire.Written{}, wire.Invalid.Errorf("data is not base64: %v", err)
+		}
+	}
+	return wire.Written{Written: len(data)}, p.Write(ctx, data)
+}
+
+func closeStdin(ctx context.Context, _ *Call, p *hub.Process, _ wire.ProcessRef) (wire.None, error) {
+	return wire.None{}, p.CloseInput(ctx)
+}
+
+func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessWait) (waited wire.Waited, err error) {
+	if args.Pattern != "" && args.Port != 0 {
+		return waited, wire.Invalid.Errorf("give pattern or port, not both; wait for one after the other")
+	}
+	since, err := offsetsOf(p, args.Offsets, p.RunFrom)
+	if err != nil {
+		return waited, err
+	}
+	waiting, cancel := context.WithTimeout(ctx, milliseconds(valueOr(args.TimeoutMS, 30_000)))
+	defer cancel()
+	found := false
+	switch {
+	case args.Pattern != "":
+		pattern, invalid := regexp.Compile("(?m)" + args.Pattern)
+		if invalid != nil {
+			return waited, wire.Invalid.Errorf("pattern: %.300v; the syntax is RE2", invalid)
+		}
+		waited.Reason = "pattern"
+		found, err = p.AwaitPattern(waiting, pattern, since)
+	case args.Port != 0:
+		waited.Reason = "port"
+		found, err = p.AwaitPort(waiting, args.Port)
+	}
+	if !found && err == nil {
+		_, err = p.Wait(waiting)
+	}
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return waited, err
+	}
+	if waited.State, err = stateOf(p); !found && waited.Running {
+		waited.Reason = "timeout"
+	} else if !found {
+		waited.Reason = "exit"
+	}
+	return waited, err
+}
+
+func killProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessKill) (wire.State, error) {
+	if args.Signal == "" {
+		if _, err := p.Kill(ctx); err != nil {
+			return wire.State{}, err
+		}
+		return stateOf(p)
+	}
+	signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(args.Signal), "SIG"))
+	if number, err := strconv.ParseUint(args.Signal, 10, 6); err == nil {
+		signal = syscall.Signal(number)
+	}
+	if signal == 0 {
+		return wire.State{}, wire.Invalid.Errorf("no signal %.40q; use a name such as INT, TERM, HUP or KILL", args.Signal)
+	}
+	p.Signal(signal)
+	return stateOf(p)
+}
+
+func listProcesses(_ context.Context, call *Call, _ wire.Target) (wire.Processes, error) {
+	processes := []wire.Process{}
+	for _, p := range call.Workspace.Processes() {
+		state, _ := stateOf(p)
+		processes = append(processes, wire.Process{
+			ID: p.ID, Cmd: wire.Cmd{Script: p.Command.Script, Argv: p.Command.Argv}, State: state,
+			StartedAt: p.StartedAt.UTC().Truncate(time.Millisecond), Restarts: p.Restarts, Pty: p.Command.Cols > 0, Tree: p.Tree.Name,
+		})
+	}
+	return wire.Processes{Processes: processes}, nil
+}
+
+func resizeProcess(_ context.Context, _ *Call, p *hub.Process, args wire.ProcessResize) (wire.None, error) {
+	return wire.None{}, p.Resize(args.Cols, args.Rows)
+}
+
+func showScreen(_ context.Context, _ *Call, p *hub.Process, args wire.ProcessScreen) (wire.Screen, error) {
+	s, err := p.Screen()
+	if !args.Redraw {
+		s.Redraw = ""
+	}
+	return wire.Screen{Text: s.Text, Cursor: wire.Cursor{Row: s.Row, Col: s.Col}, Cols: s.Cols, Rows: s.Rows, Redraw: s.Redraw, Next: s.Next}, err
+}

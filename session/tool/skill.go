@@ -1,0 +1,101 @@
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"sandhub/hub"
+	"sandhub/session/wire"
+)
+
+const (
+	maxSkillSize   = 64 << 10
+	maxSkillParams = 50
+)
+
+var (
+	skillName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
+	// Lower case keeps an argument from replacing PATH, LD_PRELOAD or BASH_ENV.
+	paramName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,63}$`)
+)
+
+func skillTools() []*Tool {
+	return []*Tool{
+		define("skill_save", 0, saveSkill, "Saves a command as a new tool of this workspace, or replaces the skill of that name. "+
+			"The tool takes each of params as a string, runs for up to 10 minutes, and answers as exec does."),
+		define("skill_list", Reads, listSkills, "Lists the workspace's skills."),
+		define("skill_delete", 0, deleteSkill, "Deletes a skill."),
+		define("tools", Reads|Passive, listTools, "Lists the tools that the token may call, with the workspace's skills."),
+	}
+}
+
+func saveSkill(ctx context.Context, call *Call, args wire.SkillSave) (wire.Skill, error) {
+	_, replaces := call.Workspace.Skill(args.Name)
+	size := len(args.Description) + len(args.Cmd)
+	for name, description := range args.Params {
+		if size += len(description); !paramName.MatchString(name) || name == "workspace" || name == "tree" {
+			return args.Skill, wire.Invalid.Errorf("%.100q cannot be a parameter's name; use lower-case letters, digits and _, and neither workspace nor tree", name)
+		}
+	}
+	switch {
+	case !skillName.MatchString(args.Name):
+		return args.Skill, wire.Invalid.Errorf("%.100q cannot be a skill's name; use up to 64 lower-case letters, digits, _ and -, starting with a letter", args.Name)
+	case call.caller.table.byName[args.Name] != nil && !replaces:
+		return args.Skill, wire.Conflict.Errorf("%q is a built-in tool; choose another name", args.Name)
+	case size > maxSkillSize || len(args.Params) > maxSkillParams:
+		return args.Skill, wire.Limit.Errorf("a skill has at most %d KiB of text and %d parameters; keep a long script in a file, and call that", maxSkillSize>>10, maxSkillParams)
+	}
+	return args.Skill, call.Workspace.SaveSkill(ctx, hub.Skill(args.Skill))
+}
+
+func listSkills(_ context.Context, call *Call, _ wire.Target) (wire.Skills, error) {
+	list := wire.Skills{Skills: []wire.Skill{}}
+	for _, skill := range call.Workspace.Skills() {
+		list.Skills = append(list.Skills, wire.Skill(skill))
+	}
+	return list, nil
+}
+
+func deleteSkill(ctx context.Context, call *Call, args wire.Named) (wire.None, error) {
+	return wire.None{}, call.Workspace.DeleteSkill(ctx, args.Name)
+}
+
+// skillTool makes a row for a skill. Its arguments never become part of the script.
+func skillTool(skill hub.Skill) *Tool {
+	tool := define(skill.Name, 0, func(ctx context.Context, call *Call, env map[string]string) (wire.Ran, error) {
+		env = maps.Clone(env)
+		delete(env, "workspace")
+		delete(env, "tree")
+		call.record.Summary = hub.Summarize(skill.Cmd)
+		return runJob(ctx, call, wire.Exec{Cmd: wire.Cmd{Script: skill.Cmd}, Env: env, TimeoutMS: maxJobTimeoutMS})
+	}, skill.Description)
+	tool.Input = func() *jsonschema.Schema {
+		schema := targetSchema().CloneSchemas()
+		schema.Title, schema.Required = "", slices.Sorted(maps.Keys(skill.Params))
+		schema.PropertyOrder = slices.Concat(schema.Required, schema.PropertyOrder)
+		for name, description := range skill.Params {
+			schema.Properties[name] = &jsonschema.Schema{Type: "string", Description: description}
+		}
+		return schema
+	}
+	return tool
+}
+
+func listTools(_ context.Context, call *Call, _ wire.Target) (list wire.Tools, _ error) {
+	for _, tool := range call.caller.table.offered(call.Workspace) {
+		if call.caller.permit(tool) != nil {
+			continue
+		}
+		schema, err := json.Marshal(tool.Input())
+		if err != nil {
+			return list, err
+		}
+		list.Tools = append(list.Tools, wire.Tool{Name: tool.Name, Description: tool.Description, InputSchema: schema, ReadOnly: tool.Has(Reads)})
+	}
+	return list, nil
+}

@@ -1,0 +1,90 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Network is none, public or host, or if Mode is empty, the hosts that can be reached. In JSON it is
+// a string or an array.
+type Network struct {
+	Mode  string
+	Hosts []string
+}
+
+// MarshalJSON implements json.Marshaler.
+func (n Network) MarshalJSON() ([]byte, error) {
+	if n.Mode == "" {
+		return Marshal(append([]string{}, n.Hosts...))
+	}
+	return Marshal(n.Mode)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (n *Network) UnmarshalJSON(data []byte) error {
+	if data[0] == '[' {
+		return json.Unmarshal(data, &n.Hosts)
+	}
+	return json.Unmarshal(data, &n.Mode)
+}
+
+// Limits bound a workspace's commands together.
+type Limits struct {
+	MemoryMB *int64   `json:"memory_mb,omitempty" range:"0,1000000000" jsonschema:"memory, in MiB; 0 is no limit"`
+	CPUs     *float64 `json:"cpus,omitempty" range:"0,100000" jsonschema:"processor time, in cores; 0 is no limit"`
+	PIDs     *int64   `json:"pids,omitempty" range:"0,4194304" jsonschema:"processes and threads; 0 is no limit"`
+	DiskMB   *int64   `json:"disk_mb,omitempty" range:"0,1000000000" jsonschema:"files of all trees and homes, in MiB; 0 is no limit"`
+}
+
+// Usage is what a workspace uses. What this host cannot measure is left out.
+type Usage struct {
+	MemoryMB   *float64 `json:"memory_mb,omitempty"`
+	CPUSeconds *float64 `json:"cpu_seconds,omitempty" jsonschema:"processor time since the workspace last started"`
+	PIDs       *int64   `json:"pids,omitempty"`
+	DiskMB     *float64 `json:"disk_mb,omitempty" jsonschema:"as last measured"`
+}
+
+// Port is a port that accepts connections in a workspace.
+type Port struct {
+	Port int    `json:"port"`
+	URL  string `json:"url,omitempty" jsonschema:"reaches it through the hub, with no token; a read-only token gets none"`
+}
+
+// Ports is the result of port_list.
+type Ports struct {
+	Ports []Port `json:"ports"`
+}
+
+// TokenCreate is the arguments of token_create.
+type TokenCreate struct {
+	Name     string `json:"name,omitempty" jsonschema:"what the history calls its holder; by default its id"`
+	ReadOnly bool   `json:"read_only,omitempty" jsonschema:"allow only the tools that change nothing"`
+	TTLMS    int64  `json:"ttl_ms,omitempty" range:"1,3153600000000" jsonschema:"how long it lasts; by default until it is revoked"`
+	Target
+}
+
+// Token describes a token for one workspace.
+type Token struct {
+	ID        string     `json:"id"`
+	Token     string     `json:"token,omitempty" jsonschema:"the secret, which only token_create gives"`
+	Name      string     `json:"name"`
+	Workspace string     `json:"workspace"`
+	ReadOnly  bool       `json:"read_only"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt *time.Time `json:"expires_at,omitempty"`
+}
+
+// TokenList is the arguments of token_list.
+type TokenList struct {
+	Workspace string `json:"workspace,omitempty" jsonschema:"only the tokens of this workspace"`
+}
+
+// Tokens is the result of token_list.
+type Tokens struct {
+	Tokens []Token `json:"tokens"`
+}
+
+// TokenRevoke is the arguments of token_revoke.
+type TokenRevoke struct {
+	ID string `json:"id" jsonschema:"the token's id"`
+}

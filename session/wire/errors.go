@@ -1,0 +1,61 @@
+package wire
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Code says what kind of error a call met.
+type Code string
+
+// The error codes.
+const (
+	Invalid          Code = "invalid"
+	UnknownTool      Code = "unknown_tool"
+	NotFound         Code = "not_found"
+	OutsideWorkspace Code = "outside_workspace"
+	Conflict         Code = "conflict"
+	Refused          Code = "refused"
+	Unauthorized     Code = "unauthorized"
+	Forbidden        Code = "forbidden"
+	Limit            Code = "limit"
+	Cancelled        Code = "cancelled"
+	KernelNotReady   Code = "kernel_not_ready"
+	Unavailable      Code = "unavailable"
+	Internal         Code = "internal"
+)
+
+// Error is a call's failure. A command that fails is a result, not an Error.
+type Error struct {
+	Code    Code           `json:"code"`
+	Message string         `json:"message" jsonschema:"the cause, and the way out"`
+	Details map[string]any `json:"details,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an error with this code.
+func (c Code) Errorf(format string, args ...any) *Error {
+	return &Error{Code: c, Message: fmt.Sprintf(format, args...)}
+}
+
+// HTTPStatus is the status that goes with the code.
+func (c Code) HTTPStatus() int {
+	switch c {
+	case Invalid:
+		return http.StatusBadRequest
+	case Unauthorized:
+		return http.StatusUnauthorized
+	case Forbidden, Refused, OutsideWorkspace:
+		return http.StatusForbidden
+	case NotFound, UnknownTool:
+		return http.StatusNotFound
+	case Conflict, Cancelled:
+		return http.StatusConflict
+	case Limit:
+		return http.StatusTooManyRequests
+	case Unavailable, KernelNotReady:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}

@@ -1,0 +1,214 @@
+package wire
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strconv"
+	"time"
+	"unicode/utf8"
+)
+
+// maxEvent keeps an output event below the 65,535 bytes at which websocat splits a message.
+const maxEvent = 65_000
+
+// Event is a message of a call that comes before its answer.
+type Event interface{ EventName() string }
+
+// Streams names a command's two streams.
+var Streams = [2]string{"stdout", "stderr"}
+
+// Output is a piece of a stream. In JSON, its data is a string.
+type Output struct {
+	Stream string `json:"stream"`
+	Offset int64  `json:"offset" jsonschema:"of the first byte"`
+	// Next is the offset after the piece. It is not Offset plus the length of Data if that was cleaned.
+	Next   int64  `json:"next" jsonschema:"the offset to resume from"`
+	Data   []byte `json:"data"`
+	Base64 bool   `json:"-"`
+}
+
+// Gap stands for bytes of a stream that are no longer kept.
+type Gap struct {
+	Stream string `json:"stream"`
+	From   int64  `json:"from"`
+	To     int64  `json:"to"`
+}
+
+// Started gives the id of a job whose input is open.
+type Started struct {
+	Process string `json:"process"`
+}
+
+// Retrying says that a job runs again. Offsets start from 0 once more.
+type Retrying struct {
+	Attempt int `json:"attempt"`
+}
+
+// Display is rich output, as in Jupyter.
+type Display struct {
+	Data     map[string]json.RawMessage `json:"data" jsonschema:"forms by MIME type; images are base64"`
+	Metadata map[string]json.RawMessage `json:"metadata"`
+}
+
+// Text returns the plain form, or "".
+func (d Display) Text() (text string) {
+	_ = json.Unmarshal(d.Data["text/plain"], &text)
+	return text
+}
+
+// InputRequest says that a cell waits for kernel_input.
+type InputRequest struct {
+	Prompt   string `json:"prompt"`
+	Password bool   `json:"password"`
+}
+
+// Change is something that happened to a path.
+type Change struct {
+	Path string `json:"path"`
+	Op   string `json:"op" jsonschema:"create, write or remove; overflow if changes were missed"`
+}
+
+// Call is an entry of the history.
+type Call struct {
+	Tool       string    `json:"tool"`
+	By         string    `json:"by" jsonschema:"the token's name"`
+	Summary    string    `json:"summary" jsonschema:"the start of the command or code"`
+	StartedAt  time.Time `json:"started_at" jsonschema:"no two calls have the same"`
+	DurationMS int64     `json:"duration_ms"`
+	Tree       string    `json:"tree,omitempty"`
+	Process    string    `json:"process,omitempty" jsonschema:"the job, cell or process, for the process_* tools"`
+	ExitCode   *int      `json:"exit_code,omitempty"`
+	Status     string    `json:"status,omitempty" jsonschema:"a cell's status; timeout for a job that met its limit"`
+	Error      Code      `json:"error,omitempty"`
+}
+
+// Activity is something that happened in a workspace.
+type Activity struct {
+	Kind  string `json:"kind" jsonschema:"call, process, kernel, workspace, skill or network"`
+	State string `json:"state" jsonschema:"started or ended; also suspended, stopped, died, saved, deleted or refused"`
+	Call
+	Kernel string `json:"kernel,omitempty"`
+	Missed int    `json:"missed,omitempty" jsonschema:"how many activities before this one the client was too slow for"`
+}
+
+func (Output) EventName() string       { return "output" }
+func (Gap) EventName() string          { return "gap" }
+func (Started) EventName() string      { return "started" }
+func (Retrying) EventName() string     { return "retry" }
+func (Display) EventName() string      { return "display" }
+func (InputRequest) EventName() string { return "input_request" }
+func (Change) EventName() string       { return "change" }
+func (Activity) EventName() string     { return "activity" }
+
+// Events has a value of each type of event.
+var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, InputRequest{}, Change{}, Activity{}}
+
+func appendEventOpening(dst []byte, id ID, event Event) []byte {
+	return append(append(append(appendOpening(dst, id), `"event":"`...), event.EventName()...), `",`...)
+}
+
+// EncodeEvent returns the message of any event but Output.
+func EncodeEvent(id ID, event Event) ([]byte, error) {
+	body, err := Marshal(event)
+	if err != nil {
+		return nil, err
+	}
+	return append(appendEventOpening(nil, id, event), body[1:]...), nil
+}
+
+// Split appends a message with as much of the output as one can hold, and returns the rest. A
+// binary message is the JSON without data, a newline, and the bytes.
+func (o Output) Split(dst []byte, id ID, binary bool) (message []byte, rest Output) {
+	dst = append(append(append(appendEventOpening(dst, id, o), `"stream":"`...), o.Stream...), `","offset":`...)
+	dst = strconv.AppendInt(dst, o.Offset, 10)
+	room := maxEvent - len(dst) - 64
+	var n int
+	switch {
+	case binary:
+		n = min(len(o.Data), room)
+	case o.Base64:
+		n = min(len(o.Data), room/4*3)
+		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"data":"`...), o.Data[:n]), '"')
+	default:
+		dst, n = appendText(append(dst, `,"data":"`...), o.Data, room)
+		dst = append(dst, '"')
+	}
+	rest = o
+	if rest.Data, rest.Offset = o.Data[n:], min(o.Offset+int64(n), o.Next); len(rest.Data) == 0 {
+		rest.Offset = o.Next
+	}
+	dst = append(strconv.AppendInt(append(dst, `,"next":`...), rest.Offset, 10), '}')
+	if binary {
+		dst = append(append(dst, '\n'), o.Data[:n]...)
+	}
+	return dst, rest
+}
+
+// escapes holds what stands for each byte in a JSON string, or nothing for a plain one.
+var escapes = func() (table [utf8.RuneSelf]string) {
+	for b := range byte(' ') {
+		quoted, _ := json.Marshal(string(b))
+		table[b] = string(quoted[1 : len(quoted)-1])
+	}
+	table['"'], table['\\'] = `\"`, `\\`
+	return table
+}()
+
+// appendText escapes whole characters of text into at most room bytes, and says how much it took.
+// encoding/json cannot stop at a size.
+func appendText(dst, text []byte, room int) ([]byte, int) {
+	limit, taken := len(dst)+room, 0
+	for taken < len(text) {
+		rest := text[taken:min(len(text), taken+limit-len(dst))]
+		plain := plainPrefix(rest)
+		if dst, taken = append(dst, rest[:plain]...), taken+plain; taken == len(text) {
+			break
+		}
+		escape, size := escapeOf(text[taken:])
+		if len(dst)+max(len(escape), size) > limit {
+			break
+		}
+		if escape == "" {
+			dst = append(dst, text[taken:taken+size]...)
+		}
+		dst, taken = append(dst, escape...), taken+size
+	}
+	return dst, taken
+}
+
+func plainPrefix(text []byte) int {
+	for i, b := range text {
+		if b < ' ' || b >= utf8.RuneSelf || b == '"' || b == '\\' {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func escapeOf(text []byte) (escape string, size int) {
+	if text[0] < utf8.RuneSelf {
+		return escapes[text[0]], 1
+	}
+	switch r, size := utf8.DecodeRune(text); {
+	case size == 1:
+		return `\ufffd`, 1
+	case r == '\u2028':
+		return `\u2028`, size
+	case r == '\u2029':
+		return `\u2029`, size
+	default:
+		return "", size
+	}
+}
+
+// TextSize is the length of text inside a JSON string.
+func TextSize(text []byte) (size int) {
+	for len(text) > 0 {
+		plain := plainPrefix(text)
+		if size, text = size+plain, text[plain:]; len(text) > 0 {
+			escape, n := escapeOf(text)
+			size, text = size+max(len(escape), n), text[n:]
+		}
+	}
+	return size
+}

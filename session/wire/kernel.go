@@ -1,0 +1,142 @@
+package wire
+
+// KernelRun is the arguments of kernel_run.
+type KernelRun struct {
+	Code       string `json:"code" jsonschema:"the cell"`
+	Language   string `json:"language,omitempty" jsonschema:"python, javascript, bash, or an installed Jupyter kernel's name; by default the kernel's own, or python"`
+	Kernel     string `json:"kernel,omitempty" jsonschema:"the kernel's name; by default the language's"`
+	TimeoutMS  int64  `json:"timeout_ms,omitempty" range:"1,600000" default:"300000" hint:"run longer work in a thread, or with exec and \"detach\": true" jsonschema:"when the cell is interrupted"`
+	Atomic     bool   `json:"atomic,omitempty" jsonschema:"Python: unless the cell ends ok, put the interpreter's memory back as it was, even after a crash"`
+	AllowInput bool   `json:"allow_input,omitempty" jsonschema:"let input() send the event input_request, for kernel_input to answer"`
+	OutputOptions
+	Target
+}
+
+// CellError is the exception that ended a cell.
+type CellError struct {
+	Name      string `json:"name"`
+	Message   string `json:"message"`
+	Traceback string `json:"traceback"`
+	Line      int    `json:"line,omitempty" jsonschema:"in this cell, from 1"`
+	Context   string `json:"context,omitempty" jsonschema:"the lines around it"`
+}
+
+// Cell is the result of kernel_run.
+type Cell struct {
+	Status string `json:"status" jsonschema:"ok, error, interrupted, timeout or died"`
+	Printed
+	Value          *string    `json:"value,omitempty" jsonschema:"the last expression, as text"`
+	Outputs        []Display  `json:"outputs" jsonschema:"rich output, unless it was streamed"`
+	OutputsDropped int        `json:"outputs_dropped,omitempty" jsonschema:"how many outputs did not fit in 6 MiB"`
+	Count          int        `json:"count"`
+	DurationMS     int64      `json:"duration_ms"`
+	Error          *CellError `json:"error,omitempty"`
+	ExitCode       *int       `json:"exit_code,omitempty" jsonschema:"of a bash cell, or of a kernel that died"`
+	OOM            bool       `json:"oom,omitempty" jsonschema:"the kernel was killed for lack of memory"`
+	Restarted      bool       `json:"restarted,omitempty" jsonschema:"the kernel's earlier state was lost before this cell"`
+	RolledBack     bool       `json:"rolled_back,omitempty"`
+}
+
+// KernelRef names a kernel.
+type KernelRef struct {
+	Kernel string `json:"kernel,omitempty" default:"python" jsonschema:"the kernel's name"`
+	Target
+}
+
+// KernelFork is the arguments of kernel_fork.
+type KernelFork struct {
+	To string `json:"to" jsonschema:"the new kernel's name"`
+	KernelRef
+}
+
+// Forked is the result of kernel_fork.
+type Forked struct {
+	Kernel string `json:"kernel"`
+}
+
+// KernelInput is the arguments of kernel_input.
+type KernelInput struct {
+	Text string `json:"text" jsonschema:"the line, without its end"`
+	KernelRef
+}
+
+// KernelCursor is the arguments of kernel_complete and kernel_inspect.
+type KernelCursor struct {
+	Code   string `json:"code" jsonschema:"the cell being written"`
+	Cursor *int   `json:"cursor,omitempty" range:"0," jsonschema:"a place in code, in characters; by default its end"`
+	KernelRef
+}
+
+// KernelCheck is the arguments of kernel_check.
+type KernelCheck struct {
+	Code     string `json:"code" jsonschema:"the lines typed so far"`
+	Language string `json:"language,omitempty" jsonschema:"as for kernel_run"`
+	Kernel   string `json:"kernel,omitempty" jsonschema:"as for kernel_run"`
+	Target
+}
+
+// Checked is the result of kernel_check.
+type Checked struct {
+	Complete bool `json:"complete" jsonschema:"false if a prompt should wait for more lines"`
+}
+
+// Kernel describes a kernel.
+type Kernel struct {
+	Name     string `json:"name"`
+	Language string `json:"language"`
+	State    string `json:"state" jsonschema:"starting, idle, busy, or dead once its state is lost"`
+	Count    int    `json:"count" jsonschema:"cells run"`
+}
+
+// Kernels is the result of kernel_list.
+type Kernels struct {
+	Kernels   []Kernel `json:"kernels"`
+	Languages []string `json:"languages"`
+}
+
+// Variable describes a variable of a kernel.
+type Variable struct {
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Summary string `json:"summary"`
+}
+
+// Variables is the result of kernel_variables.
+type Variables struct {
+	Variables []Variable `json:"variables"`
+}
+
+// Completions is the result of kernel_complete.
+type Completions struct {
+	Matches []string `json:"matches" jsonschema:"texts to put in place of the characters from start up to end"`
+	Start   int      `json:"start"`
+	End     int      `json:"end"`
+}
+
+// Inspection is the result of kernel_inspect.
+type Inspection struct {
+	Text string `json:"text" jsonschema:"empty if the name is unknown"`
+}
+
+// Execute is the arguments of execute.
+type Execute struct {
+	Command  string   `json:"command,omitempty" jsonschema:"a bash command"`
+	Filename string   `json:"filename,omitempty" jsonschema:"a .py, .sh or .js file to run"`
+	Content  *string  `json:"content,omitempty" jsonschema:"source to write to filename first, or with stateful, Python to run"`
+	Args     []string `json:"args,omitempty" jsonschema:"arguments for filename"`
+	Stateful bool     `json:"stateful,omitempty" jsonschema:"run content in the python kernel, which keeps its variables"`
+	Stream   bool     `json:"stream,omitempty" jsonschema:"send the output as events, and leave it out of text"`
+	MaxBytes int      `json:"max_bytes,omitempty" range:"1," jsonschema:"the most output to keep; 512 KiB by default"`
+	Target
+}
+
+// Executed is the result of execute.
+type Executed struct {
+	ExitCode  int             `json:"exit_code"`
+	Text      string          `json:"text"`
+	Blocked   string          `json:"blocked,omitempty" jsonschema:"the guard that refused: inline_script, extension, syntax, forbidden_module or html"`
+	Unchanged bool            `json:"unchanged,omitempty" jsonschema:"the file already had this content"`
+	Truncated bool            `json:"truncated,omitempty"`
+	ID        string          `json:"id,omitempty"`
+	Cut       map[string]Span `json:"cut,omitempty"`
+}

@@ -1,0 +1,150 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Settings are the choices of a workspace that can change.
+type Settings struct {
+	Env           map[string]string `json:"env,omitempty" jsonschema:"environment variables for every command; an update replaces them all"`
+	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"stop after this long without activity; 0 means never"`
+	Network       *Network          `json:"network,omitempty" jsonschema:"none; public, the internet through the hub's proxy; host, with no isolation; or a list of hosts such as *.example.com"`
+	Limits        *Limits           `json:"limits,omitempty" jsonschema:"for all its commands together; those left out stay as they are"`
+}
+
+// WorkspaceCreate is the arguments of workspace_create.
+type WorkspaceCreate struct {
+	Name string `json:"name,omitempty" jsonschema:"a name to use in place of the id"`
+	Dir  string `json:"dir,omitempty" jsonschema:"an existing directory of the hub's host to work in, which no delete removes"`
+	From string `json:"from,omitempty" jsonschema:"a workspace whose files to copy"`
+	Settings
+}
+
+// WorkspaceUpdate is the arguments of workspace_update.
+type WorkspaceUpdate struct {
+	Settings
+	Target
+}
+
+// WorkspaceDelete is the arguments of workspace_delete.
+type WorkspaceDelete struct {
+	Workspace string `json:"workspace" jsonschema:"the workspace's id or name; a delete takes no default"`
+}
+
+// Workspace describes a workspace.
+type Workspace struct {
+	ID            string    `json:"id"`
+	Name          string    `json:"name"`
+	State         string    `json:"state" jsonschema:"running or stopped"`
+	Dir           string    `json:"dir" jsonschema:"the working directory, as commands see it"`
+	HostDir       string    `json:"host_dir,omitempty" jsonschema:"the host's directory that it was made on"`
+	Sandbox       string    `json:"sandbox" jsonschema:"the confinement in force"`
+	CreatedAt     time.Time `json:"created_at"`
+	IdleTimeoutMS int64     `json:"idle_timeout_ms"`
+	Network       Network   `json:"network"`
+	Limits        Limits    `json:"limits" jsonschema:"0 is no limit"`
+	Usage         Usage     `json:"usage"`
+	Unenforced    []string  `json:"unenforced" jsonschema:"what this host's confinement does not cover, a sentence each"`
+}
+
+// Workspaces is the result of workspace_list.
+type Workspaces struct {
+	Workspaces []Workspace `json:"workspaces"`
+}
+
+// TreeCreate is the arguments of tree_create.
+type TreeCreate struct {
+	Name string `json:"name" jsonschema:"the new tree's name"`
+	From string `json:"from,omitempty" default:"main" jsonschema:"the tree whose files to copy"`
+	Target
+}
+
+// Named is the arguments of the tools that take only a tree's or a skill's name.
+type Named struct {
+	Name string `json:"name" jsonschema:"its name"`
+	Target
+}
+
+// Tree describes a tree.
+type Tree struct {
+	Name      string    `json:"name"`
+	From      string    `json:"from,omitempty"`
+	Dir       string    `json:"dir"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Trees is the result of tree_list.
+type Trees struct {
+	Trees []Tree `json:"trees"`
+}
+
+// TreeDiff is the result of tree_diff.
+type TreeDiff struct {
+	Diff      string `json:"diff" jsonschema:"in the form that git apply reads; up to 2 MiB"`
+	Truncated bool   `json:"truncated"`
+}
+
+// History is the arguments of history.
+type History struct {
+	Limit  int    `json:"limit,omitempty" range:"1,10000" default:"100" jsonschema:"the most calls to give"`
+	Before string `json:"before,omitempty" jsonschema:"only calls that started before this time; give the last started_at to page back"`
+	Tool   string `json:"tool,omitempty" jsonschema:"only calls of this tool"`
+	Search string `json:"search,omitempty" jsonschema:"only calls whose summary holds this text"`
+	Target
+}
+
+// Calls is the result of history.
+type Calls struct {
+	Calls []Call `json:"calls"`
+}
+
+// Batch is the arguments of batch.
+type Batch struct {
+	Calls     []BatchCall `json:"calls" range:"1,1000" jsonschema:"the calls to make, in order"`
+	KeepGoing bool        `json:"keep_going,omitempty" jsonschema:"go on after an error or a failed command"`
+	Target
+}
+
+// BatchCall is one call of a batch.
+type BatchCall struct {
+	Tool      string          `json:"tool" jsonschema:"the tool's name"`
+	Arguments json.RawMessage `json:"arguments,omitempty" jsonschema:"its arguments"`
+}
+
+// Answers is the result of batch.
+type Answers struct {
+	Answers []Answer `json:"answers"`
+}
+
+// Skill is a saved command.
+type Skill struct {
+	Name        string            `json:"name" jsonschema:"the new tool's name: lower-case letters, digits, _ and -"`
+	Description string            `json:"description" jsonschema:"what it does, for whoever chooses among tools"`
+	Cmd         string            `json:"cmd" jsonschema:"a bash script; arguments reach it as environment variables"`
+	Params      map[string]string `json:"params,omitempty" jsonschema:"a description for each argument, by its lower-case name"`
+}
+
+// SkillSave is the arguments of skill_save.
+type SkillSave struct {
+	Skill
+	Target
+}
+
+// Skills is the result of skill_list.
+type Skills struct {
+	Skills []Skill `json:"skills"`
+}
+
+// Tool describes a tool.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"input_schema"`
+	ReadOnly    bool            `json:"read_only"`
+}
+
+// Tools is the result of tools.
+type Tools struct {
+	Tools []Tool `json:"tools"`
+}
