@@ -13,7 +13,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"sandhub/hub/fault"
 	"sandhub/hub/files"
@@ -30,8 +33,12 @@ const (
 var (
 	errShuttingDown = fault.Unavailable.Errorf("the hub is shutting down; call again once it is back")
 	workspaceID     = regexp.MustCompile(`^ws-[0-9a-f]{16}$`)
-	workspaceName   = regexp.MustCompile(`^[^\pC/]{1,64}$`)
 )
+
+// PrintableName reports whether a name is fit for a list and a log.
+func PrintableName(name string) bool {
+	return name != "" && utf8.RuneCountInString(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) })
+}
 
 // Blueprint describes a workspace to create.
 type Blueprint struct {
@@ -109,7 +116,7 @@ func (h *Hub) Create(ctx context.Context, plan Blueprint) (_ *Workspace, err err
 	var random [8]byte
 	rand.Read(random[:])
 	row := store.Workspace{ID: "ws-" + hex.EncodeToString(random[:]), CreatedAt: time.Now().UnixNano(), JobLease: jobLease}
-	if row.Name = cmp.Or(plan.Name, row.ID); !workspaceName.MatchString(row.Name) || workspaceID.MatchString(plan.Name) {
+	if row.Name = cmp.Or(plan.Name, row.ID); !PrintableName(row.Name) || strings.Contains(row.Name, "/") || workspaceID.MatchString(plan.Name) {
 		return nil, fault.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters, with no slash, unlike an id", plan.Name)
 	}
 	if err := errors.Join(h.available(row.Name), plan.Settings.check()); err != nil {

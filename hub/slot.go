@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +18,6 @@ const (
 	// maxSlots bounds the kernels that a tree remembers, most of which have then lost their state.
 	maxSlots = 256
 )
-
-var kernelName = regexp.MustCompile(`^[^\pC]{1,64}$`)
 
 // slot is a kernel's name, and whichever interpreter stands behind it at the moment.
 type slot struct {
@@ -112,7 +109,7 @@ func (t *Tree) findKernel(name string) (*slot, error) {
 
 // takeKernel returns the named slot, made if need be, with its turn held.
 func (t *Tree) takeKernel(ctx context.Context, name, language string) (*slot, error) {
-	if !kernelName.MatchString(name) {
+	if !PrintableName(name) {
 		return nil, fault.Invalid.Errorf("%.100q cannot be a kernel's name; use up to 64 printable characters", name)
 	}
 	for {

@@ -21,7 +21,7 @@ import (
 
 const maxTrees = 64
 
-var treeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var treeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // Tree is a working copy, with a sandbox, a home and kernels of its own.
 type Tree struct {
@@ -206,7 +206,7 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 }
 
 func (w *Workspace) treeAvailable(name string) error {
-	if !treeName.MatchString(name) {
+	if len(name) > 64 || !treeName.MatchString(name) {
 		return fault.Invalid.Errorf("%.100q cannot be a tree's name; use up to 64 letters, digits, dots, dashes and underscores", name)
 	}
 	w.mu.Lock()

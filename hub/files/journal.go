@@ -1,14 +1,13 @@
 package files
 
 import (
-	"bytes"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // The journal makes an edit of many files all or nothing. While the file "undo" exists, the edit
@@ -19,7 +18,7 @@ const (
 	doneJournal = "done"
 )
 
-// swap is the journal's record of one file.
+// swap is the journal's record of one file. On disk, a NUL byte follows each name.
 type swap struct{ Target, Staged, Backup string }
 
 // rewrite is the new content of one file.
@@ -49,8 +48,11 @@ func (t *Tree) commit(rewrites []rewrite) error {
 		}
 	}
 	do("the journal of edits", func() error {
-		var record bytes.Buffer
-		return errors.Join(gob.NewEncoder(&record).Encode(swaps), os.WriteFile(undo, record.Bytes(), 0o600))
+		var record []byte
+		for _, s := range swaps {
+			record = fmt.Appendf(record, "%s\x00%s\x00%s\x00", s.Target, s.Staged, s.Backup)
+		}
+		return os.WriteFile(undo, record, 0o600)
 	})
 	for i, r := range rewrites {
 		do(r.path, func() error {
@@ -82,9 +84,9 @@ func (t *Tree) finishJournal() error {
 		} else if err != nil {
 			return err
 		}
-		var swaps []swap
-		_ = gob.NewDecoder(bytes.NewReader(record)).Decode(&swaps) // if it is torn, no file was touched
-		for _, s := range swaps {
+		// If the record is torn, no file had been touched.
+		for names := strings.Split(string(record), "\x00"); len(names) > 3; names = names[3:] {
+			s := swap{names[0], names[1], names[2]}
 			if _, err := t.root.Lstat(s.Staged); err != nil && kind == undoJournal {
 				if err := t.root.Rename(s.Backup, s.Target); err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err

@@ -19,9 +19,9 @@ const (
 )
 
 var (
-	skillName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
+	skillName = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
 	// Lower case keeps an argument from replacing PATH, LD_PRELOAD or BASH_ENV.
-	paramName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,63}$`)
+	paramName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 )
 
 func skillTools() []*Tool {
@@ -38,12 +38,12 @@ func saveSkill(ctx context.Context, call *Call, args wire.SkillSave) (wire.Skill
 	_, replaces := call.Workspace.Skill(args.Name)
 	size := len(args.Description) + len(args.Cmd)
 	for name, description := range args.Params {
-		if size += len(description); !paramName.MatchString(name) || name == "workspace" || name == "tree" {
+		if size += len(description); len(name) > 64 || !paramName.MatchString(name) || name == "workspace" || name == "tree" {
 			return args.Skill, wire.Invalid.Errorf("%.100q cannot be a parameter's name; use lower-case letters, digits and _, and neither workspace nor tree", name)
 		}
 	}
 	switch {
-	case !skillName.MatchString(args.Name):
+	case len(args.Name) > 64 || !skillName.MatchString(args.Name):
 		return args.Skill, wire.Invalid.Errorf("%.100q cannot be a skill's name; use up to 64 lower-case letters, digits, _ and -, starting with a letter", args.Name)
 	case call.caller.table.byName[args.Name] != nil && !replaces:
 		return args.Skill, wire.Conflict.Errorf("%q is a built-in tool; choose another name", args.Name)
