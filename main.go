@@ -4,11 +4,9 @@ package main
 import (
 	"os"
 
-	"sandhub/hub/supervisor"
 	"sandhub/server/cli"
 )
 
 func main() {
-	supervisor.Main()
 	os.Exit(cli.Main(os.Args[1:]))
 }

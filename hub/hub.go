@@ -9,16 +9,21 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"sandhub/hub/cgroup"
+	"sandhub/hub/container"
+	"sandhub/hub/egress"
 	"sandhub/hub/files"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/store"
@@ -40,12 +45,23 @@ type Config struct {
 	Dir     string
 	Sandbox sandbox.Backend
 	Mounts  []string
+	// Secrets are files of the host that no sandbox may see, beside the data directory.
+	Secrets []string
 	// IdleTimeout is how long a workspace runs without activity. Zero is for ever.
 	IdleTimeout  time.Duration
 	OutputBudget int64
 	// FirstUID is where the user ids of workspaces start, under a hub run as root.
 	FirstUID int
-	Log      *slog.Logger
+	// Network and Limits are for the workspaces that have none of their own.
+	Network *Network
+	Limits  Limits
+	// MaxRunning is how many workspaces can run at once. Zero is any number.
+	MaxRunning int
+	// NoCgroups makes do with resource limits, as on a host that delegates no cgroup.
+	NoCgroups bool
+	// Outside is what the proxy reaches. The zero value is the internet.
+	Outside egress.Outside
+	Log     *slog.Logger
 }
 
 // Hub is all workspaces of one data directory. It is safe for concurrent use.
@@ -56,33 +72,43 @@ type Hub struct {
 	launcher *sandbox.Launcher
 	budget   *stream.Budget
 	history  *history
+	groups   *cgroup.Root
+	// life ends when the hub closes.
+	life     context.Context
 	stop     context.CancelFunc
+	running  atomic.Int64 // workspaces
+	refusals atomic.Int64 // of the proxies
 	chores   sync.WaitGroup
 	naming   gate // held while a name is checked and taken
 
 	mu         sync.RWMutex
 	workspaces map[string]*Workspace // by id and by name
+	tokens     map[string]*Token     // by hash
 	closed     bool
 }
 
 // Open opens the data directory, which no other hub may be using.
 func Open(config Config) (_ *Hub, err error) {
 	config.OutputBudget, config.FirstUID = cmp.Or(config.OutputBudget, DefaultOutputBudget), cmp.Or(config.FirstUID, DefaultFirstUID)
-	h := &Hub{config: config, budget: stream.NewBudget(config.OutputBudget), naming: newGate(), workspaces: map[string]*Workspace{}}
+	if config.Limits = config.Limits.Over(defaultLimits()); config.Outside.Dial == nil {
+		config.Outside = egress.Internet()
+	}
+	h := &Hub{tokens: map[string]*Token{}, config: config, budget: stream.NewBudget(config.OutputBudget), naming: newGate(), workspaces: map[string]*Workspace{}}
 	defer func() {
 		if err != nil {
 			h.release()
 		}
 	}()
-	for _, step := range []func() error{h.lockDataDir, h.checkPaths, h.openLauncher, h.openStore, h.load} {
+	for _, step := range []func() error{h.lockDataDir, h.checkPaths, config.Limits.check, h.openLauncher, h.openGroups, h.openStore, h.load} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	h.stop, h.history = stop, newHistory(h.store, config.Log)
-	h.chores.Go(func() { h.history.run(ctx) })
-	h.chores.Go(func() { h.sweep(ctx) })
+	h.life, h.stop = context.WithCancel(context.Background())
+	h.history = newHistory(h.store, config.Log)
+	for _, chore := range []func(context.Context){h.history.run, h.sweep, h.guardDisks} {
+		h.chores.Go(func() { chore(h.life) })
+	}
 	return h, nil
 }
 
@@ -109,6 +135,13 @@ func (h *Hub) lockDataDir() (err error) {
 }
 
 func (h *Hub) checkPaths() (err error) {
+	secrets := make([]string, len(h.config.Secrets))
+	for i, secret := range h.config.Secrets {
+		if secrets[i], err = realPath(secret); err != nil {
+			return err
+		}
+	}
+	h.config.Secrets = secrets
 	if h.config.Dir != "" {
 		if h.config.Dir, err = h.hostDir("--dir", h.config.Dir); err != nil {
 			return err
@@ -129,9 +162,28 @@ func (h *Hub) openLauncher() (err error) {
 		return fmt.Errorf("installing the kernels' drivers: %w", err)
 	}
 	h.launcher, err = sandbox.NewLauncher(sandbox.Options{
-		Backend: h.config.Sandbox, Hidden: h.config.DataDir, Scratch: h.path("scratch"), Support: h.path("drivers"), Mounts: h.config.Mounts,
+		Backend: h.config.Sandbox, Hidden: h.config.DataDir, Scratch: h.path("scratch"), Support: h.path("drivers"), Mounts: h.config.Mounts, Secrets: h.config.Secrets,
 	}, h.userOf(0))
-	return err
+	if err != nil {
+		return err
+	}
+	return h.checkNetwork(h.config.Network)
+}
+
+// openGroups keeps the cgroups only if a sandbox really starts in one.
+func (h *Hub) openGroups() error {
+	if h.groups = (&cgroup.Root{Problem: errors.New("cgroups are turned off")}); h.config.NoCgroups {
+		return nil
+	}
+	root := cgroup.Open()
+	group, err := root.New("probe-"+rand.Text()[:8], h.config.Limits.forGroup())
+	if err == nil && root.Version() != 0 {
+		err = errors.Join(h.launcher.Probe(h.userOf(0), group), group.Remove())
+	}
+	if h.groups.Problem = err; err == nil {
+		h.groups = root
+	}
+	return nil
 }
 
 func (h *Hub) openStore() error {
@@ -167,7 +219,8 @@ func (h *Hub) sweep(ctx context.Context) {
 			for _, w := range h.Workspaces() {
 				w.processes.expire()
 			}
-			h.warn("expiring records", errors.Join(h.store.ExpireProcesses(now.Add(-retention).UnixNano()), h.store.ExpireKeys(now.UnixNano())))
+			_, err := h.dropTokens(func(t *Token) bool { return t.Life.Err() != nil })
+			h.warn("expiring records", errors.Join(err, h.store.ExpireProcesses(now.Add(-retention).UnixNano()), h.store.ExpireKeys(now.UnixNano())))
 		case <-ctx.Done():
 			return
 		}
@@ -186,6 +239,26 @@ func (h *Hub) DataDir() string { return h.config.DataDir }
 
 // Backend is the confinement in force.
 func (h *Hub) Backend() sandbox.Backend { return h.launcher.Backend() }
+
+// PassedOver says why bwrap is not the backend, if the hub was left to choose.
+func (h *Hub) PassedOver() error { return h.launcher.PassedOver() }
+
+// Cgroups says which limits the hub can enforce.
+func (h *Hub) Cgroups() *cgroup.Root { return h.groups }
+
+// NewBuilder returns a builder of containers that keeps its images in the data directory.
+func (h *Hub) NewBuilder(config container.Config) (*container.Builder, error) {
+	config.Dir, config.Scratch = h.path("images"), h.path("scratch")
+	return container.New(config)
+}
+
+// Counts are the hub's figures, for metrics.
+type Counts struct{ Workspaces, Running, OutputBytes, Refusals int64 }
+
+// Counts returns the hub's figures.
+func (h *Hub) Counts() Counts {
+	return Counts{int64(len(h.Workspaces())), h.running.Load(), h.budget.Used(), h.refusals.Load()}
+}
 
 // Store is the database, for the records that belong to no workspace.
 func (h *Hub) Store() *store.Store { return h.store }

@@ -23,11 +23,12 @@ type interpreter struct {
 	*kernel.Kernel
 	site  *site
 	pipes [2]*stream.Pipe
+	mark  uint64
 }
 
 // newInterpreter makes the pipes, and lets start make the kernel that writes to them. If it
 // succeeds, the caller has a hold on the site.
-func newInterpreter(s *site, start func(stdout, stderr *os.File) (*kernel.Kernel, error)) (_ *interpreter, err error) {
+func newInterpreter(s *site, start func(in *interpreter, stdout, stderr *os.File) (*kernel.Kernel, error)) (_ *interpreter, err error) {
 	if err := s.hold(); err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func newInterpreter(s *site, start func(stdout, stderr *os.File) (*kernel.Kernel
 		}
 		in.pipes[i] = s.pump(near, log, nil)
 	}
-	if in.Kernel, err = start(far[0], far[1]); errors.Is(err, kernel.ErrNotReady) {
+	if in.Kernel, err = start(in, far[0], far[1]); errors.Is(err, kernel.ErrNotReady) {
 		var words []byte
 		for _, pipe := range in.pipes {
 			pipe.Drain()
@@ -54,6 +55,7 @@ func newInterpreter(s *site, start func(stdout, stderr *os.File) (*kernel.Kernel
 		}
 		err = fmt.Errorf("%w: %s", err, cmp.Or(string(bytes.TrimSpace(words)), "it printed nothing"))
 	}
+	s.setStderr(in.mark, in.pipes[1])
 	return in, s.explain(err)
 }
 
@@ -72,18 +74,23 @@ func (k *slot) launch(ctx context.Context) (*interpreter, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := supervisor.Command{Argv: kernel.Command(s.View.Support, k.language), Env: t.workspace.environment(Command{}), NoInput: true}
-	return newInterpreter(s, func(stdout, stderr *os.File) (*kernel.Kernel, error) {
+	command := supervisor.Command{Argv: kernel.Command(s.View.Support, k.language), Env: t.workspace.environment(Command{}), NoInput: true, Limits: s.rlimits()}
+	return newInterpreter(s, func(in *interpreter, stdout, stderr *os.File) (*kernel.Kernel, error) {
 		return kernel.Start(ctx, k.language, supervisor.SocketPair, func(control *os.File) (kernel.Process, error) {
 			child, err := s.Spawn(command, stdout, stderr, control)
-			return driverProcess{s, child}, err
+			if err != nil {
+				return nil, err
+			}
+			in.mark = child.Mark()
+			return newDriverProcess(s, child), nil
 		})
 	})
 }
 
 func (in *interpreter) fork() (*interpreter, error) {
-	return newInterpreter(in.site, func(stdout, stderr *os.File) (*kernel.Kernel, error) {
-		return in.Fork(stdout, stderr, in.site.NewMark())
+	return newInterpreter(in.site, func(child *interpreter, stdout, stderr *os.File) (*kernel.Kernel, error) {
+		child.mark = in.site.NewMark()
+		return in.Fork(stdout, stderr, child.mark)
 	})
 }
 
@@ -92,6 +99,7 @@ func (in *interpreter) close() {
 	if in.Kernel != nil {
 		in.Kill()
 	}
+	in.site.setStderr(in.mark, nil)
 	for _, pipe := range in.pipes {
 		if pipe != nil {
 			pipe.Log().Free()
@@ -103,6 +111,11 @@ func (in *interpreter) close() {
 type driverProcess struct {
 	site *site
 	*supervisor.Child
+	oomKills int64 // the workspace's, when it started
+}
+
+func newDriverProcess(s *site, child *supervisor.Child) driverProcess {
+	return driverProcess{s, child, s.tree.workspace.oomKills()}
 }
 
 func (p driverProcess) Interrupt() { p.Signal(syscall.SIGINT, supervisor.Group) }
@@ -117,7 +130,7 @@ func (p driverProcess) Kill(family bool) {
 
 func (p driverProcess) Wait() (kernel.Exit, error) {
 	exit, err := p.Child.Wait()
-	return kernel.Exit{Code: exit.Code}, p.site.explain(err)
+	return kernel.Exit{Code: exit.Code, OOM: exit.Code == 128+int(sigkill) && p.site.tree.workspace.oomKills() > p.oomKills}, p.site.explain(err)
 }
 
 func (p driverProcess) Adopt(pid int, mark uint64) (kernel.Process, error) {
@@ -125,5 +138,5 @@ func (p driverProcess) Adopt(pid int, mark uint64) (kernel.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return driverProcess{p.site, child}, nil
+	return newDriverProcess(p.site, child), nil
 }

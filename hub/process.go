@@ -35,11 +35,12 @@ type Process struct {
 	// RunFrom holds the offsets at which this run's output starts.
 	RunFrom [2]int64
 
-	number int   // of a detached process
-	site   *site // nil for one that ended under an earlier sandbox
-	child  *supervisor.Child
-	input  *input
-	screen *screen
+	number   int   // of a detached process
+	site     *site // nil for one that ended under an earlier sandbox
+	child    *supervisor.Child
+	oomKills int64 // the workspace's, when it started
+	input    *input
+	screen   *screen
 	// interrupt stands in for signals, in a cell.
 	interrupt context.CancelFunc
 

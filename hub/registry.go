@@ -55,8 +55,12 @@ func (h *Hub) load() error {
 	trees, err2 := h.store.Trees()
 	kernels, err3 := h.store.Kernels()
 	skills, err4 := h.store.Skills()
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
+	tokens, err5 := h.store.Tokens()
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		return err
+	}
+	for _, row := range tokens {
+		h.addToken(row)
 	}
 	for _, row := range workspaces {
 		if row.Name == DefaultWorkspace && row.Dir != h.config.Dir {
@@ -119,7 +123,7 @@ func (h *Hub) Create(ctx context.Context, plan Blueprint) (_ *Workspace, err err
 	if row.Name = cmp.Or(plan.Name, row.ID); !PrintableName(row.Name) || strings.Contains(row.Name, "/") || workspaceID.MatchString(plan.Name) {
 		return nil, fault.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters, with no slash, unlike an id", plan.Name)
 	}
-	if err := errors.Join(h.available(row.Name), plan.Settings.check()); err != nil {
+	if err := cmp.Or(h.available(row.Name), h.checkSettings(plan.Settings)); err != nil {
 		return nil, err
 	}
 	if plan.Dir != "" {
@@ -195,7 +199,8 @@ func (h *Hub) Delete(w *Workspace) error {
 	h.mu.Unlock()
 	w.processes.clear()
 	w.feed.close(gone)
-	return nil
+	_, err := h.dropTokens(func(t *Token) bool { return t.Workspace == w.ID })
+	return err
 }
 
 func (h *Hub) treePath(workspace, tree string) string {
@@ -231,6 +236,8 @@ func (h *Hub) hostPath(what, path string) (string, error) {
 	case sandbox.Holds(real, h.config.DataDir) || sandbox.Holds(h.config.DataDir, real):
 		return "", fault.Invalid.Errorf("%s %s overlaps the hub's data directory %s, which no sandbox may see; choose a narrower path, or move the data with --data-dir",
 			what, path, h.config.DataDir)
+	case slices.ContainsFunc(h.config.Secrets, func(secret string) bool { return sandbox.Holds(real, secret) }):
+		return "", fault.Invalid.Errorf("%s %s holds the hub's registry credential or TLS key, which no sandbox may see; choose a narrower path", what, path)
 	}
 	return real, nil
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -13,9 +14,13 @@ import (
 type Settings struct {
 	Env           map[string]string `json:"env,omitempty"`
 	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty"`
+	Network       *Network          `json:"network,omitempty"`
+	Limits        Limits            `json:"limits,omitzero"`
 }
 
-func (s Settings) check() error { return checkEnv(s.Env) }
+func (h *Hub) checkSettings(s Settings) error {
+	return cmp.Or(checkEnv(s.Env), s.Limits.check(), h.checkNetwork(s.Network))
+}
 
 func (s Settings) encode() string {
 	encoded, _ := json.Marshal(s) // it holds only strings and numbers
@@ -51,23 +56,36 @@ func (h *Hub) idleTimeout(s Settings) time.Duration {
 	return h.config.IdleTimeout
 }
 
-// Update changes the settings. Commands that are running keep the environment that they have.
+// Update changes the settings. Commands that are running keep the environment that they have, and
+// get the new limits and hosts at once. A move to or from the host's network stops the workspace.
 func (w *Workspace) Update(ctx context.Context, change func(*Settings)) error {
 	if err := w.enterGate(ctx); err != nil {
 		return err
 	}
 	defer w.gate.leave()
-	settings := w.Settings()
+	h, before := w.hub, w.Settings()
+	settings := before
 	change(&settings)
-	if err := settings.check(); err != nil {
+	checked, moves := settings, settings.Network != before.Network
+	if !moves { // it may date from another backend
+		checked.Network = nil
+	}
+	if err := h.checkSettings(checked); err != nil {
 		return err
 	}
-	if err := w.hub.store.SetSettings(w.ID, settings.encode()); err != nil {
+	if err := h.store.SetSettings(w.ID, settings.encode()); err != nil {
 		return err
 	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	w.settings = settings
 	w.armIdleTimer()
+	w.mu.Unlock()
+	restart := (h.networkOf(before).Mode == HostNetwork) != (h.networkOf(settings).Mode == HostNetwork)
+	if group := w.group.Load(); group != nil && group.Limit(w.Limits().forGroup()) != nil {
+		restart = true // it uses more than it now may
+	}
+	if w.halt(errStopped, func() bool { return restart }); moves && w.proxy != nil {
+		w.proxy.SetRules(w.Network().rules())
+	}
 	return nil
 }

@@ -3,11 +3,14 @@ package hub
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"sandhub/hub/cgroup"
 	"sandhub/hub/fault"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
@@ -26,6 +29,8 @@ type site struct {
 	mu     sync.Mutex
 	why    error // set once the site takes no more work
 	closed bool
+	// stderrs finds, by the mark of a running family, the log that takes notes for it.
+	stderrs map[uint64]*stream.Pipe
 }
 
 func (s *site) usable() bool {
@@ -55,24 +60,19 @@ func (t *Tree) start() (*site, error) {
 		t.bury(old)
 	}
 
-	spec, err := t.spec()
-	if err == nil {
-		err = spec.Prepare()
-	}
-	var box *sandbox.Sandbox
-	if spec.Network = w.network; err == nil {
-		box, err = w.hub.launcher.Start(spec)
-	}
-	if err == nil && w.network == nil {
-		if w.network, err = box.Network(); err != nil {
-			box.Stop()
-		}
-	}
+	group, err := w.openGroup()
 	if err != nil {
+		return nil, err
+	}
+	box, err := t.launchSandbox(group)
+	if err != nil {
+		w.halt(errStopped, func() bool {
+			return !slices.ContainsFunc(slices.Collect(maps.Values(w.trees)), func(t *Tree) bool { return t.site != nil })
+		})
 		return nil, fault.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Sandbox: box, tree: t, ctx: ctx, gone: make(chan struct{})}
+	s := &site{Sandbox: box, tree: t, ctx: ctx, gone: make(chan struct{}), stderrs: map[uint64]*stream.Pipe{}}
 	w.mu.Lock()
 	t.site = s
 	w.notify()
@@ -80,6 +80,30 @@ func (t *Tree) start() (*site, error) {
 	w.hub.chores.Go(func() { s.watch(cancel) })
 	w.feed.note(Activity{Kind: "workspace", State: "started"})
 	return s, nil
+}
+
+func (t *Tree) launchSandbox(group *cgroup.Group) (*sandbox.Sandbox, error) {
+	w := t.workspace
+	spec, err := t.spec()
+	if err != nil {
+		return nil, err
+	}
+	spec.Group, spec.Memory = group, *w.Limits().MemoryMB<<20
+	if spec.Network, spec.HostNetwork = w.namespace, w.Network().Mode == HostNetwork; w.proxied() {
+		spec.Env = proxyEnvironment()
+	}
+	if err := spec.Prepare(); err != nil {
+		return nil, err
+	}
+	box, err := w.hub.launcher.Start(spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.openNetwork(box); err != nil {
+		box.Stop()
+		return nil, err
+	}
+	return box, nil
 }
 
 // watch clears up after the sandbox, however it ends.
@@ -194,6 +218,26 @@ func (s *site) pump(file *os.File, log *stream.Log, before func(int64)) *stream.
 	pipe := stream.NewPipe(file, log, before)
 	s.tasks.Go(func() { pipe.Run(s.ctx) })
 	return pipe
+}
+
+// setStderr records where a family's errors go, or with nil, that it has ended.
+func (s *site) setStderr(mark uint64, pipe *stream.Pipe) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stderrs[mark] = pipe; pipe == nil {
+		delete(s.stderrs, mark)
+	}
+}
+
+func (s *site) stderrOf(mark uint64) *stream.Log {
+	s.mu.Lock()
+	pipe := s.stderrs[mark]
+	s.mu.Unlock()
+	if pipe == nil {
+		return nil
+	}
+	pipe.Drain()
+	return pipe.Log()
 }
 
 func closeAll(files ...*os.File) {

@@ -138,7 +138,8 @@ func (w *Workspace) environment(command Command) map[string]string {
 func (p *Process) spawn(c Command) (outputs []*os.File, err error) {
 	s := p.site
 	w := s.tree.workspace
-	request := supervisor.Command{Argv: c.Argv, Dir: c.Dir, Env: w.environment(c), Cols: c.Cols, Rows: c.Rows}
+	request := supervisor.Command{Argv: c.Argv, Dir: c.Dir, Env: w.environment(c), Cols: c.Cols, Rows: c.Rows, Limits: s.rlimits()}
+	p.oomKills = w.oomKills()
 	var stdin *os.File
 	var given []*os.File
 	defer func() {
@@ -194,6 +195,7 @@ func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(in
 	for i, file := range outputs {
 		pipes = append(pipes, s.pump(file, p.Logs[i], before[i]))
 	}
+	s.setStderr(p.child.Mark(), pipes[len(pipes)-1])
 	if p.input != nil {
 		s.tasks.Go(func() { p.input.feed(p.done) })
 	}
@@ -203,6 +205,7 @@ func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(in
 	s.tree.workspace.processes.add(p)
 	s.tasks.Go(func() {
 		exit, err := p.await(ctx)
+		s.setStderr(p.child.Mark(), nil)
 		for _, pipe := range pipes {
 			pipe.Drain()
 		}
@@ -234,6 +237,8 @@ func (p *Process) await(ctx context.Context) (Exit, error) {
 	exit := Exit{Code: ended.Code, Signal: ended.Signal, TimedOut: timedOut}
 	if timedOut {
 		exit.Code = -1
+	} else if exit.Code != 0 && !p.killed.Load() { // a build fails in its own way when its compiler is killed
+		exit.OOM = p.Tree.workspace.oomKills() > p.oomKills
 	}
 	return exit, p.site.explain(err)
 }

@@ -174,7 +174,21 @@ func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string,
 	if err != nil {
 		return "", err
 	}
-	return root, os.Rename(filepath.Join(spec.State, files.CopyName), copied)
+	made := filepath.Join(spec.State, files.CopyName)
+	if info, err := os.Lstat(made); err != nil || !info.IsDir() { // a command has swapped the source for a link
+		return "", fault.Conflict.Errorf("the directory changed while it was copied; try again")
+	}
+	return root, errors.Join(os.Chmod(made, 0o755), os.Rename(made, copied))
+}
+
+// WithCopy lends a private copy of a directory of the tree, which no sandbox can reach.
+func (t *Tree) WithCopy(ctx context.Context, path string, use func(dir string) error) error {
+	root, err := t.copyOut(ctx, files.CopyArguments{Path: path})
+	if err != nil {
+		return err
+	}
+	defer t.workspace.hub.discard(root)
+	return use(sandbox.TreeAt(root, sandbox.User{}).Files)
 }
 
 // CreateTree makes a tree with a copy of another's files.
@@ -246,14 +260,4 @@ func (t *Tree) Delete(ctx context.Context) error {
 	}
 	w.shelveProcesses(t)
 	return errors.Join(files.RemoveAll(w.hub.treePath(w.ID, t.Name)), w.hub.store.DeleteTree(w.ID, t.Name))
-}
-
-// Ports lists the TCP ports that accept connections on the workspace's network.
-func (t *Tree) Ports(ctx context.Context) ([]int, error) {
-	s, err := t.running(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ports, err := s.Ports()
-	return ports, s.explain(err)
 }

@@ -47,10 +47,10 @@ func (p *Process) AwaitPattern(ctx context.Context, pattern *regexp.Regexp, sinc
 // AwaitPort waits until the port accepts connections, or the process ends. It makes no connection,
 // which a server might take for its one client.
 func (p *Process) AwaitPort(ctx context.Context, port int) (found bool, err error) {
-	for p.site.usable() {
-		ports, err := p.site.Ports()
+	for {
+		ports, err := p.Tree.workspace.Ports()
 		if err != nil || slices.Contains(ports, port) {
-			return err == nil, p.site.explain(err)
+			return err == nil, err
 		}
 		select {
 		case <-time.After(portPoll):
@@ -60,5 +60,4 @@ func (p *Process) AwaitPort(ctx context.Context, port int) (found bool, err erro
 			return false, context.Cause(ctx)
 		}
 	}
-	return false, nil
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"sandhub/hub/cgroup"
+	"sandhub/hub/egress"
 	"sandhub/hub/fault"
 	"sandhub/hub/store"
 )
@@ -25,8 +28,12 @@ type Workspace struct {
 	feed      feed
 
 	// gate is held to start and stop sandboxes, and to change the workspace's records.
-	gate    gate
-	network *os.File // guarded by gate: the namespace that the running sandboxes share
+	gate gate
+	// The gate guards what the running sandboxes share.
+	namespace *os.File
+	proxy     *egress.Proxy
+	group     atomic.Pointer[cgroup.Group] // not nil while the workspace counts as running
+	disk      disk
 
 	mu       sync.Mutex
 	settings Settings
@@ -206,11 +213,9 @@ func (w *Workspace) halt(why error, should func() bool) {
 	w.mu.Unlock()
 	stops.Wait()
 	w.shelveProcesses(nil)
-	if w.network != nil {
-		w.network.Close()
-		w.network = nil
-	}
+	w.closeNetwork()
+	w.closeGroup()
 	if running {
-		w.feed.note(Activity{Kind: "workspace", State: "stopped"})
+		w.feed.note(Activity{Kind: "workspace", State: "stopped", Call: store.Call{Summary: why.Error()}})
 	}
 }

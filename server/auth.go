@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
@@ -16,27 +17,56 @@ import (
 const grantKey = "grant"
 
 // authorize lets through the requests that have a token, unless a page of another origin sent them.
+// A request ends when its token does.
 func (s *server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if origin := r.Header.Get("Origin"); origin != "" {
 			if parsed, err := url.Parse(origin); err != nil || !strings.EqualFold(parsed.Host, r.Host) {
+				s.metrics.refusals.WithLabelValues("origin").Inc()
 				return wire.Forbidden.Errorf("a page from %.200q may not call this hub; behind a reverse proxy, pass the Host header on", origin)
 			}
 		}
-		given, want := sha256.Sum256([]byte(tokenOf(r))), sha256.Sum256([]byte(s.config.Token))
-		if subtle.ConstantTimeCompare(given[:], want[:]) != 1 {
+		grant, ok := s.grantOf(tokenOf(r))
+		if !ok {
+			s.metrics.refusals.WithLabelValues("token").Inc()
 			c.Response().Header().Set("WWW-Authenticate", "Bearer")
-			return wire.Unauthorized.Errorf(`the token is missing or wrong; send "Authorization: Bearer TOKEN" or ?token=TOKEN. The hub says where its token is when it starts`)
+			return wire.Unauthorized.Errorf(`the token is missing, wrong or no longer valid; send "Authorization: Bearer TOKEN" or ?token=TOKEN. The hub says where its token is when it starts`)
 		}
-		c.Set(grantKey, tool.AdminGrant)
+		if grant.Life != nil {
+			ctx, end := context.WithCancelCause(r.Context())
+			defer end(nil)
+			defer context.AfterFunc(grant.Life, func() { end(tool.ErrRevoked) })()
+			c.SetRequest(r.WithContext(ctx))
+		}
+		grant.Host = r.Host
+		c.Set(grantKey, grant)
 		return next(c)
 	}
 }
 
-func tokenOf(r *http.Request) string {
+func (s *server) grantOf(secret string) (tool.Grant, bool) {
+	given, want := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(s.config.Token))
+	if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && secret != "" {
+		return tool.AdminGrant, true
+	}
+	token := s.hub.Authenticate(secret)
+	if token == nil {
+		return tool.Grant{}, false
+	}
+	return tool.Grant{ID: token.ID, Name: token.Name, Workspace: token.Workspace, ReadOnly: token.ReadOnly, Life: token.Life}, true
+}
+
+func bearerOf(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+func tokenOf(r *http.Request) string {
+	if token := bearerOf(r); token != "" {
+		return token
 	}
 	return r.URL.Query().Get("token")
 }

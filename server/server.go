@@ -2,7 +2,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -13,12 +15,13 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"sandhub/hub"
+	"sandhub/hub/container"
+	"sandhub/session/guard"
 	"sandhub/session/tool"
 	"sandhub/session/wire"
 )
 
 const (
-	headerTimeout = 10 * time.Second
 	// bodyTimeout is how long a client may pause in the middle of a request's body.
 	bodyTimeout   = time.Minute
 	idleTimeout   = 2 * time.Minute
@@ -30,14 +33,26 @@ type Config struct {
 	// Token is the admin token.
 	Token string
 	Log   *slog.Logger
+	// TLS, Policy and Builder may be nil.
+	TLS     *tls.Config
+	Policy  *guard.Policy
+	Builder *container.Builder
+	// PreviewDomain is what the host names of ports end in. It may have a scheme and a port.
+	PreviewDomain string
+	// MaxSessions is how many WebSockets can be open. Zero is any number.
+	MaxSessions int
+	// HeaderTimeout is how long a client may take over a request's headers. The default is 10 seconds.
+	HeaderTimeout time.Duration
 	// PingEvery and PongWithin are for session.Options.
 	PingEvery, PongWithin time.Duration
 }
 
 type server struct {
-	config Config
-	hub    *hub.Hub
-	table  *tool.Table
+	config     Config
+	hub        *hub.Hub
+	table      *tool.Table
+	metrics    *metrics
+	previewKey []byte
 
 	mu       sync.Mutex
 	closing  bool
@@ -46,17 +61,25 @@ type server struct {
 
 // Serve serves the hub until ctx ends. It returns once every call has ended, and leaves the hub open.
 func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config) error {
-	s := &server{config: config, hub: h, table: tool.NewTable(h, tool.Config{Log: config.Log})}
+	previewKey, err := h.Store().Secret("preview")
+	if err != nil {
+		listener.Close()
+		return err
+	}
+	s := &server{config: config, hub: h, metrics: newMetrics(h), previewKey: previewKey}
+	s.table = tool.NewTable(h, tool.Config{Log: config.Log, Policy: config.Policy, Builder: config.Builder, PortURL: s.portURL, Observe: s.metrics.observe})
+	if listener = (meteredListener{listener, s.metrics}); config.TLS != nil {
+		listener = tls.NewListener(listener, config.TLS)
+	}
 	defer s.table.Close()
 	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	web := &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
+		Handler: s.routes(), ReadHeaderTimeout: cmp.Or(config.HeaderTimeout, 10*time.Second), IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return requests },
 		ErrorLog:    slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
-	var err error
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
@@ -80,8 +103,9 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 func (s *server) routes() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = answerError
-	e.Use(s.track)
+	e.Pre(s.track, s.preview)
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.GET("/metrics", s.metrics.serve, s.authorize)
 	e.GET("/v1/ws", s.upgrade, s.authorize)
 	e.GET("/v1/tools", s.listTools, s.authorize)
 	e.POST("/v1/tools/:name", s.callTool, s.authorize)
@@ -101,6 +125,9 @@ func (s *server) track(next echo.HandlerFunc) echo.HandlerFunc {
 		s.handlers.Add(1)
 		s.mu.Unlock()
 		defer s.handlers.Done()
+		if c.Request().ContentLength != 0 { // net/http would wait for ever for a body that no handler reads
+			_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(bodyTimeout))
+		}
 		c.Response().Header().Set("X-Content-Type-Options", "nosniff")
 		return next(c)
 	}

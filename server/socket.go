@@ -37,6 +37,11 @@ func (s *server) upgrade(c echo.Context) error {
 	case !strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		return wire.Invalid.Errorf("this route is a WebSocket; for one call over plain HTTP, POST its arguments to /v1/tools/{name}")
 	}
+	defer s.metrics.sessions.Add(-1)
+	if open, most := s.metrics.sessions.Add(1), s.config.MaxSessions; most > 0 && open > int64(most) {
+		s.metrics.refusals.WithLabelValues("sessions").Inc()
+		return wire.Limit.Errorf("%d sessions are open, which is the hub's limit; close one, or raise --max-sessions", most)
+	}
 	session.Serve(r.Context(), c.Response().Writer, r, s.caller(c, placeQuery{query.Workspace, query.Tree}), session.Options{
 		Mode: session.Mode(query.Mode), Binary: query.Frames == "binary", Kernel: query.Kernel, Cmd: query.Cmd, Cols: query.Cols, Rows: query.Rows,
 		PingEvery: s.config.PingEvery, PongWithin: s.config.PongWithin,

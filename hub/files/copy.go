@@ -19,13 +19,19 @@ const baseName = "base"
 
 // CopyArguments are the arguments of Copy.
 type CopyArguments struct {
+	// Path is the directory to copy; by default the whole tree.
+	Path string
 	// Base also keeps a second copy for Diff, of the files that are not ignored.
 	Base bool
 }
 
 func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err error) {
 	copied, base := filepath.Join(t.state, CopyName), filepath.Join(t.state, baseName)
-	if err := copyAll(ctx, t.dir, copied); err != nil || !args.Base {
+	source, err := t.Directory(args.Path)
+	if err != nil {
+		return none, err
+	}
+	if err := copyAll(ctx, source, copied); err != nil || !args.Base {
 		return none, err
 	}
 	failure := os.Mkdir(base, 0o755)

@@ -52,7 +52,7 @@ func (t *Tree) Directory(path string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(t.dir, name)
-	return dir, explain(path, unix.Access(dir+"/.", unix.X_OK))
+	return dir, explain(path, unix.Faccessat(unix.AT_FDCWD, dir+"/.", unix.X_OK, unix.AT_EACCESS))
 }
 
 // resolve turns a client's path into one relative to the root, with no symbolic link in it, or only

@@ -99,7 +99,7 @@ func (t *Tree) requireWritable(path, name string, info fs.FileInfo) error {
 	if err := requireRegular(path, info); err != nil {
 		return err
 	}
-	return explain(path, unix.Access(filepath.Join(t.dir, name), unix.W_OK))
+	return explain(path, unix.Faccessat(unix.AT_FDCWD, filepath.Join(t.dir, name), unix.W_OK, unix.AT_EACCESS))
 }
 
 func (t *Tree) requireVersion(path, want string) error {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,8 +17,7 @@ import (
 const bwrapRemedy = `bwrap 0.8 or later is needed, and permission to make namespaces:
   Ubuntu 24.04 and later: load the bwrap-userns-restrict profile of the package apparmor-profiles
   other hosts: sysctl user.max_user_namespaces and kernel.unprivileged_userns_clone must not be 0
-  Docker: run with --privileged
-To run commands with no confinement at all, pass --sandbox none.`
+  Docker: run with --privileged`
 
 // systemDirs are shown read-only where they exist.
 var systemDirs = []string{
@@ -35,8 +35,7 @@ type secret struct {
 // prepareBwrap works out, once, the arguments that all sandboxes share.
 func (l *Launcher) prepareBwrap() (err error) {
 	if l.bwrap, err = exec.LookPath("bwrap"); err != nil {
-		return errors.New("bwrap is not installed, so commands cannot be confined. Install the package bubblewrap " +
-			"(apt install bubblewrap, dnf install bubblewrap), or pass --sandbox none to run them with no confinement at all")
+		return errors.New("bwrap is not installed; install the package bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
 	}
 	var shared launch
 	var shown []string
@@ -54,8 +53,15 @@ func (l *Launcher) prepareBwrap() (err error) {
 	if slices.ContainsFunc(shown, func(dir string) bool { return Holds(dir, l.options.Hidden) }) {
 		shared.add("--perms", "0", "--tmpfs", l.options.Hidden, "--remount-ro", l.options.Hidden)
 	}
-	l.systemArgs, l.secrets = shared.argv, findSecrets("/etc")
+	l.secrets = findSecrets("/etc")
 	sealed := filepath.Join(l.options.Scratch, "sealed")
+	for _, path := range l.options.Secrets {
+		visible := slices.ContainsFunc(slices.Concat(shown, l.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
+		if visible && !Holds(l.options.Hidden, path) && !slices.ContainsFunc(l.secrets, func(s secret) bool { return Holds(s.path, path) }) {
+			shared.add("--ro-bind", filepath.Join(sealed, "file"), path)
+		}
+	}
+	l.systemArgs = shared.argv
 	if err := os.MkdirAll(sealed, 0o700); err != nil {
 		return err
 	}
@@ -106,7 +112,7 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 	}
 	command.add(l.bwrap, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--as-pid-1", "--new-session", "--hostname", hostname, "--cap-drop", "ALL")
-	if spec.Network == nil {
+	if spec.Network == nil && !spec.HostNetwork {
 		command.add("--unshare-net")
 	}
 	// Root in a user namespace is still root to the kernel, so there the supervisor changes user itself.
@@ -116,14 +122,18 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 		command.add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
 	}
 	command.add("--proc", "/proc", "--dev", "/dev")
-	for _, dir := range []string{"/tmp", "/dev/shm"} {
-		command.add("--perms", "1777", "--tmpfs", dir)
-	}
+	// Both are memory, so together they leave a quarter of the limit to the commands.
+	memory := cmp.Or(spec.Memory, 8<<30)
+	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/2, 10), "--tmpfs", "/tmp")
+	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/4, 10), "--tmpfs", "/dev/shm")
 	command.mount("--symlink", "/tmp", "/var/tmp")
 	command.mount("--bind", spec.Home, view.Home)
 	command.add(l.systemArgs...)
 	if spec.User.UID == 0 {
 		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
+	}
+	if resolver := resolverFile(); spec.HostNetwork && resolver != "" && !Holds("/etc", resolver) {
+		command.mount("--ro-bind", resolver, resolver)
 	}
 	l.maskSecrets(command, spec.User)
 	for path, content := range identityFiles(spec.User, view) {
@@ -136,8 +146,37 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 	command.mount("--ro-bind", l.options.Support, view.Support)
 	command.mount("--bind", spec.State, view.State)
 	command.mount("--bind", spec.Files, view.Files)
+	if spec.Borrowed {
+		guardGit(command, spec, view)
+	}
 	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
 	return nil
+}
+
+// guardGit makes read-only what the host's git would run. .git becomes a mount point too, so that it
+// cannot be swapped for a copy. No link is followed, since a command may have made it.
+func guardGit(command *launch, spec Spec, view View) {
+	root, err := os.OpenRoot(spec.Files)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	bind := func(how, name string) {
+		if info, err := root.Lstat(name); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			command.add(how, filepath.Join(spec.Files, name), filepath.Join(view.Files, name))
+		}
+	}
+	if info, err := root.Lstat(".git"); err != nil || !info.IsDir() {
+		bind("--ro-bind", ".git") // a worktree's pointer to its repository
+		return
+	}
+	if root.Mkdir(".git/hooks", 0o755) == nil {
+		_ = root.Lchown(".git/hooks", spec.User.UID, spec.User.GID)
+	}
+	bind("--bind", ".git")
+	for _, name := range []string{".git/hooks", ".git/config", ".git/config.worktree"} {
+		bind("--ro-bind", name)
+	}
 }
 
 // maskSecrets covers what the user could read in /etc as an owner, or through a group.

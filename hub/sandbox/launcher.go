@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sandhub/hub/cgroup"
 	"sandhub/hub/supervisor"
 )
 
@@ -19,9 +20,10 @@ type Backend string
 
 // The backends. Auto takes the best one that works, but never None.
 const (
-	Auto  Backend = "auto"
-	Bwrap Backend = "bwrap"
-	None  Backend = "none"
+	Auto     Backend = "auto"
+	Bwrap    Backend = "bwrap"
+	Landlock Backend = "landlock"
+	None     Backend = "none"
 )
 
 // Options configures a Launcher. Paths are absolute and free of symbolic links.
@@ -33,6 +35,8 @@ type Options struct {
 	Scratch, Support string
 	// Mounts are more host paths to show, read-only.
 	Mounts []string
+	// Secrets are files to hide even if they lie in a directory that is shown.
+	Secrets []string
 }
 
 // Launcher starts sandboxes. It is safe for concurrent use.
@@ -45,6 +49,9 @@ type Launcher struct {
 	bwrap      string
 	systemArgs []string
 	secrets    []secret
+	rules      []rule
+	// passedOver says why Auto did not take bwrap.
+	passedOver error
 }
 
 // NewLauncher finds the host's toolchains, and proves that the backend works by starting a sandbox.
@@ -69,21 +76,41 @@ func NewLauncher(options Options, probeAs User) (*Launcher, error) {
 }
 
 func (l *Launcher) choose(probeAs User) error {
-	if l.backend = l.options.Backend; l.backend == None {
-		return l.probe(probeAs)
+	if l.options.Backend != Auto && l.options.Backend != "" {
+		return l.try(l.options.Backend, probeAs)
 	}
-	l.backend = Bwrap
-	if err := l.prepareBwrap(); err != nil {
-		return err
+	if l.passedOver = l.try(Bwrap, probeAs); l.passedOver == nil {
+		return nil
 	}
-	if err := l.probe(probeAs); err != nil {
-		return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, bwrapRemedy)
+	if err := l.try(Landlock, probeAs); err != nil {
+		return fmt.Errorf("%w\nLandlock cannot stand in: %w\nTo run commands with no confinement at all, pass --sandbox none", l.passedOver, err)
 	}
 	return nil
 }
 
-func (l *Launcher) probe(user User) error {
+func (l *Launcher) try(backend Backend, probeAs User) (err error) {
+	switch l.backend = backend; backend {
+	case Bwrap:
+		err = l.prepareBwrap()
+	case Landlock:
+		err = l.prepareLandlock()
+	}
+	if err != nil {
+		return err
+	}
+	if err = l.Probe(probeAs, nil); err != nil && backend == Bwrap {
+		return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, bwrapRemedy)
+	}
+	return err
+}
+
+// PassedOver says why Auto did not take bwrap, or is nil.
+func (l *Launcher) PassedOver() error { return l.passedOver }
+
+// Probe proves that a command runs in a sandbox, and in the group if that is not nil.
+func (l *Launcher) Probe(user User, group *cgroup.Group) error {
 	spec := TreeAt(filepath.Join(l.options.Scratch, "probe"), user)
+	spec.Group = group
 	if err := spec.Prepare(); err != nil {
 		return err
 	}

@@ -52,31 +52,51 @@ func (l *launch) give(file *os.File) string {
 	return l.lend(file)
 }
 
-func (l *launch) close() {
-	for _, file := range l.owned {
+func closeFiles(files []*os.File) {
+	for _, file := range files {
 		file.Close()
 	}
 }
 
 // Start starts a sandbox, and returns once it takes commands. The caller must Stop it.
-func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
-	conn, far, err := supervisor.SocketPair()
-	if err != nil {
-		return nil, err
-	}
+func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 	box := &Sandbox{View: l.View(spec), User: spec.User}
 	config := supervisor.Config{
-		Dir: box.View.Files, State: box.View.State, Env: l.environment(box.View, spec.User),
+		Dir: box.View.Files, State: box.View.State, Env: append(l.environment(box.View, spec.User), spec.Env...),
 		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, Clan: 1 + rand.Uint32N(1<<30),
+		HostNetwork: spec.HostNetwork || l.backend != Bwrap,
+	}
+	var given []*os.File
+	var home *os.File
+	defer func() { closeFiles(append(given, home)) }()
+	if spec.Group != nil {
+		if given, home, err = spec.Group.Entrances(); err != nil {
+			return nil, err
+		}
+		config.Groups, config.SharesMemory = len(given), home != nil
+	}
+	switch l.backend {
+	case Bwrap:
+		config.Filter = assemble(denials())
+	case Landlock:
+		rulesets, err := l.rulesets(spec)
+		if err != nil {
+			return nil, err
+		}
+		given, config.Filter = append(given, rulesets...), assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
 	}
 	if l.backend != Bwrap {
 		box.clan, config.Temp = config.Clan, box.View.Temp
 	}
-	if err := l.launch(box, spec, far); err != nil {
+	conn, far, err := supervisor.SocketPair()
+	if err != nil {
+		return nil, err
+	}
+	if err := l.launch(box, spec, far, home); err != nil {
 		conn.Close()
 		return nil, err
 	}
-	if box.Client, box.greeting, err = supervisor.Connect(conn, config); err != nil {
+	if box.Client, box.greeting, err = supervisor.Connect(conn, config, given...); err != nil {
 		if words := box.wait(); errors.Is(err, supervisor.ErrGone) {
 			err = errors.New(words)
 		}
@@ -85,9 +105,9 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 	return box, nil
 }
 
-func (l *Launcher) launch(box *Sandbox, spec Spec, socket *os.File) (err error) {
+func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group *os.File) (err error) {
 	var command launch
-	defer command.close()
+	defer func() { closeFiles(command.owned) }()
 	command.give(socket)
 	program := "/proc/self/fd/" + command.lend(l.program)
 	if l.backend == Bwrap {
@@ -102,6 +122,9 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, socket *os.File) (err error) 
 	box.launcher = &exec.Cmd{
 		Path: command.argv[0], Args: command.argv, Env: []string{}, Dir: "/", Stderr: box.stderr,
 		ExtraFiles: command.files, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if group != nil {
+		box.launcher.SysProcAttr.UseCgroupFD, box.launcher.SysProcAttr.CgroupFD = true, int(group.Fd())
 	}
 	if err := box.launcher.Start(); err != nil {
 		box.stderr.Close()

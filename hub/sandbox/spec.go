@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"sandhub/hub/cgroup"
 )
 
 // User is who commands run as. A hub that is not root can only be itself.
@@ -31,7 +33,13 @@ type Spec struct {
 	ShowAt string
 	User   User
 	// Network is the namespace to join, from an earlier sandbox. Nil makes a new one.
-	Network *os.File
+	Network     *os.File
+	HostNetwork bool
+	// Env is added to the environment of every command.
+	Env []string
+	// Group, if not nil, is the cgroup of the commands. Memory is their limit in bytes, or 0.
+	Group  *cgroup.Group
+	Memory int64
 }
 
 // TreeAt returns the spec of a tree whose directories are all in root.

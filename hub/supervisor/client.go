@@ -69,13 +69,13 @@ type Greeting struct {
 }
 
 // Connect takes over conn, and configures the supervisor at its other end.
-func Connect(conn *net.UnixConn, config Config) (*Client, Greeting, error) {
+func Connect(conn *net.UnixConn, config Config, files ...*os.File) (*Client, Greeting, error) {
 	c := &Client{
 		conn: hubSocket{conn}, clan: config.Clan, writing: make(chan struct{}, 1), done: make(chan struct{}),
 		waiting: map[uint64]chan reply{}, children: map[uint64]*Child{},
 	}
 	go c.listen()
-	answer, err := c.ask(request{Op: opConfigure, Config: &config}, nil, 2)
+	answer, err := c.ask(request{Op: opConfigure, Config: &config}, nil, 2, files...)
 	if err != nil {
 		c.Close()
 		return nil, Greeting{}, err
@@ -201,6 +201,32 @@ func (c *Client) Files() (*net.UnixConn, error) {
 func (c *Client) Ports() ([]int, error) {
 	answer, err := c.ask(request{Op: opPorts}, nil, 0)
 	return answer.Ports, err
+}
+
+// Owner returns the mark of the family that has a connection from a local port, or 0.
+func (c *Client) Owner(port int) uint64 {
+	answer, _ := c.ask(request{Op: opOwner, Port: port}, nil, 0)
+	return answer.Mark
+}
+
+// Listen listens on a port of the sandbox's loopback.
+func (c *Client) Listen(port int) (net.Listener, error) {
+	answer, err := c.ask(request{Op: opListen, Port: port}, nil, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer closeFiles(answer.files)
+	return net.FileListener(answer.files[0])
+}
+
+// Dial connects to a port of the sandbox's loopback.
+func (c *Client) Dial(port int) (net.Conn, error) {
+	answer, err := c.ask(request{Op: opDial, Port: port}, nil, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer closeFiles(answer.files)
+	return net.FileConn(answer.files[0])
 }
 
 func closeFiles(files []*os.File) {

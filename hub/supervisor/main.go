@@ -18,15 +18,16 @@ import (
 )
 
 const (
-	// Argument, as a program's only argument, makes Main take the program over.
+	// Argument, as a program's only argument, makes it a supervisor.
 	Argument = "supervise-sandbox"
 	// socketFD is the descriptor on which a supervisor finds its hub.
 	socketFD = 3
 )
 
-// Main turns the process into a supervisor if it was started as one, and otherwise returns at once.
-// Every program that opens a hub, tests included, must call it first.
-func Main() {
+// Any program that links this package becomes a supervisor if it is started as one. Doing so here
+// spares each sandbox the initialisation of the hub's other packages, and keeps the first thread
+// from being the one that joins the cgroups.
+func init() {
 	if len(os.Args) != 2 || os.Args[1] != Argument {
 		return
 	}
@@ -62,7 +63,7 @@ func (s *server) serve() {
 		}
 		switch req.Op {
 		case opConfigure:
-			s.configure(req)
+			s.configure(req, fds)
 		case opSpawn:
 			s.spawn(req, fds)
 		case opAdopt:
@@ -74,9 +75,8 @@ func (s *server) serve() {
 		case opFiles:
 			s.serveFiles(req, fds)
 			continue
-		case opPorts:
-			ports, err := listeningPorts()
-			s.reply(reply{ID: req.ID, Ports: ports, Error: fault.Of(err)})
+		default:
+			go s.serveNetwork(req)
 		}
 		closeAll(fds)
 	}
@@ -85,7 +85,7 @@ func (s *server) serve() {
 func (s *server) reply(answer reply, fds ...int) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_ = send(innerSocket{}, answer, fds) // if the hub has gone, Main exits
+	_ = send(innerSocket{}, answer, fds) // if the hub has gone, the first thread exits
 }
 
 func (s *server) serveFiles(req request, fds []int) {
@@ -98,15 +98,15 @@ func (s *server) serveFiles(req request, fds []int) {
 	s.reply(reply{ID: req.ID})
 }
 
-func (s *server) configure(req request) {
+func (s *server) configure(req request, given []int) {
 	s.config = *req.Config
-	fds, err := s.settle()
+	fds, err := s.settle(given)
 	s.reply(reply{ID: req.ID, Error: fault.Of(err)}, fds...)
 	closeAll(fds)
 }
 
 // settle makes the process fit to run beside untrusted code. It returns the files of the Greeting.
-func (s *server) settle() ([]int, error) {
+func (s *server) settle(given []int) ([]int, error) {
 	if err := closeStrayDescriptors(); err != nil {
 		return nil, err
 	}
@@ -118,10 +118,8 @@ func (s *server) settle() ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the network namespace: %w", err)
 	}
-	if c := s.config; c.Drop {
-		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(c.GID), syscall.Setuid(c.UID)); err != nil {
-			return nil, fmt.Errorf("becoming user %d (in a container with few ids, lower --first-uid): %w", c.UID, err)
-		}
+	if err := s.config.confine(given); err != nil {
+		return nil, err
 	}
 	err = errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	if err != nil {

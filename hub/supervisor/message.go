@@ -1,4 +1,4 @@
-// Package supervisor is both ends of the socket into a sandbox. Inside, Main spawns, signals and
+// Package supervisor is both ends of the socket into a sandbox. Inside, a supervisor spawns, signals and
 // reaps, and serves file operations. Outside, a Client asks it to, and trusts nothing that it says.
 //
 // Output never crosses the socket: the hub passes the ends of pipes over it instead.
@@ -30,6 +30,14 @@ type Config struct {
 	UID, GID int
 	// Clan is the high half of the mark of every family in this sandbox.
 	Clan uint32
+	// HostNetwork says that other programs than the sandbox's listen on its network.
+	HostNetwork bool
+	Filter      []unix.SockFilter
+	// Groups counts the files, sent with the Config, through which a thread joins the cgroups. Any
+	// others are the Landlock rulesets of the supervisor and of its commands.
+	Groups int
+	// SharesMemory says that the supervisor is under its commands' limit, and must be the last to die for it.
+	SharesMemory bool
 }
 
 // Command is a program to start.
@@ -42,6 +50,8 @@ type Command struct {
 	Rows int `json:"rows,omitempty"`
 	// NoInput makes descriptor 0 /dev/null.
 	NoInput bool `json:"no_input,omitempty"`
+	// Limits are resource limits, by their numbers.
+	Limits map[int]uint64 `json:"limits,omitempty"`
 }
 
 // Exit is how a child ended. Death by signal N has the code 128+N.
@@ -70,6 +80,9 @@ const (
 	opTerminate
 	opFiles
 	opPorts
+	opOwner
+	opListen
+	opDial
 )
 
 type request struct {
@@ -80,6 +93,7 @@ type request struct {
 	Child   uint64         `json:"child,omitempty"` // the ID of the request that made it
 	Mark    uint64         `json:"mark,omitempty"`
 	PID     int            `json:"pid,omitempty"`
+	Port    int            `json:"port,omitempty"`
 	Signal  syscall.Signal `json:"signal,omitempty"`
 	Scope   Scope          `json:"scope,omitempty"`
 }
@@ -90,6 +104,7 @@ type reply struct {
 	Error *fault.Error `json:"error,omitempty"`
 	Exit  *Exit        `json:"exit,omitempty"`
 	Ports []int        `json:"ports,omitempty"`
+	Mark  uint64       `json:"mark,omitempty"`
 
 	files []*os.File
 }

@@ -2,8 +2,6 @@ package supervisor
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -75,30 +73,4 @@ func parseStat(content []byte) (stat, bool) {
 	// A process whose first thread has ended shows as a zombie while its others run.
 	dead := (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1
 	return stat{dead: dead, parent: field(4), group: field(5), foreground: field(8), exit: unix.WaitStatus(field(52))}, true
-}
-
-func listeningPorts() ([]int, error) {
-	var ports []int
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		content, err := os.ReadFile(table)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		ports = append(ports, parseListeners(string(content))...)
-	}
-	slices.Sort(ports)
-	return slices.Compact(ports), nil
-}
-
-func parseListeners(table string) (ports []int) {
-	const listening = "0A"
-	for line := range strings.Lines(table) {
-		if fields := strings.Fields(line); len(fields) > 3 && fields[3] == listening {
-			_, hex, _ := strings.Cut(fields[1], ":")
-			if port, err := strconv.ParseUint(hex, 16, 16); err == nil {
-				ports = append(ports, int(port))
-			}
-		}
-	}
-	return ports
 }

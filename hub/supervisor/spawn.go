@@ -21,8 +21,14 @@ func (s *server) spawn(req request, fds []int) {
 	command := req.Command
 	var master []int
 	if command.Cols > 0 {
-		ends, err := openTerminal(command.Cols, command.Rows)
-		if err != nil {
+		var ends [2]int
+		opened := make(chan error)
+		go func() { // Landlock keeps this thread, like its children, from the host's terminals
+			var err error
+			ends, err = openTerminal(command.Cols, command.Rows)
+			opened <- err
+		}()
+		if err := <-opened; err != nil {
 			s.reply(reply{ID: req.ID, Error: fault.Of(fault.Limit.Errorf("no terminal is to be had: %v", err))})
 			return
 		}
@@ -85,7 +91,10 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 	if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: unix.RLIM_INFINITY}); err != nil {
 		return 0, fault.Unavailable.Errorf("marking the command: %v; the hub needs an unlimited hard limit on file locks (ulimit -Hx)", err)
 	}
-	pid, err := syscall.ForkExec(program, command.Argv, attr)
+	pid, err := limited(command.Limits, func() (int, error) { return syscall.ForkExec(program, command.Argv, attr) })
+	if err == nil && s.config.SharesMemory {
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0) // it may have exited
+	}
 	switch {
 	case errors.Is(err, unix.E2BIG):
 		return 0, fault.Limit.Errorf("the arguments and the environment are too long for Linux (128 KiB each); pass large data as stdin or in a file")

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"strings"
 
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
@@ -17,34 +18,62 @@ import (
 type banner struct {
 	hub              *hub.Hub
 	address          *net.TCPAddr
+	secure           bool
 	token, tokenPath string
 }
 
-// reachable is the address as a client on this host would give it.
-func reachable(address *net.TCPAddr) string {
-	if address.IP.IsUnspecified() {
-		return fmt.Sprintf("127.0.0.1:%d", address.Port)
+// url is the hub's address as a client on this host would give it.
+func (b banner) url() string {
+	scheme, host := "http://", b.address.String()
+	if b.secure {
+		scheme = "https://"
 	}
-	return address.String()
+	if b.address.IP.IsUnspecified() {
+		host = fmt.Sprintf("127.0.0.1:%d", b.address.Port)
+	}
+	return scheme + host
 }
-
-func (b banner) url() string { return "http://" + reachable(b.address) }
 
 // print shows the token only on a terminal, since other output ends up in logs.
 func (b banner) print(out *os.File) {
-	host, token, where := reachable(b.address), "$SANDHUB_TOKEN", "as given by --token or SANDHUB_TOKEN"
+	console, token, where := b.url()+"/", "$SANDHUB_TOKEN", "as given by --token or SANDHUB_TOKEN"
 	if b.tokenPath != "" {
 		quoted, _ := syntax.Quote(b.tokenPath, syntax.LangPOSIX)
 		token, where = "$(cat "+quoted+")", "in "+b.tokenPath
 	}
 	if term.IsTerminal(int(out.Fd())) {
 		token = url.QueryEscape(b.token)
+		console += "#token=" + token
 	}
-	confinement := string(b.hub.Backend())
+	w, _ := b.hub.Workspace(hub.DefaultWorkspace)
+	main, _ := w.Tree(hub.MainTree)
+	confinement := fmt.Sprintf("%s, with the network %s", b.hub.Backend(), describeNetwork(w.Network()))
 	if b.hub.Backend() == sandbox.None {
-		confinement = "NONE: commands run unconfined, with all the rights of this user"
+		confinement = "NONE"
 	}
-	fmt.Fprintf(out, "sandhub is serving on %s/\n\n", b.url())
-	fmt.Fprintf(out, "  sandbox   %s\n  data      %s\n  token     %s\n\n", confinement, b.hub.DataDir(), where)
-	fmt.Fprintf(out, "Try it:\n  echo '{\"tool\":\"exec\",\"arguments\":{\"cmd\":\"uname -a\"}}' | websocat -n1 \"ws://%s/v1/ws?token=%s\"\n\n", host, token)
+	gaps := main.Unenforced()
+	if why := b.hub.PassedOver(); why != nil {
+		reason, _, _ := strings.Cut(why.Error(), "\n")
+		gaps = append([]string{reason + "."}, gaps...)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "sandhub is serving its console on %s\n\n  data      %s\n  token     %s\n  sandbox   %s\n", console, b.hub.DataDir(), where, confinement)
+	for _, gap := range gaps {
+		fmt.Fprintf(&text, "            ! %s\n", gap)
+	}
+	if len(gaps) > 0 {
+		text.WriteString("            sandhub doctor has the remedies.\n")
+	}
+	if !b.secure && !b.address.IP.IsLoopback() {
+		text.WriteString("  warning   Tokens cross the network in the clear; use --tls-cert, or a reverse proxy.\n")
+	}
+	fmt.Fprintf(&text, "\nTry it:\n  echo '{\"tool\":\"exec\",\"arguments\":{\"cmd\":\"uname -a\"}}' | websocat -n1 \"ws%s/v1/ws?token=%s\"\n\n", strings.TrimPrefix(b.url(), "http"), token)
+	_, _ = out.WriteString(text.String())
+}
+
+func describeNetwork(n hub.Network) string {
+	if n.Mode == "" {
+		return "[" + strings.Join(n.Hosts, ", ") + "]"
+	}
+	return n.Mode
 }

@@ -10,7 +10,8 @@ import (
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Start a hub."`
+	Serve  serveCommand  `cmd:"" help:"Start a hub."`
+	Doctor doctorCommand `cmd:"" help:"Say what this machine can enforce, and which interpreters it has."`
 }
 
 // Main runs a command, and returns the exit code.

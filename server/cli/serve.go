@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,13 +12,18 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"sandhub/hub"
+	"sandhub/hub/container"
 	"sandhub/hub/sandbox"
 	"sandhub/server"
+	"sandhub/session/guard"
 )
 
 // The files in the data directory through which local clients find a hub.
@@ -33,54 +39,143 @@ type serveCommand struct {
 	DataDir     string        `default:"${data_dir}" type:"path" help:"Where the database and the workspaces live; one hub at a time."`
 	Token       string        `help:"The admin token. By default one is made, and kept in the data directory."`
 	Dir         string        `type:"path" help:"An existing directory for the default workspace to work in."`
-	Sandbox     string        `default:"auto" enum:"auto,bwrap,none" help:"How commands are confined: ${enum}."`
-	Mount       []string      `type:"path" sep:":" placeholder:"PATH" help:"A path of the host that sandboxes see too, read-only. Can be repeated."`
 	IdleTimeout time.Duration `default:"15m" help:"Stop a workspace after this long without activity; 0 means never."`
-	OutputMB    int64         `name:"output-mb" default:"256" help:"Memory for the kept output of all commands, in MiB."`
-	FirstUID    int           `name:"first-uid" default:"1879048192" help:"As root, the first of the user ids that workspaces get."`
+	LogFormat   string        `default:"text" enum:"text,json" help:"The log's format: ${enum}."`
+
+	Sandbox  string   `group:"Confinement" default:"auto" enum:"auto,bwrap,landlock,none" help:"How commands are confined: ${enum}."`
+	Mount    []string `group:"Confinement" type:"path" sep:":" placeholder:"PATH" help:"A path of the host that sandboxes see too, read-only. Can be repeated."`
+	Network  []string `group:"Confinement" placeholder:"public" help:"The network of workspaces: none, public, host, or a list of hosts."`
+	Policy   string   `group:"Confinement" type:"path" help:"A YAML file of allowed and denied programs."`
+	FirstUID int      `group:"Confinement" name:"first-uid" default:"1879048192" help:"As root, the first of the user ids that workspaces get."`
+
+	MemoryMB    *int64   `group:"Limits" name:"memory-mb" placeholder:"4096" help:"Memory of a workspace, in MiB; 0 is no limit."`
+	CPUs        *float64 `group:"Limits" name:"cpus" placeholder:"ALL" help:"Processor time of a workspace, in cores."`
+	PIDs        *int64   `group:"Limits" name:"pids" placeholder:"2048" help:"Processes and threads of a workspace; 0 is no limit."`
+	DiskMB      *int64   `group:"Limits" name:"disk-mb" placeholder:"0" help:"Files of a workspace, in MiB; 0 is no limit."`
+	OutputMB    int64    `group:"Limits" name:"output-mb" default:"256" help:"Memory for the kept output of all commands, in MiB."`
+	MaxSessions int      `group:"Limits" default:"10000" help:"WebSockets that can be open at once; 0 is any number."`
+	MaxRunning  int      `group:"Limits" default:"1000" help:"Workspaces that can run at once; 0 is any number."`
+
+	TLSCert       string `group:"Serving" name:"tls-cert" type:"path" and:"tls" help:"A certificate chain in PEM, to serve HTTPS."`
+	TLSKey        string `group:"Serving" name:"tls-key" type:"path" and:"tls" help:"Its private key."`
+	PreviewDomain string `group:"Serving" default:"localhost" help:"The domain under which each port of a workspace gets a host name; it may have a scheme and a port."`
+
+	ContainerBuilds  bool   `group:"Containers" help:"Offer container_build and container_push, which run buildah outside the sandbox."`
+	Registry         string `group:"Containers" placeholder:"PREFIX" help:"What every tag must start with, such as registry.example.com/team."`
+	RegistryAuth     string `group:"Containers" type:"path" placeholder:"FILE" help:"Credentials, as buildah login --authfile writes them."`
+	RegistryInsecure bool   `group:"Containers" help:"Allow registries without TLS."`
+	BuildNetwork     bool   `group:"Containers" help:"Give the steps of a build the network."`
 }
 
 // Validate is called by kong.
 func (c *serveCommand) Validate() error {
-	if c.IdleTimeout < 0 || c.OutputMB < 32 || c.FirstUID < 1 {
-		return errors.New("--idle-timeout must be at least 0, --output-mb at least 32, and --first-uid at least 1")
+	switch {
+	case c.IdleTimeout < 0 || c.MaxSessions < 0 || c.MaxRunning < 0:
+		return errors.New("--idle-timeout, --max-sessions and --max-running cannot be negative")
+	case c.OutputMB < 32 || c.FirstUID < 1:
+		return errors.New("--output-mb is at least 32, and --first-uid at least 1")
+	case !regexp.MustCompile(`^(https?://)?[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?$`).MatchString(c.PreviewDomain):
+		return errors.New("--preview-domain is a domain, such as preview.example.com or https://preview.example.com")
 	}
 	return nil
 }
 
 // Run is called by kong.
 func (c *serveCommand) Run() error {
+	c.hideToken()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the hub at once
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	h, err := hub.Open(hub.Config{
-		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Backend(c.Sandbox), Mounts: c.Mount,
-		IdleTimeout: c.IdleTimeout, OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, Log: log,
-	})
+	context.AfterFunc(ctx, stop)                            // a second signal ends the hub at once
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log that nobody reads any more does not
+	config, err := c.serverConfig()
+	if err != nil {
+		return err
+	}
+	h, err := hub.Open(c.hubConfig(config.Log))
 	if err != nil {
 		return err
 	}
 	defer h.Close()
-	welcome := banner{hub: h, token: c.Token}
+	welcome := banner{hub: h, secure: config.TLS != nil}
 	if c.Token == "" {
 		welcome.tokenPath = filepath.Join(h.DataDir(), tokenFile)
-		if welcome.token, err = keptToken(welcome.tokenPath); err != nil {
+		if config.Token, err = keptToken(welcome.tokenPath); err != nil {
 			return fmt.Errorf("keeping the token: %w", err)
+		}
+	}
+	if c.ContainerBuilds {
+		if config.Builder, err = h.NewBuilder(container.Config{Registry: c.Registry, AuthFile: c.RegistryAuth, Insecure: c.RegistryInsecure, Network: c.BuildNetwork}); err != nil {
+			return err
 		}
 	}
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	welcome.address = listener.Addr().(*net.TCPAddr)
+	welcome.address, welcome.token = listener.Addr().(*net.TCPAddr), config.Token
 	urlPath := filepath.Join(h.DataDir(), urlFile)
 	if err := os.WriteFile(urlPath, []byte(welcome.url()+"\n"), 0o600); err != nil {
-		log.Warn("the command line will not find this hub by itself", "error", err)
+		config.Log.Warn("the command line will not find this hub by itself", "error", err)
 	}
 	defer os.Remove(urlPath)
 	welcome.print(os.Stdout)
-	return server.Serve(ctx, listener, h, server.Config{Token: welcome.token, Log: log})
+	return server.Serve(ctx, listener, h, config)
+}
+
+// hideToken wipes a token from this process's command line, which other processes can read.
+func (c *serveCommand) hideToken() {
+	c.Token = strings.Clone(c.Token)
+	for i, argument := range os.Args {
+		if c.Token != "" && (argument == "--token="+c.Token || argument == c.Token && os.Args[max(i, 1)-1] == "--token") {
+			// On Linux, os.Args points into the very memory that /proc shows.
+			copy(unsafe.Slice(unsafe.StringData(argument), len(argument))[len(argument)-len(c.Token):], strings.Repeat("x", len(c.Token)))
+		}
+	}
+}
+
+func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
+	config := hub.Config{
+		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Backend(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
+		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, Log: log,
+		Limits: hub.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB},
+	}
+	if len(c.Network) == 1 && slices.Contains([]string{hub.NoNetwork, hub.PublicNetwork, hub.HostNetwork}, c.Network[0]) {
+		config.Network = &hub.Network{Mode: c.Network[0]}
+	} else if len(c.Network) > 0 {
+		config.Network = &hub.Network{Hosts: c.Network}
+	}
+	for _, secret := range []string{c.RegistryAuth, c.TLSKey} {
+		if secret != "" {
+			config.Secrets = append(config.Secrets, secret)
+		}
+	}
+	return config
+}
+
+func (c *serveCommand) serverConfig() (server.Config, error) {
+	config := server.Config{Token: c.Token, PreviewDomain: c.PreviewDomain, MaxSessions: c.MaxSessions, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	if c.LogFormat == "json" {
+		config.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	if c.TLSCert != "" {
+		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		if err != nil {
+			return config, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		config.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	}
+	if c.Policy == "" {
+		return config, nil
+	}
+	file, err := os.Open(c.Policy)
+	if err != nil {
+		return config, fmt.Errorf("--policy: %w", err)
+	}
+	defer file.Close()
+	if config.Policy, err = guard.ReadPolicy(file); err != nil {
+		return config, fmt.Errorf("the policy %s: %w", c.Policy, err)
+	}
+	return config, nil
 }
 
 // keptToken reads the token at path, or makes one there.

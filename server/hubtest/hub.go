@@ -20,7 +20,6 @@ import (
 
 	"sandhub/hub"
 	"sandhub/hub/files"
-	"sandhub/hub/supervisor"
 	"sandhub/server"
 )
 
@@ -33,7 +32,6 @@ const (
 
 // Main is the TestMain of a package whose tests start hubs. It fails them if a goroutine is left over.
 func Main(m *testing.M) {
-	supervisor.Main()
 	goleak.VerifyTestMain(m)
 }
 

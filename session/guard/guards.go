@@ -139,11 +139,8 @@ func (g Guards) python(request kernel.SurveyRequest) error {
 	case survey.Problem != "" && !request.Cell:
 		return errSyntax(request.Filename, fmt.Sprintf("line %d: %.300s\n%s", survey.Line, survey.Problem, kernel.Around(request.Source, survey.Line)))
 	}
-	for _, imported := range survey.Imports {
-		name, _, _ := strings.Cut(imported.Module, ".")
-		if !imported.Local && (slices.Contains(toolModules, name) || slices.Contains(g.Tools, name)) {
-			return block("forbidden_module", "%s is not a module that can be imported here. If it is a tool, call it directly, as a tool, and pass its result to the script.", name)
-		}
+	if name := importedOf(survey, slices.Concat(toolModules, g.Tools)); name != "" {
+		return block("forbidden_module", "%s is not a module that can be imported here. If it is a tool, call it directly, as a tool, and pass its result to the script.", name)
 	}
 	return nil
 }

@@ -120,15 +120,19 @@ func unescape(text string, quoted bool) string {
 	return out.String()
 }
 
+func wordsOf(call *syntax.CallExpr, source string) []word {
+	words := make([]word, len(call.Args))
+	for i, arg := range call.Args {
+		words[i] = wordOf(arg, source)
+	}
+	return words
+}
+
 // commandsIn returns the words of every simple command, wherever it stands.
 func commandsIn(file *syntax.File, source string) (commands [][]word) {
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			words := make([]word, len(call.Args))
-			for i, arg := range call.Args {
-				words[i] = wordOf(arg, source)
-			}
-			commands = append(commands, words)
+			commands = append(commands, wordsOf(call, source))
 		}
 		return true
 	})

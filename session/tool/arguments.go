@@ -44,6 +44,28 @@ func (a *arguments) text(name string) string {
 	return text
 }
 
+// texts returns the strings among some arguments, and in those that are lists. An object in a list
+// stands for its path, or its tool.
+func (a *arguments) texts(names ...string) (texts []string) {
+	for _, name := range names {
+		items, isList := a.fields[name].([]any)
+		if !isList {
+			items = []any{a.fields[name]}
+		}
+		for _, item := range items {
+			if object, ok := item.(map[string]any); ok {
+				if item = object["path"]; item == nil {
+					item = object["tool"]
+				}
+			}
+			if text, ok := item.(string); ok {
+				texts = append(texts, text)
+			}
+		}
+	}
+	return texts
+}
+
 // decode checks the arguments against the tool's schema, and returns them in its type. The
 // library's validator is not used, since a model must be able to act on the message.
 func (a *arguments) decode(tool *Tool) (_ any, err error) {

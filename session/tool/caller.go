@@ -18,6 +18,10 @@ type Grant struct {
 	// Workspace is the id of the one workspace that it covers. It is empty for the admin token.
 	Workspace string
 	ReadOnly  bool
+	// Life, unless nil, ends when the token does.
+	Life context.Context
+	// Host is the name under which the client reached the hub.
+	Host string
 }
 
 // AdminGrant is the grant of the admin token.
@@ -80,7 +84,7 @@ func (c *Caller) Quietly(ctx context.Context, name string, args any) wire.Answer
 // history of one. path is its summary.
 func (c *Caller) Inside(ctx context.Context, name string, traits Trait, path string, action func(context.Context, *hub.Tree) (any, error)) wire.Answer {
 	call := c.prepareTyped(name, wire.Watch{Path: path})
-	call.tool = define(name, traits, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) { return action(ctx, call.Tree) }, "")
+	call.tool = define(name, traits|namesPaths, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) { return action(ctx, call.Tree) }, "")
 	return call.Dispatch(ctx, nil)
 }
 
@@ -141,6 +145,8 @@ func (c *Caller) workspace(ref string) (*hub.Workspace, error) {
 // permit is the one check of a tool's rights, for every route.
 func (c *Caller) permit(tool *Tool) error {
 	switch {
+	case c.grant.Life != nil && c.grant.Life.Err() != nil:
+		return ErrRevoked
 	case tool.Has(Admin) && c.grant.Workspace != "":
 		return wire.Forbidden.Errorf("%s needs the admin token", tool.Name)
 	case c.grant.ReadOnly && !tool.Has(Reads|delegates):

@@ -13,6 +13,7 @@ import (
 	"sandhub/hub/fault"
 	"sandhub/hub/store"
 	"sandhub/kernel"
+	"sandhub/session/guard"
 	"sandhub/session/wire"
 )
 
@@ -20,6 +21,7 @@ import (
 var (
 	ErrCancelled    = wire.Cancelled.Errorf("the call was cancelled")
 	ErrDisconnected = wire.Cancelled.Errorf("the call was cancelled, since its connection closed")
+	ErrRevoked      = wire.Unauthorized.Errorf("the token has expired, or has been revoked; ask for a new one")
 	ErrShuttingDown = wire.Unavailable.Errorf("the hub is shutting down; call again once it is back")
 )
 
@@ -94,7 +96,7 @@ func (c *Call) resolve() (err error) {
 	if c.args, err = c.arguments.decode(c.tool); err != nil {
 		return err
 	}
-	c.arguments = nil // a call can last long, and these can be large
+	defer func() { c.arguments = nil }() // a call can last long, and these can be large
 	if c.tool.Has(Live) && c.sink == nil {
 		return wire.Invalid.Errorf("%s answers in events, so it needs a call of its own on a WebSocket, at /v1/ws", c.name)
 	}
@@ -104,8 +106,10 @@ func (c *Call) resolve() (err error) {
 	if missing != nil {
 		return missing
 	}
-	c.Tree, err = w.Tree(c.target.Tree)
-	return err
+	if c.Tree, err = w.Tree(c.target.Tree); err != nil {
+		return err
+	}
+	return c.vetArguments(c.arguments)
 }
 
 func (c *Call) perform(ctx context.Context) (answer wire.Answer) {
@@ -175,6 +179,11 @@ func (c *Call) log(outcome string, elapsed time.Duration, failure *wire.Error) {
 	if c.Workspace != nil {
 		workspace = c.Workspace.ID
 	}
+	metric := "other" // a skill, or a mistake
+	if c.caller.table.byName[c.name] != nil {
+		metric = c.name
+	}
+	c.caller.table.config.Observe(metric, outcome, elapsed)
 	attrs := append(make([]slog.Attr, 0, 7), slog.String("tool", c.name[:min(len(c.name), 64)]), slog.String("workspace", workspace),
 		slog.String("by", c.record.By), slog.Duration("duration", elapsed.Round(time.Microsecond)), slog.String("outcome", outcome))
 	if c.record.ExitCode != nil {
@@ -197,7 +206,11 @@ func asError(err error) *wire.Error {
 		return known
 	}
 	code := cmp.Or(codes[fault.Of(err).Kind], wire.Internal)
-	switch {
+	switch _, refused := errors.AsType[*guard.Refusal](err); {
+	case refused:
+		code = wire.Refused
+	case errors.Is(err, context.DeadlineExceeded):
+		return wire.Limit.Errorf("the call reached its time limit; give it less to do")
 	case errors.Is(err, context.Canceled):
 		return ErrDisconnected
 	case errors.Is(err, kernel.ErrNotReady):

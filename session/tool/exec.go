@@ -40,6 +40,9 @@ func commandOf(args wire.Exec) hub.Command {
 }
 
 func execute(ctx context.Context, call *Call, args wire.Exec) (any, error) {
+	if err := call.vetCommand(ctx, args); err != nil {
+		return nil, err
+	}
 	if !args.Detach {
 		return runJob(ctx, call, args)
 	}

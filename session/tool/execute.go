@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -23,7 +22,7 @@ import (
 const executeTimeoutMS = 300_000
 
 func executeTools() []*Tool {
-	return []*Tool{define("execute", 0, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
+	return []*Tool{define("execute", namesPaths, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
 		"Python in a kernel that keeps its variables. It answers in plain text, and refuses common mistakes with advice. The limit is 300 s.")}
 }
 
@@ -87,14 +86,7 @@ func (e *execution) guards() guard.Guards {
 	for _, skill := range e.call.Workspace.Skills() {
 		skills = append(skills, skill.Name)
 	}
-	return guard.Guards{Survey: e.survey, CheckScript: e.checkScript, Tools: skills}
-}
-
-func (e *execution) survey(request kernel.SurveyRequest) (survey kernel.Survey, _ error) {
-	input, _ := json.Marshal(request) // it holds only strings
-	out, _, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: kernel.SurveyCommand(e.call.Tree.View().Support), Stdin: input})
-	_ = json.Unmarshal(out, &survey) // a Python that cannot survey will say why when it is asked to run
-	return survey, err
+	return guard.Guards{Survey: e.call.surveyor(e.ctx), CheckScript: e.checkScript, Tools: append(skills, e.call.policy().Modules()...)}
 }
 
 func (e *execution) checkScript(source string) (string, error) {
@@ -116,6 +108,9 @@ func (e *execution) job(cmd wire.Cmd) error {
 func (e *execution) command() error {
 	command := guard.DropLeadingCd(e.args.Command)
 	if err := e.guards().Command(command); err != nil {
+		return err
+	}
+	if err := e.call.vetCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: command}}); err != nil {
 		return err
 	}
 	return e.job(wire.Cmd{Script: command})
@@ -147,6 +142,9 @@ func (e *execution) file() error {
 			return err
 		}
 	}
+	if err := e.vetFile(name, source, e.args.Content == nil && existing.Truncated); err != nil {
+		return err
+	}
 	if e.args.Content != nil && !e.Unchanged {
 		if err := e.call.Tree.Files(e.ctx, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
 			return err
@@ -162,6 +160,18 @@ func (e *execution) file() error {
 	}
 	e.addSource(name, source, failedLine(e.output.String(), name))
 	return nil
+}
+
+// vetFile puts a shell script to the policy, or else the interpreter that is to run the file.
+func (e *execution) vetFile(name, source string, partial bool) error {
+	cmd := wire.Cmd{Argv: append([]string{map[string]string{".py": "python3", ".js": "node", ".sh": "true"}[path.Ext(name)]}, e.args.Args...)}
+	if err := e.call.vetCommand(e.ctx, wire.Exec{Cmd: cmd}); err != nil || path.Ext(name) != ".sh" {
+		return err
+	}
+	if partial {
+		return e.call.policy().Unchecked("a script of this size")
+	}
+	return e.call.vetCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: source}})
 }
 
 // failedLine finds the line of a file that a traceback blames: Python's last frame in it, or Node's first.
@@ -184,6 +194,9 @@ func (e *execution) addSource(name, source string, line int) {
 
 func (e *execution) stateful() error {
 	source := guard.Unfence(*e.args.Content)
+	if err := e.call.policy().Unchecked("a kernel"); err != nil {
+		return err
+	}
 	if err := e.guards().Cell(source); err != nil {
 		return err
 	}

@@ -11,15 +11,15 @@ import (
 
 func fileTools() []*Tool {
 	return []*Tool{
-		define("read", Reads, readFiles, "Reads files, or a range of their lines. A file that cannot be read has an error of its own."),
-		define("write", 0, inTree[wire.Write, wire.Sized](files.Write), "Writes a whole file, in one step, and makes its directories."),
-		define("edit", 0, inTree[wire.Edit, wire.Edited](files.Edit), "Replaces text in files. All edits apply, or none does. "+
+		define("read", namesPaths|Reads, readFiles, "Reads files, or a range of their lines. A file that cannot be read has an error of its own."),
+		define("write", namesPaths, inTree[wire.Write, wire.Sized](files.Write), "Writes a whole file, in one step, and makes its directories."),
+		define("edit", namesPaths, inTree[wire.Edit, wire.Edited](files.Edit), "Replaces text in files. All edits apply, or none does. "+
 			"Everything else in a file stays as it is, with its line ends and its mode."),
-		define("grep", Reads, inTree[wire.Grep, wire.Matches](files.Grep), "Searches files for lines, in the order of their paths. It skips binary files, .git, and what .gitignore names."),
-		define("list", Reads, inTree[wire.List, wire.Entries](files.List), "Lists files and directories, in the order of their paths. It skips .git, and what .gitignore names."),
-		define("move", 0, inTree[wire.Move, wire.None](files.Move), "Moves or renames a file or a directory."),
-		define("remove", 0, inTree[wire.Remove, wire.None](files.Remove), "Removes a file or a directory."),
-		define("watch", Reads|Passive|Live, watchFiles, "Sends a change event when a file changes, until it is cancelled. It follows the workspace through stops, and wakes nothing."),
+		define("grep", namesPaths|Reads, inTree[wire.Grep, wire.Matches](files.Grep), "Searches files for lines, in the order of their paths. It skips binary files, .git, and what .gitignore names."),
+		define("list", namesPaths|Reads, inTree[wire.List, wire.Entries](files.List), "Lists files and directories, in the order of their paths. It skips .git, and what .gitignore names."),
+		define("move", namesPaths, inTree[wire.Move, wire.None](files.Move), "Moves or renames a file or a directory."),
+		define("remove", namesPaths, inTree[wire.Remove, wire.None](files.Remove), "Removes a file or a directory."),
+		define("watch", namesPaths|Reads|Passive|Live, watchFiles, "Sends a change event when a file changes, until it is cancelled. It follows the workspace through stops, and wakes nothing."),
 	}
 }
 

@@ -19,37 +19,14 @@ func historyTools() []*Tool {
 	}
 }
 
-// summaryFields are the arguments that say what a call is about. Those that carry data or secrets,
-// such as env, stdin and data, are not among them.
-var summaryFields = []string{"cmd", "code", "command", "filename", "pattern", "paths", "files", "calls", "path", "from", "to", "id", "name", "kernel", "tag"}
-
+// summarize says what a call is about. It leaves out the arguments that carry data or secrets, such as env and stdin.
 func summarize(a *arguments) string {
-	var words []string
-	size := 0
-	add := func(value any) {
-		if item, ok := value.(map[string]any); ok { // a file of an edit, or a call of a batch
-			if value = item["path"]; value == nil {
-				value = item["tool"]
-			}
-		}
-		if text, ok := value.(string); ok && size < 2000 {
-			words, size = append(words, hub.Summarize(text)), size+len(text)+1
-		}
-	}
-	for i, name := range summaryFields {
-		if items, ok := a.fields[name].([]any); ok {
-			for _, item := range items {
-				add(item)
-			}
-		} else {
-			add(a.fields[name])
-		}
-		if i < 3 && words != nil { // a command or code stands alone
-			break
-		}
-	}
+	words := a.texts("cmd", "code", "command")
 	if a.fields["stateful"] == true {
-		add(a.fields["content"])
+		words = a.texts("content")
+	}
+	if words == nil {
+		words = a.texts("filename", "pattern", "paths", "files", "calls", "path", "from", "to", "id", "name", "kernel", "tag")
 	}
 	return strings.Clone(hub.Summarize(strings.Join(words, " ")))
 }

@@ -21,22 +21,25 @@ const (
 
 func kernelTools() []*Tool {
 	return []*Tool{
-		define("kernel_run", feedsKernel, runCell, "Runs code in an interpreter that keeps its state between calls, like a notebook's cell. "+
+		define("kernel_run", feedsKernel|startsKernel, runCell, "Runs code in an interpreter that keeps its state between calls, like a notebook's cell. "+
 			"The first cell starts the kernel. The result has the output, the last expression's value, and plots and tables."),
 		define("kernel_interrupt", 0, interruptKernel, "Interrupts a kernel's running cell, as Ctrl-C would. The state stays."),
-		define("kernel_restart", 0, restartKernel, "Replaces a kernel with a new one that has no state."),
+		define("kernel_restart", startsKernel, restartKernel, "Replaces a kernel with a new one that has no state."),
 		define("kernel_stop", 0, stopKernel, "Ends a kernel, with all that it started."),
 		define("kernel_list", Reads, listKernels, "Lists the tree's kernels, and the languages that can run."),
-		define("kernel_fork", feedsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk."),
+		define("kernel_fork", feedsKernel|startsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk."),
 		define("kernel_input", 0, answerKernel, "Answers a cell's input_request event."),
-		define("kernel_variables", Reads|feedsKernel, listVariables, "Lists a kernel's variables."),
-		define("kernel_complete", Reads|feedsKernel, completeCode, "Completes the name at a cursor, from a kernel's state."),
-		define("kernel_inspect", Reads|feedsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation."),
-		define("kernel_check", feedsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing."),
+		define("kernel_variables", Reads|feedsKernel|startsKernel, listVariables, "Lists a kernel's variables."),
+		define("kernel_complete", Reads|feedsKernel|startsKernel, completeCode, "Completes the name at a cursor, from a kernel's state."),
+		define("kernel_inspect", Reads|feedsKernel|startsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation."),
+		define("kernel_check", feedsKernel|startsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing."),
 	}
 }
 
 func runCell(ctx context.Context, call *Call, args wire.KernelRun) (wire.Cell, error) {
+	if err := call.vetCell(ctx, cmp.Or(args.Language, call.Tree.LanguageOf(cmp.Or(args.Kernel, kernel.Python))), args.Code); err != nil {
+		return wire.Cell{}, err
+	}
 	result, _, err := runCellTo(ctx, call, args)
 	return result, err
 }

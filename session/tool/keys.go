@@ -46,6 +46,7 @@ type keyedCall struct {
 	key, call digest
 	cancel    context.CancelCauseFunc
 	expires   time.Time
+	secret    bool // its answer must not reach the disk
 }
 
 func newKeyring(db *store.Store, log *slog.Logger) *keyring {
@@ -114,7 +115,7 @@ func (r *keyring) claim(c *Call) (keyed *keyedCall, from *cursor, fresh bool, er
 		if err != nil {
 			return nil, nil, false, err
 		}
-		keyed = &keyedCall{recording: newRecording(&r.size), key: key, call: call, cancel: func(error) {}}
+		keyed = &keyedCall{recording: newRecording(&r.size), key: key, call: call, cancel: func(error) {}, secret: c.name == "token_create"}
 		if earlier == nil {
 			from = keyed.join()
 			r.start(keyed, c)
@@ -154,6 +155,9 @@ func (r *keyring) start(keyed *keyedCall, c *Call) {
 	}
 	r.runs.Go(func() {
 		defer cancel(nil)
+		if life := c.caller.grant.Life; life != nil {
+			defer context.AfterFunc(life, func() { cancel(ErrRevoked) })()
+		}
 		keyed.end(c.perform(ctx))
 		r.turn <- struct{}{}
 		defer func() { <-r.turn }()
@@ -184,7 +188,11 @@ func (r *keyring) close() {
 	r.runs.Wait()
 	var kept []store.Key
 	for _, keyed := range r.finished {
-		kept = append(kept, store.Key{Key: keyed.key[:], ExpiresAt: keyed.expires.UnixNano(), Answer: keyed.answer.Encode("")})
+		key := store.Key{Key: keyed.key[:], ExpiresAt: keyed.expires.UnixNano()}
+		if !keyed.secret {
+			key.Answer = keyed.answer.Encode("")
+		}
+		kept = append(kept, key)
 	}
 	r.warn(r.store.FinishKeys(kept...))
 }

@@ -72,7 +72,11 @@ func skillTool(skill hub.Skill) *Tool {
 		delete(env, "workspace")
 		delete(env, "tree")
 		call.record.Summary = hub.Summarize(skill.Cmd)
-		return runJob(ctx, call, wire.Exec{Cmd: wire.Cmd{Script: skill.Cmd}, Env: env, TimeoutMS: maxJobTimeoutMS})
+		job := wire.Exec{Cmd: wire.Cmd{Script: skill.Cmd}, Env: env, TimeoutMS: maxJobTimeoutMS}
+		if err := call.vetCommand(ctx, job); err != nil {
+			return wire.Ran{}, err
+		}
+		return runJob(ctx, call, job)
 	}, skill.Description)
 	tool.Input = func() *jsonschema.Schema {
 		schema := targetSchema().CloneSchemas()

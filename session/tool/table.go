@@ -11,10 +11,13 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"sandhub/hub"
+	"sandhub/hub/container"
+	"sandhub/session/guard"
 	"sandhub/session/wire"
 )
 
@@ -37,6 +40,11 @@ const (
 	feedsKernel
 	// delegates only makes other calls, whose rights are checked one by one.
 	delegates
+	// startsKernel and namesPaths are for the policy to judge.
+	startsKernel
+	namesPaths
+	// needsBuilder is offered only by a hub that builds containers.
+	needsBuilder
 )
 
 // Tool is a row of the table.
@@ -92,6 +100,8 @@ func Families() []Family {
 		{"Kernels", slices.Concat(kernelTools(), executeTools())},
 		{"Files", fileTools()},
 		{"Workspaces and trees", slices.Concat(workspaceTools(), treeTools())},
+		{"Ports and tokens", accessTools()},
+		{"Containers", containerTools()},
 		{"History, batches and skills", slices.Concat(historyTools(), batchTools(), skillTools())},
 	}
 }
@@ -99,6 +109,13 @@ func Families() []Family {
 // Config configures a Table.
 type Config struct {
 	Log *slog.Logger
+	// Policy and Builder may be nil.
+	Policy  *guard.Policy
+	Builder *container.Builder
+	// PortURL returns the address of a workspace's port, for a client that reached the hub under a host name.
+	PortURL func(w *hub.Workspace, port int, reachedAs string) string
+	// Observe learns of the end of every call. There are only so many values of tool and outcome.
+	Observe func(tool, outcome string, took time.Duration)
 }
 
 // Table is the tools of one hub. It is safe for concurrent use.
@@ -115,7 +132,9 @@ func NewTable(h *hub.Hub, config Config) *Table {
 	t := &Table{hub: h, config: config, byName: map[string]*Tool{}, keys: newKeyring(h.Store(), config.Log)}
 	for _, family := range Families() {
 		for _, tool := range family.Tools {
-			t.tools, t.byName[tool.Name] = append(t.tools, tool), tool
+			if t.byName[tool.Name] = tool; !tool.Has(needsBuilder) || config.Builder != nil {
+				t.tools = append(t.tools, tool)
+			}
 		}
 	}
 	return t
@@ -132,6 +151,9 @@ func (t *Table) find(name string, w *hub.Workspace) (*Tool, error) {
 		}
 	}
 	if tool := t.byName[name]; tool != nil {
+		if tool.Has(needsBuilder) && t.config.Builder == nil {
+			return nil, wire.UnknownTool.Errorf("this hub does not offer %s; its operator can start it with --container-builds", name)
+		}
 		return tool, nil
 	}
 	var names []string

@@ -2,6 +2,7 @@ package tool
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"sandhub/hub"
@@ -26,6 +27,12 @@ func applySettings(given wire.Settings, settings *hub.Settings) {
 	if given.IdleTimeoutMS != nil {
 		settings.IdleTimeoutMS = given.IdleTimeoutMS
 	}
+	if given.Network != nil {
+		settings.Network = (*hub.Network)(given.Network)
+	}
+	if given.Limits != nil {
+		settings.Limits = hub.Limits(*given.Limits).Over(settings.Limits)
+	}
 }
 
 func (t *Table) describe(w *hub.Workspace, tree *hub.Tree) wire.Workspace {
@@ -35,11 +42,27 @@ func (t *Table) describe(w *hub.Workspace, tree *hub.Tree) wire.Workspace {
 	info := wire.Workspace{
 		ID: w.ID, Name: w.Name, State: "stopped", Dir: tree.View().Files, HostDir: w.HostDir, Sandbox: string(t.hub.Backend()),
 		CreatedAt: w.CreatedAt.UTC().Truncate(time.Millisecond), IdleTimeoutMS: w.IdleTimeout().Milliseconds(),
+		Network: wire.Network(w.Network()), Limits: wire.Limits(w.Limits()), Usage: usageOf(w), Unenforced: tree.Unenforced(),
 	}
 	if w.Running() {
 		info.State = "running"
 	}
 	return info
+}
+
+func usageOf(w *hub.Workspace) (usage wire.Usage) {
+	measured := func(value int64, unit float64) *float64 {
+		if value < 0 {
+			return nil
+		}
+		return new(math.Round(100*float64(value)/unit) / 100)
+	}
+	used := w.Usage()
+	usage = wire.Usage{MemoryMB: measured(used.MemoryBytes, 1<<20), CPUSeconds: measured(int64(used.CPU), 1e9), DiskMB: measured(w.DiskUsage(0), 1<<20)}
+	if used.PIDs >= 0 {
+		usage.PIDs = &used.PIDs
+	}
+	return usage
 }
 
 func createWorkspace(ctx context.Context, call *Call, args wire.WorkspaceCreate) (_ wire.Workspace, err error) {
@@ -66,6 +89,7 @@ func updateWorkspace(ctx context.Context, call *Call, args wire.WorkspaceUpdate)
 }
 
 func describeWorkspace(_ context.Context, call *Call, _ wire.Target) (wire.Workspace, error) {
+	call.Workspace.DiskUsage(100 * time.Millisecond)
 	return call.caller.table.describe(call.Workspace, call.Tree), nil
 }
 

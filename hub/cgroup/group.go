@@ -1,0 +1,159 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Group is the groups of one workspace.
+type Group struct {
+	unified bool
+	dirs    map[string]string // by controller
+	made    []string
+}
+
+// New makes a group. The caller must Remove it.
+func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
+	g := &Group{unified: r.unified, dirs: map[string]string{}}
+	for controller, stem := range r.dirs {
+		dir := stem + "-" + name
+		if g.dirs[controller] = dir; !slices.Contains(g.made, dir) {
+			g.made, err = append(g.made, dir), errors.Join(err, os.MkdirAll(dir, 0o755))
+		}
+	}
+	if err == nil && g.unified && g.made != nil {
+		top := g.made[0]
+		jobs := filepath.Join(top, "jobs")
+		err = errors.Join(os.MkdirAll(jobs, 0o755), write(jobs, "cgroup.type", "threaded"))
+		for _, controller := range []string{CPU, PIDs} {
+			if r.Has(controller) {
+				g.dirs[controller], err = jobs, errors.Join(err, write(top, "cgroup.subtree_control", "+"+controller))
+			}
+		}
+	}
+	if err == nil {
+		err = g.Limit(limits)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("making a cgroup: %w", err), g.Remove())
+	}
+	return g, nil
+}
+
+// Limit sets the limits, at once. Swap counts as memory.
+func (g *Group) Limit(limits Limits) error {
+	value := func(limit int64) string {
+		switch {
+		case limit > 0:
+			return strconv.FormatInt(limit, 10)
+		case g.unified:
+			return "max"
+		}
+		return "-1"
+	}
+	quota := int64(0)
+	if limits.CPUs > 0 && limits.CPUs < float64(runtime.NumCPU()) {
+		quota = max(1000, int64(limits.CPUs*period))
+	}
+	err := g.set(PIDs, "pids.max", strings.Replace(value(limits.PIDs), "-1", "max", 1))
+	memory := value(limits.MemoryBytes)
+	if g.unified {
+		_ = g.set(Memory, "memory.swap.max", "0") // the file is missing if swap is not counted
+		return errors.Join(err, g.set(Memory, "memory.max", memory), g.set(CPU, "cpu.max", fmt.Sprintf("%s %d", value(quota), period)))
+	}
+	// The limit with swap can never be the lower one, so which goes first depends on the direction.
+	_ = g.set(Memory, "memory.memsw.limit_in_bytes", memory)
+	err = errors.Join(err, g.set(Memory, "memory.limit_in_bytes", memory), g.set(CPU, "cpu.cfs_quota_us", value(quota)))
+	_ = g.set(Memory, "memory.memsw.limit_in_bytes", memory)
+	return err
+}
+
+func (g *Group) set(controller, file, value string) error {
+	if dir := g.dirs[controller]; dir != "" {
+		return write(dir, file, value)
+	}
+	return nil
+}
+
+// Entrances returns the files to which a thread writes 0 to join the group. Under version 2, its
+// process must have started in home. The caller closes them all, also after an error.
+func (g *Group) Entrances() (threads []*os.File, home *os.File, err error) {
+	for _, dir := range g.made {
+		path := filepath.Join(dir, "tasks")
+		if g.unified {
+			if home, err = os.Open(dir); err != nil {
+				return nil, nil, err
+			}
+			path = filepath.Join(dir, "jobs", "cgroup.threads")
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return threads, home, err
+		}
+		threads = append(threads, file)
+	}
+	return threads, home, nil
+}
+
+// Usage is what a group uses. What cannot be measured is -1.
+type Usage struct {
+	MemoryBytes, PIDs int64
+	CPU               time.Duration
+}
+
+// Usage leaves out the cached files that the kernel can drop.
+func (g *Group) Usage() Usage {
+	usage := Usage{PIDs: g.number(PIDs, "pids.current", "")}
+	if g.unified {
+		usage.MemoryBytes, usage.CPU = g.number(Memory, "memory.current", ""), max(-1, time.Duration(g.number(cpuTime, "cpu.stat", "usage_usec"))*time.Microsecond)
+	} else {
+		usage.MemoryBytes, usage.CPU = g.number(Memory, "memory.usage_in_bytes", ""), time.Duration(g.number(cpuTime, "cpuacct.usage", ""))
+	}
+	if usage.MemoryBytes > 0 {
+		usage.MemoryBytes = max(0, usage.MemoryBytes-g.number(Memory, "memory.stat", "inactive_file")-g.number(Memory, "memory.stat", "active_file"))
+	}
+	return usage
+}
+
+// OOMKills counts the processes that have been killed for lack of memory.
+func (g *Group) OOMKills() int64 {
+	if g.unified {
+		return g.number(Memory, "memory.events", "oom_kill")
+	}
+	return g.number(Memory, "memory.oom_control", "oom_kill")
+}
+
+// number reads a file that holds one number, or the number after a key in it. It is -1 if there is none.
+func (g *Group) number(controller, file, key string) int64 {
+	if g.dirs[controller] == "" {
+		return -1
+	}
+	fields := append([]string{""}, strings.Fields(read(g.dirs[controller], file))...)
+	if i := slices.Index(fields, key); i >= 0 && i+1 < len(fields) {
+		if number, err := strconv.ParseInt(fields[i+1], 10, 64); err == nil {
+			return number
+		}
+	}
+	return -1
+}
+
+// Remove removes the group, whose processes must have been killed.
+func (g *Group) Remove() (err error) {
+	for _, dir := range g.made {
+		failure := remove(dir)
+		for pause := time.Millisecond; errors.Is(failure, syscall.EBUSY) && pause < time.Second; pause *= 2 {
+			time.Sleep(pause) // the last of them is still on its way out
+			failure = remove(dir)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+)
+
+// landlockABI is the first that confines signals.
+const landlockABI = 6
+
+// The rights that a rule can grant.
+const (
+	readFiles = ll.AccessFSExecute | ll.AccessFSReadFile
+	readAll   = readFiles | ll.AccessFSReadDir
+	useDevice = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
+	handled   = ll.AccessFSIoctlDev<<1 - 1
+	writeAll  = handled &^ (ll.AccessFSMakeChar | ll.AccessFSMakeBlock | ll.AccessFSIoctlDev)
+)
+
+type rule struct {
+	path   string
+	rights uint64
+}
+
+// LandlockProblem says why Landlock cannot confine a sandbox on this kernel, or is nil.
+func LandlockProblem() error {
+	abi, err := ll.LandlockGetABIVersion()
+	if err != nil {
+		return fmt.Errorf("this kernel has no Landlock (%w); it needs Linux 6.12, with landlock among the modules of the boot option lsm=", err)
+	}
+	if abi < landlockABI {
+		return fmt.Errorf("this kernel has Landlock ABI %d, which cannot confine signals; ABI %d came with Linux 6.12", abi, landlockABI)
+	}
+	return nil
+}
+
+// prepareLandlock works out, once, the rules that all sandboxes share.
+func (l *Launcher) prepareLandlock() error {
+	closed := append([]string{l.options.Hidden}, l.options.Secrets...)
+	for _, secret := range findSecrets("/etc") {
+		closed = append(closed, secret.path)
+	}
+	l.rules = []rule{{"/proc", readAll}, {l.options.Support, readAll}, {"/dev/shm", writeAll &^ ll.AccessFSReadDir}}
+	for _, dir := range slices.Concat(systemDirs, l.toolchains.prefixes, l.options.Mounts, []string{resolverFile()}) {
+		l.rules = append(l.rules, readAround(dir, closed)...)
+	}
+	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+		l.rules = append(l.rules, rule{"/dev/" + device, useDevice})
+	}
+	return LandlockProblem()
+}
+
+// readAround lets all beneath path be read but what is closed. Rules can only allow, so a directory
+// that holds something closed gets a rule for each of its other entries.
+func readAround(path string, closed []string) (rules []rule) {
+	if slices.Contains(closed, path) {
+		return nil
+	}
+	if !slices.ContainsFunc(closed, func(other string) bool { return Holds(path, other) }) {
+		return []rule{{path, readAll}}
+	}
+	if !Holds(path, closed[0]) { // the right to list would reach into the data directory too
+		rules = append(rules, rule{path, ll.AccessFSReadDir})
+	}
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		if entry.Type()&os.ModeSymlink == 0 {
+			rules = append(rules, readAround(filepath.Join(path, entry.Name()), closed)...)
+		}
+	}
+	return rules
+}
+
+// rulesets returns the supervisor's ruleset, and a narrower one for its commands. Those cannot
+// signal the supervisor, nor open the host's terminals, among which it has to make theirs.
+func (l *Launcher) rulesets(spec Spec) (sets []*os.File, err error) {
+	defer func() {
+		if err != nil {
+			closeFiles(sets)
+		}
+	}()
+	for range 2 {
+		fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: handled, Scoped: ll.ScopeSignal | ll.ScopeAbstractUnixSocket}, 0)
+		if err != nil {
+			return sets, fmt.Errorf("making a Landlock ruleset: %w", err)
+		}
+		sets = append(sets, os.NewFile(uintptr(fd), "ruleset"))
+	}
+	for _, r := range append(slices.Clone(l.rules), rule{spec.Files, writeAll}, rule{spec.Home, writeAll}, rule{spec.State, writeAll}) {
+		err = errors.Join(err, r.addTo(sets))
+	}
+	return sets, errors.Join(err, rule{"/dev/ptmx", useDevice}.addTo(sets[:1]), rule{"/dev/pts", useDevice}.addTo(sets[:1]))
+}
+
+// addTo passes over a path that is missing or a link: a rule on a link would allow its target.
+func (r rule) addTo(sets []*os.File) error {
+	fd, err := unix.Open(r.path, unix.O_PATH|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil //nolint:nilerr // with no rule, it is out of reach
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		r.rights &= readFiles | useDevice
+	}
+	for _, set := range sets {
+		if err := ll.LandlockAddPathBeneathRule(int(set.Fd()), &ll.PathBeneathAttr{ParentFd: fd, AllowedAccess: r.rights}, 0); err != nil {
+			return fmt.Errorf("a Landlock rule for %s: %w", r.path, err)
+		}
+	}
+	return nil
+}
+
+// resolverFile is the real resolv.conf, which often lies under /run.
+func resolverFile() string {
+	path, _ := filepath.EvalSymlinks("/etc/resolv.conf")
+	return path
+}

@@ -1,0 +1,106 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+	"kernel.org/pub/linux/libs/security/libcap/psx"
+)
+
+// confine gives up all that commands must not inherit. It runs on the thread that spawns them.
+// fds are the files of the Config.
+func (c Config) confine(fds []int) error {
+	if len(fds) < c.Groups {
+		return errNoDescriptors
+	}
+	// Only this thread joins the limited groups: Go aborts if it is denied a thread.
+	for _, group := range fds[:c.Groups] {
+		if _, err := unix.Write(group, []byte("0")); err != nil {
+			return fmt.Errorf("joining the workspace's cgroup: %w", err)
+		}
+	}
+	rulesets := fds[c.Groups:]
+	if err := c.dropPrivileges(len(rulesets) > 0 && unix.Geteuid() == 0); err != nil {
+		return fmt.Errorf("becoming user %d (in a container with few ids, lower --first-uid): %w", c.UID, err)
+	}
+	if len(rulesets) == 2 {
+		err := errors.Join(ll.AllThreadsPrctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), ll.AllThreadsLandlockRestrictSelf(rulesets[0], 0))
+		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(rulesets[1]), 0, 0); errno != 0 {
+			err = errno
+		}
+		if err != nil {
+			return fmt.Errorf("applying Landlock: %w", err)
+		}
+	}
+	if len(c.Filter) == 0 {
+		return nil
+	}
+	program := unix.SockFprog{Len: uint16(len(c.Filter)), Filter: &c.Filter[0]}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	flags := uintptr(unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
+	if thread, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program))); errno != 0 || thread != 0 {
+		return fmt.Errorf("applying the seccomp filter: %w", errno)
+	}
+	return nil
+}
+
+// dropPrivileges changes user. With no mount namespace, root's directories lie on the way to the
+// sandbox's own, so then another user keeps the one capability that passes them.
+func (c Config) dropPrivileges(rootOnHost bool) error {
+	if rootOnHost {
+		const noRoot, noSetuidFixup, locked = 1, 4, 2 | 8 // the securebits of capabilities(7)
+		if err := ll.AllThreadsPrctl(unix.PR_SET_SECUREBITS, noRoot|noSetuidFixup|locked, 0, 0, 0); err != nil {
+			return err
+		}
+	}
+	if c.Drop {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(c.GID), syscall.Setuid(c.UID)); err != nil {
+			return err
+		}
+	}
+	if !rootOnHost {
+		return nil
+	}
+	header, sets := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, new([2]unix.CapUserData)
+	if c.Drop {
+		const search = 1 << unix.CAP_DAC_READ_SEARCH
+		sets[0] = unix.CapUserData{Effective: search, Permitted: search, Inheritable: search}
+	}
+	var pinned runtime.Pinner
+	defer pinned.Unpin()
+	pinned.Pin(header)
+	pinned.Pin(sets)
+	if _, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(sets)), 0); errno != 0 {
+		return errno
+	}
+	if c.Drop {
+		return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_DAC_READ_SEARCH, 0, 0)
+	}
+	return nil
+}
+
+// limited runs spawn so that its child has the resource limits. The supervisor lowers its own soft
+// limits for that moment, since nothing of its can run between fork and exec, and then makes the
+// child's hard.
+func limited(limits map[int]uint64, spawn func() (int, error)) (int, error) {
+	for resource, limit := range limits {
+		var own unix.Rlimit
+		if unix.Getrlimit(resource, &own) == nil && unix.Setrlimit(resource, &unix.Rlimit{Cur: min(limit, own.Max), Max: own.Max}) == nil {
+			defer unix.Setrlimit(resource, &own) //nolint:errcheck // a soft limit can always go back up
+		}
+	}
+	pid, err := spawn()
+	for resource, limit := range limits {
+		if err == nil {
+			_ = unix.Prlimit(pid, resource, &unix.Rlimit{Cur: limit, Max: limit}, nil) // it may have exited
+		}
+	}
+	return pid, err
+}

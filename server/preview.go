@@ -1,0 +1,131 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"sandhub/hub"
+	"sandhub/session/wire"
+)
+
+// label is the first part of a port's host name. Its last 128 bits are a signature, so knowing the
+// name is the right to connect, and each port is an origin of its own.
+func (s *server) label(workspace string, port int) string {
+	stem := fmt.Sprintf("%d-%s", port, strings.TrimPrefix(workspace, "ws-"))
+	mac := hmac.New(sha256.New, s.previewKey)
+	mac.Write([]byte(stem))
+	return fmt.Sprintf("%s-%x", stem, mac.Sum(nil)[:16])
+}
+
+// previewBase returns the scheme, the domain and any port that the operator has given.
+func (s *server) previewBase() *url.URL {
+	base := cmp.Or(s.config.PreviewDomain, "localhost")
+	if !strings.Contains(base, "://") {
+		base = "//" + base
+	}
+	parsed, _ := url.Parse(strings.ToLower(base))
+	return cmp.Or(parsed, &url.URL{})
+}
+
+// portURL takes what the operator has left open from the way that the client reached the hub.
+func (s *server) portURL(w *hub.Workspace, port int, reachedAs string) string {
+	address := s.previewBase()
+	if _, own, err := net.SplitHostPort(reachedAs); err == nil && address.Scheme == "" && address.Port() == "" {
+		address.Host += ":" + own
+	}
+	if address.Scheme = cmp.Or(address.Scheme, "http"); s.config.TLS != nil {
+		address.Scheme = "https"
+	}
+	address.Host, address.Path = s.label(w.ID, port)+"."+address.Host, "/"
+	return address.String()
+}
+
+// preview takes the requests for a port's host name, so that none reaches a route of the hub.
+func (s *server) preview(next echo.HandlerFunc) echo.HandlerFunc {
+	suffix := "." + s.previewBase().Hostname()
+	return func(c echo.Context) error {
+		label, under := strings.CutSuffix(strings.ToLower((&url.URL{Host: c.Request().Host}).Hostname()), suffix)
+		parts := strings.Split(label, "-")
+		port, err := strconv.Atoi(parts[0])
+		if !under || len(parts) != 3 || err != nil {
+			return next(c)
+		}
+		w, err := s.hub.Workspace("ws-" + parts[1])
+		if err != nil || !hmac.Equal([]byte(label), []byte(s.label(w.ID, port))) {
+			s.metrics.refusals.WithLabelValues("port").Inc()
+			return wire.NotFound.Errorf("no port has this address; see port_list")
+		}
+		s.proxyPort(c.Response().Writer, c.Request(), w, port)
+		return nil
+	}
+}
+
+func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *hub.Workspace, port int) {
+	fail := func(out http.ResponseWriter, _ *http.Request, err error) {
+		http.Error(out, "sandhub: "+err.Error(), http.StatusBadGateway)
+	}
+	main, _ := w.Tree(hub.MainTree)
+	release, err := main.Use(r.Context())
+	if err != nil {
+		fail(out, r, err)
+		return
+	}
+	defer release()
+	if r.ContentLength != 0 {
+		r.Body = io.NopCloser(&deadlineReader{r.Body, http.NewResponseController(out)})
+	}
+	out.Header().Del("X-Content-Type-Options") // that is for the page's own server to say
+	(&httputil.ReverseProxy{
+		Transport: &http.Transport{
+			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return w.Dial(r.Context(), port) },
+		},
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetXForwarded()
+			request.Out.URL.Scheme, request.Out.URL.Host, request.Out.URL.RawQuery = "http", "sandbox", r.URL.RawQuery
+			s.dropTokens(request.Out)
+		},
+		ModifyResponse: func(response *http.Response) error {
+			if response.Header.Get("Referrer-Policy") == "" { // the host name is a secret
+				response.Header.Set("Referrer-Policy", "same-origin")
+			}
+			return nil
+		},
+		FlushInterval: -1, ErrorHandler: fail, ErrorLog: log.New(io.Discard, "", 0),
+	}).ServeHTTP(out, r)
+}
+
+// dropTokens removes the hub's tokens, which a client may send out of habit. The page's own stay.
+func (s *server) dropTokens(r *http.Request) {
+	ours := func(secret string) bool {
+		_, ok := s.grantOf(secret)
+		return ok
+	}
+	withoutOurs := func(query string) string {
+		return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+			values, _ := url.ParseQuery(pair)
+			return ours(values.Get("token"))
+		}), "&")
+	}
+	if ours(bearerOf(r)) {
+		r.Header.Del("Authorization")
+	}
+	r.URL.RawQuery = withoutOurs(r.URL.RawQuery)
+	if _, query, _ := strings.Cut(r.Referer(), "?"); withoutOurs(query) != query {
+		r.Header.Del("Referer")
+	}
+}

@@ -1,0 +1,242 @@
+package guard
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"mvdan.cc/sh/v3/syntax"
+
+	"sandhub/kernel"
+)
+
+var (
+	// inert are the builtins that start no program, and so need no place in an allow list.
+	inert = strings.Fields("cd pwd echo printf true false : test [ exit return break continue shift set read wait umask")
+	// steering are the variables that make an allowed name run something else.
+	steering = strings.Fields("PATH BASH_ENV ENV LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT SHELLOPTS BASHOPTS PS4 BASH_CMDS BASH_ALIASES")
+	// systemBins are where a program is the one that its name in an allow list means.
+	systemBins = strings.Fields("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin")
+)
+
+const maxDepth = 8
+
+// Check is the check of one call against a policy. Its methods return a *Refusal, or the error that kept them from checking.
+type Check struct {
+	Policy *Policy
+	Place  Place
+	Survey func(kernel.SurveyRequest) (kernel.Survey, error)
+
+	depth int
+	// dirs are where the script may have moved to with cd.
+	dirs []string
+}
+
+// Variable checks the name of a variable that is being set.
+func (c *Check) Variable(name string) error {
+	if slices.Contains(steering, name) || strings.HasPrefix(name, "BASH_FUNC_") {
+		return c.Policy.Unchecked("a command that sets " + name)
+	}
+	return nil
+}
+
+// Argv checks a program that runs without a shell.
+func (c *Check) Argv(argv []string) error {
+	words := make([]word, len(argv))
+	for i, text := range argv {
+		words[i].text = text
+	}
+	return c.command(words)
+}
+
+// Script checks a bash script.
+func (c *Check) Script(source string) error {
+	file, err := parseShell(source)
+	if c.depth++; err != nil {
+		return refuse("the script cannot be checked, since it does not parse: %.200v", err)
+	} else if c.depth > maxDepth {
+		return refuse("the script nests other scripts more than %d deep; write it more plainly", maxDepth)
+	}
+	defer func() { c.depth-- }()
+	var functions []string // those that are sure to be defined, and whose bodies have been checked
+	for _, statement := range file.Stmts {
+		if declared, ok := statement.Cmd.(*syntax.FuncDecl); ok && declared.Name != nil && !statement.Background {
+			functions = append(functions, declared.Name.Value)
+		}
+		syntax.Walk(statement, func(node syntax.Node) bool {
+			if err == nil {
+				err = c.node(node, source, functions)
+			}
+			return err == nil
+		})
+	}
+	return err
+}
+
+func (c *Check) node(node syntax.Node, source string, functions []string) error {
+	switch node := node.(type) {
+	case *syntax.CallExpr:
+		words := wordsOf(node, source)
+		if len(words) > 0 && !words[0].computed && slices.Contains(functions, words[0].text) {
+			return c.paths(words[1:])
+		}
+		return c.command(words)
+	case *syntax.Redirect:
+		if node.Hdoc == nil && node.Op != syntax.WordHdoc {
+			return c.paths([]word{wordOf(node.Word, source)})
+		}
+	case *syntax.WordIter:
+		for _, item := range node.Items {
+			if err := c.paths([]word{wordOf(item, source)}); err != nil {
+				return err
+			}
+		}
+		return c.Variable(node.Name.Value)
+	case *syntax.Assign:
+		if node.Name == nil { // export "$x"
+			if argument := wordOf(node.Value, source); argument.computed || strings.Contains(argument.text, "=") {
+				return c.Policy.Unchecked("a variable with a computed name")
+			}
+			return nil
+		}
+		if node.Value != nil {
+			if err := c.paths([]word{wordOf(node.Value, source)}); err != nil {
+				return err
+			}
+		}
+		return c.Variable(node.Name.Value)
+	}
+	return nil
+}
+
+func (c *Check) paths(words []word) error {
+	for _, w := range words {
+		_, value, _ := strings.Cut(w.text, "=")
+		for _, name := range []string{w.text, value} {
+			name = strings.NewReplacer("$HOME", "~", "${HOME}", "~").Replace(name)
+			for _, dir := range append([]string{c.Place.Dir}, c.dirs...) {
+				if err := c.Policy.Path(name, Place{c.Place.Top, dir, c.Place.Home}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Check) command(words []word) error {
+	if err := c.paths(words); err != nil {
+		return err
+	}
+	for words := range unwrap(words) {
+		if err := c.program(words[0]); err != nil {
+			return err
+		}
+		if err := c.arguments(words); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Check) program(w word) error {
+	if w.computed {
+		return c.Policy.Unchecked("the computed command name " + strings.ToValidUTF8(w.text[:min(len(w.text), 100)], ""))
+	}
+	dir, name := path.Split(w.text)
+	listed := func(list []string, subject string) bool {
+		return slices.ContainsFunc(list, func(entry string) bool { return doublestar.MatchUnvalidated(entry, subject) })
+	}
+	p, plain := c.Policy, dir == "" || slices.Contains(systemBins, path.Clean(dir))
+	if listed(p.deny, name) || listed(p.deny, path.Clean(w.text)) || slices.ContainsFunc(systemBins, func(bin string) bool { return plain && listed(p.deny, bin+"/"+name) }) {
+		return refuse("the program %.100s is denied; do without it, or ask the hub's operator", name)
+	}
+	if p.allow != nil && !slices.Contains(inert, w.text) && !listed(p.allow, w.text) && (!plain || !listed(p.allow, name)) {
+		return refuse("%.100s is not among the allowed programs, which are: %s", w.text, strings.Join(p.allow, ", "))
+	}
+	return nil
+}
+
+// arguments follows the programs whose arguments are commands.
+func (c *Check) arguments(words []word) error {
+	name, args := path.Base(words[0].text), words[1:]
+	body, language := inlineBody(words)
+	switch {
+	case language == kernel.Python:
+		return c.Python(body.text)
+	case language == kernel.Bash:
+		return c.nested([]word{body})
+	case name == "eval":
+		return c.nested(args)
+	case name == "trap" && len(args) > 1 && !strings.HasPrefix(args[0].text, "-"):
+		return c.nested(args[:1])
+	case slices.Contains(shellNames, name) || slices.Contains([]string{"source", ".", "alias", "hash", "enable"}, name):
+		return c.Policy.Unchecked("what " + name + " would run")
+	case name == "cd" && len(args) > 0 && len(c.dirs) < 32:
+		target, from := args[len(args)-1].text, append([]string{c.Place.Dir}, c.dirs...)
+		if !path.IsAbs(target) && !strings.HasPrefix(target, "~") {
+			target = path.Join(from[len(from)-1], target)
+		}
+		c.dirs = append(c.dirs, target)
+	}
+	for i, arg := range args {
+		variable, _, _ := strings.Cut(arg.text, "=")
+		var err error
+		switch {
+		case name == "find" && slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, arg.text):
+			err = c.command(args[i+1 : i+1+commandLength(args[i+1:])])
+		case name == "env" && (strings.HasPrefix(arg.text, "-S") || strings.HasPrefix(arg.text, "--split")):
+			err = c.Policy.Unchecked("env -S")
+		case name == "env" || name == "read" || name == "printf" && i == 1 && args[0].text == "-v":
+			err = c.Variable(variable)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commandLength counts the words of one of find's commands.
+func commandLength(words []word) int {
+	if end := slices.IndexFunc(words, func(w word) bool { return w.text == ";" || w.text == "+" || strings.HasPrefix(w.text, "-exec") }); end >= 0 {
+		return end
+	}
+	return len(words)
+}
+
+func (c *Check) nested(words []word) error {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		if texts[i] = w.text; w.computed && c.Policy.allow != nil {
+			return c.Policy.Unchecked("a computed script")
+		}
+	}
+	return c.Script(strings.Join(texts, " "))
+}
+
+// Python checks the imports of Python source.
+func (c *Check) Python(source string) error {
+	if len(c.Policy.modules) == 0 || !strings.Contains(source, "import") {
+		return nil
+	}
+	survey, err := c.Survey(kernel.SurveyRequest{Source: source, Cell: true})
+	if name := importedOf(survey, c.Policy.modules); name != "" {
+		return refuse("the module %s is forbidden; do without it, or ask the hub's operator", name)
+	}
+	return err
+}
+
+// importedOf returns the first of the modules that is imported, whole or in part, and is not the tree's own.
+func importedOf(survey kernel.Survey, modules []string) string {
+	for _, imported := range survey.Imports {
+		for _, module := range modules {
+			within := func(name string) bool { return strings.HasPrefix(imported.Module+"."+name+".", module+".") }
+			if !imported.Local && (within("") || slices.ContainsFunc(imported.Names, within)) {
+				return module
+			}
+		}
+	}
+	return ""
+}
