@@ -55,8 +55,11 @@ func newInterpreter(s *site, start func(in *interpreter, stdout, stderr *os.File
 		}
 		err = fmt.Errorf("%w: %s", err, cmp.Or(string(bytes.TrimSpace(words)), "it printed nothing"))
 	}
+	if err != nil {
+		return nil, s.explain(err)
+	}
 	s.setStderr(in.mark, in.pipes[1])
-	return in, s.explain(err)
+	return in, nil
 }
 
 func (k *slot) launch(ctx context.Context) (*interpreter, error) {

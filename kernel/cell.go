@@ -82,7 +82,6 @@ type exchange struct {
 	inputs     chan string
 	prompting  atomic.Bool
 
-	checkpointPID int
 	// verdict, once set, is the status whatever the driver says.
 	verdict Status
 }
@@ -101,13 +100,15 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		defer far.Close()
 		spare, files = newDriver(k.language, conn), []*os.File{far}
 	}
 	k.count++
 	x := k.open(cell)
 	defer k.shut()
 	k.driver.send(req, files...)
+	for _, file := range files {
+		file.Close()
+	}
 	done, answered := k.converse(ctx, x)
 
 	result := Result{Status: Died, Count: k.count}
@@ -129,7 +130,7 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		result.Status = x.verdict
 	}
 	if spare != nil {
-		result.RolledBack = k.resolve(spare, x.checkpointPID, result.Status == OK)
+		result.RolledBack = k.resolve(spare, result.Status == OK)
 	}
 	if !answered && !result.RolledBack {
 		k.Kill()
@@ -170,7 +171,7 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 	d := k.driver
 	limit := time.NewTimer(x.cell.Timeout)
 	defer limit.Stop()
-	cancelled := ctx.Done()
+	cancelled, exited := ctx.Done(), d.process.Done()
 	var interrupts <-chan struct{}
 	giveUp := func(verdict Status) {
 		x.verdict, cancelled = verdict, nil
@@ -185,7 +186,7 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 				d.linger()
 				return message{}, false
 			case m.Type == "began":
-				interrupts, x.checkpointPID = x.interrupts, m.PID
+				interrupts = x.interrupts
 			case m.Type == "done":
 				return m, true
 			default:
@@ -206,8 +207,8 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 				return message{}, false
 			}
 			giveUp(TimedOut)
-		case <-d.process.Done():
-			return message{}, false
+		case <-exited: // what it had sent is still read, and then comes the end
+			exited, _ = nil, d.conn.CloseRead()
 		}
 	}
 }

@@ -12,15 +12,11 @@ const forkLimit = time.Minute
 
 // resolve ends an atomic cell. The driver forked before the cell, and the copy has waited on the
 // spare socket: either it goes, or it takes the original's place. The result says that it did.
-func (k *Kernel) resolve(spare *driver, pid int, commit bool) bool {
+func (k *Kernel) resolve(spare *driver, commit bool) bool {
 	original := k.driver
-	var err error
-	if !commit && pid != 0 {
-		spare.process, err = original.process.Adopt(pid, 0)
-	}
-	if spare.process != nil && err == nil {
+	if !commit {
 		spare.send(request{Op: "resume"})
-		if _, err = spare.await(context.Background(), "ready", forkLimit); err == nil {
+		if spare.meet(original.process, 0) == nil {
 			_, _ = original.end(false)
 			k.mu.Lock()
 			alive := !k.killed
@@ -40,6 +36,15 @@ func (k *Kernel) resolve(spare *driver, pid int, commit bool) bool {
 	return false
 }
 
+// meet waits until a copy is ready, and finds its process. mark is for Process.Adopt.
+func (d *driver) meet(original Process, mark uint64) error {
+	ready, err := d.await(context.Background(), "ready", forkLimit)
+	if err == nil {
+		d.process, err = original.Adopt(ready.PID, mark)
+	}
+	return err
+}
+
 // Fork returns a new kernel with a copy of this one's state. It writes to stdout and stderr, and
 // heads the family of the given mark.
 func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
@@ -53,7 +58,6 @@ func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
 	k.driver.send(request{Op: "fork", Mark: mark}, far, stdout, stderr)
 	far.Close()
 	child := newDriver(k.language, conn)
-	child.process = k.driver.process // whose death ends the wait, until the copy is known
 	forked, err := k.driver.await(context.Background(), "done", forkLimit)
 	if err != nil {
 		k.Kill()
@@ -61,10 +65,7 @@ func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
 		err = fmt.Errorf("%w: it could not fork: %.200s", ErrNoAnswer, forked.Error.Message)
 	}
 	if err == nil {
-		_, err = child.await(context.Background(), "ready", forkLimit)
-	}
-	if err == nil {
-		child.process, err = k.driver.process.Adopt(forked.PID, mark)
+		err = child.meet(k.driver.process, mark)
 	}
 	if err != nil {
 		child.hangUp()

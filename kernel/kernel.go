@@ -180,6 +180,10 @@ func (d *driver) send(req request, files ...*os.File) {
 func (d *driver) await(ctx context.Context, kind string, limit time.Duration) (message, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	var exited <-chan struct{}
+	if d.process != nil { // a copy is known only once it has answered
+		exited = d.process.Done()
+	}
 	for {
 		select {
 		case m, open := <-d.messages:
@@ -189,7 +193,7 @@ func (d *driver) await(ctx context.Context, kind string, limit time.Duration) (m
 			if m.Type == kind {
 				return m, nil
 			}
-		case <-d.process.Done():
+		case <-exited:
 			return message{}, ErrNoAnswer
 		case <-ctx.Done():
 			return message{}, ctx.Err()

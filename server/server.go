@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,6 +26,7 @@ import (
 const (
 	// bodyTimeout is how long a client may pause in the middle of a request's body.
 	bodyTimeout   = time.Minute
+	drainTimeout = 5 * time.Second
 	idleTimeout   = 2 * time.Minute
 	shutdownGrace = 2 * time.Second
 )
@@ -152,10 +155,19 @@ func answerError(err error, c echo.Context) {
 	if status == 0 {
 		status = problem.Code.HTTPStatus()
 	}
-	_ = writeJSON(c, status, wire.Answer{Error: problem}.Encode(""))
+	r, control := c.Request(), http.NewResponseController(c.Response().Writer)
+	// Most clients read nothing until they have sent all, and closing on them would lose the answer.
+	patient := r.ContentLength != 0 && r.Header.Get("Expect") == "" && c.Get(grantKey) != nil && control.EnableFullDuplex() == nil
+	if writeJSON(c, status, wire.Answer{Error: problem}.Encode("")) == nil && patient && control.Flush() == nil {
+		_ = control.SetReadDeadline(time.Now().Add(drainTimeout))
+		if _, err := io.Copy(io.Discard, r.Body); err != nil {
+			panic(http.ErrAbortHandler) // the rest of the body must not be read as a request
+		}
+	}
 }
 
 func writeJSON(c echo.Context, status int, body []byte) error {
 	c.Response().Header().Set("Cache-Control", "no-store")
+	c.Response().Header().Set("Content-Length", strconv.Itoa(len(body)+1))
 	return c.Blob(status, echo.MIMEApplicationJSON, append(body, '\n'))
 }

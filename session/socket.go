@@ -1,10 +1,12 @@
 package session
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -16,7 +18,7 @@ import (
 )
 
 // closeGrace is how long a session that the hub ends has for its last words.
-const closeGrace = time.Second
+const closeGrace = 500 * time.Millisecond
 
 var errTooLong = wire.Limit.Errorf("the message is above the limit of 16 MiB, and is ignored; send large data in pieces, or upload it over HTTP")
 
@@ -26,6 +28,7 @@ var errTooLong = wire.Limit.Errorf("the message is above the limit of 16 MiB, an
 // No context reaches the library, which would close the connection when one ends.
 type socket struct {
 	conn *websocket.Conn
+	raw  net.Conn
 	turn chan struct{}
 	rest io.Reader // of a message that was too long
 	// heard is when the peer last showed that it lives.
@@ -34,13 +37,25 @@ type socket struct {
 	deaf atomic.Bool
 }
 
+// hijacker keeps the connection that the library takes over.
+type hijacker struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (h *hijacker) Hijack() (_ net.Conn, buffered *bufio.ReadWriter, err error) {
+	h.conn, buffered, err = http.NewResponseController(h.ResponseWriter).Hijack()
+	return h.conn, buffered, err
+}
+
 func accept(w http.ResponseWriter, r *http.Request) (*socket, error) {
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the server has checked the origin
+	taken := &hijacker{ResponseWriter: w}
+	conn, err := websocket.Accept(taken, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the server has checked the origin
 	if err != nil {
 		return nil, err
 	}
 	conn.SetReadLimit(-1) // the library's limit would close the connection
-	return &socket{conn: conn, turn: make(chan struct{}, 1)}, nil
+	return &socket{conn: conn, raw: taken.conn, turn: make(chan struct{}, 1)}, nil
 }
 
 // read returns the next message. With errTooLong it returns the start of one, and can be called again.
@@ -89,7 +104,10 @@ func (s *socket) write(ctx context.Context, message []byte, binary bool, first f
 }
 
 // drop ends the connection without a word, and fails every read and write.
-func (s *socket) drop() { _ = s.conn.CloseNow() }
+func (s *socket) drop() {
+	_ = s.raw.SetDeadline(time.Unix(1, 0)) // CloseNow would wait five seconds for a Close in progress
+	_ = s.conn.CloseNow()
+}
 
 // close says goodbye, after the write in progress. A reason says that the hub is the one leaving.
 func (s *socket) close(reason error) {

@@ -107,11 +107,13 @@ func (g *Group) Entrances() (threads []*os.File, home *os.File, err error) {
 type Usage struct {
 	MemoryBytes, PIDs int64
 	CPU               time.Duration
+	// Throttled counts the periods in which the limit on processor time held the group back.
+	Throttled int64
 }
 
 // Usage leaves out the cached files that the kernel can drop.
 func (g *Group) Usage() Usage {
-	usage := Usage{PIDs: g.number(PIDs, "pids.current", "")}
+	usage := Usage{PIDs: g.number(PIDs, "pids.current", ""), Throttled: g.number(CPU, "cpu.stat", "nr_throttled")}
 	if g.unified {
 		usage.MemoryBytes, usage.CPU = g.number(Memory, "memory.current", ""), max(-1, time.Duration(g.number(cpuTime, "cpu.stat", "usage_usec"))*time.Microsecond)
 	} else {

@@ -101,7 +101,7 @@ func (b *Builder) Build(ctx context.Context, build Build) (Outcome, error) {
 			return Outcome{}, fault.Invalid.Errorf("%s must be a regular file, not a link", name)
 		}
 	}
-	args := []string{"build", "--file=Dockerfile", "--tag=" + build.Tag, "--iidfile=id", "--force-rm", "--http-proxy=false"}
+	args := []string{"build", "--file=Dockerfile", "--tag=" + build.Tag, "--iidfile=id", "--no-cache", "--force-rm", "--http-proxy=false"}
 	if !b.config.Network {
 		args = append(args, "--network=none")
 	}

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/ansi/parser"
 )
 
 const (
@@ -39,7 +40,10 @@ func NewCleaner() *Cleaner {
 // Feed takes more output. It must not end inside a character.
 func (c *Cleaner) Feed(data []byte) {
 	for _, b := range bytes.ToValidUTF8(data, []byte("\uFFFD")) {
-		c.parser.Advance(b)
+		// Inside a title or the like, the parser would take a byte of a character for the title's end.
+		if state := c.parser.State(); b < utf8.RuneSelf || state == parser.GroundState || state == parser.Utf8State {
+			c.parser.Advance(b)
+		}
 	}
 }
 

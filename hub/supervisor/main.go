@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -57,7 +56,7 @@ func (s *server) serve() {
 	runtime.LockOSThread()
 	for {
 		var req request
-		fds, err := receive(innerSocket{}, &req, maxRequest)
+		fds, err := receive(descriptor(socketFD), &req, maxRequest)
 		if err != nil {
 			s.exit()
 		}
@@ -85,7 +84,7 @@ func (s *server) serve() {
 func (s *server) reply(answer reply, fds ...int) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_ = send(innerSocket{}, answer, fds) // if the hub has gone, the first thread exits
+	_ = send(descriptor(socketFD), answer, fds) // if the hub has gone, the first thread exits
 }
 
 func (s *server) serveFiles(req request, fds []int) {
@@ -183,38 +182,4 @@ func (s *server) exit() {
 		killDescendants()
 	}
 	os.Exit(0)
-}
-
-// innerSocket blocks in the kernel, which wakes it sooner than Go's poller would.
-type innerSocket struct{}
-
-func (s innerSocket) Read(data []byte) (int, error) {
-	n, _, err := s.readWithRights(data, nil)
-	return n, err
-}
-
-func (s innerSocket) Write(data []byte) (n int, err error) {
-	for sent := 0; n < len(data) && err == nil; n += sent {
-		sent, err = s.writeWithRights(data[n:], nil)
-	}
-	return n, err
-}
-
-func (innerSocket) readWithRights(data, rights []byte) (n, rightsSize int, err error) {
-	err = restart(func() (err error) {
-		n, rightsSize, _, _, err = unix.Recvmsg(socketFD, data, rights, unix.MSG_CMSG_CLOEXEC)
-		return err
-	})
-	if n == 0 && err == nil {
-		err = io.EOF
-	}
-	return max(n, 0), rightsSize, err
-}
-
-func (innerSocket) writeWithRights(data, rights []byte) (n int, err error) {
-	err = restart(func() (err error) {
-		n, err = unix.SendmsgN(socketFD, data, rights, nil, unix.MSG_NOSIGNAL)
-		return err
-	})
-	return n, err
 }

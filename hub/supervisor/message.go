@@ -180,3 +180,37 @@ func restart(call func() error) error {
 		}
 	}
 }
+
+// descriptor is a socket that blocks in the kernel, which wakes it sooner than Go's poller would.
+type descriptor int
+
+func (s descriptor) Read(data []byte) (int, error) {
+	n, _, err := s.readWithRights(data, nil)
+	return n, err
+}
+
+func (s descriptor) Write(data []byte) (n int, err error) {
+	for sent := 0; n < len(data) && err == nil; n += sent {
+		sent, err = s.writeWithRights(data[n:], nil)
+	}
+	return n, err
+}
+
+func (s descriptor) readWithRights(data, rights []byte) (n, rightsSize int, err error) {
+	err = restart(func() (err error) {
+		n, rightsSize, _, _, err = unix.Recvmsg(int(s), data, rights, unix.MSG_CMSG_CLOEXEC)
+		return err
+	})
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return max(n, 0), rightsSize, err
+}
+
+func (s descriptor) writeWithRights(data, rights []byte) (n int, err error) {
+	err = restart(func() (err error) {
+		n, err = unix.SendmsgN(int(s), data, rights, nil, unix.MSG_NOSIGNAL)
+		return err
+	})
+	return n, err
+}

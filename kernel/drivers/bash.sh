@@ -22,8 +22,12 @@ __sandhub_quote() {
 
 __sandhub_begin() {
 	__sandhub_running=1 __sandhub_ending='' __sandhub_line=0 __sandhub_command=''
-	__sandhub_send '{"type":"began"}'
+	# Under set -e, bash exits at an error of syntax, and no trap can prevent that.
+	if [[ $__sandhub_options == *e* || $__sandhub_code == *'set -'* ]]; then
+		"$BASH" -O extglob -n <<<"$__sandhub_code" 250>&- || __sandhub_code='exit 2'
+	fi
 	[[ -z $__sandhub_options ]] || builtin set "-$__sandhub_options"
+	{ __sandhub_send '{"type":"began"}'; } 2>/dev/null
 }
 
 # Skips the rest of the cell: under extdebug, a DEBUG trap that returns 2 makes each function and
@@ -42,7 +46,7 @@ __sandhub_abandon() {
 __sandhub_skip() { [[ ${BASH_SOURCE[-1]} != /dev/fd/251 ]] || return 2; }
 
 __sandhub_failed() {
-	if [[ ${BASH_SOURCE[1]-} == /dev/fd/251 ]]; then
+	if [[ -z $__sandhub_ending && ${BASH_SOURCE[1]-} == /dev/fd/251 ]]; then
 		__sandhub_line=$2 __sandhub_command=$3
 	fi
 	[[ $- != *e* ]] || __sandhub_abandon error "$1"

@@ -28,6 +28,7 @@ class Relay:
         self.interrupted = False
         signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
         self.manager = KernelManager(kernel_name=name)
+        os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or else ipykernel's debugger warns in the first cell
         # Kernels report their output in messages, and some also echo it to their own descriptors.
         with tempfile.TemporaryFile() as log:
             self.manager.start_kernel(stdout=subprocess.DEVNULL, stderr=log)
@@ -56,9 +57,9 @@ class Relay:
             code = self.manager.provisioner.process.returncode
             os._exit(128 - code if code < 0 else code)
 
-    def _next(self, source: Any, parent: str, seconds: float = _POLL_SECONDS) -> Message | None:
+    def _next(self, receive: Any, parent: str, seconds: float = _POLL_SECONDS) -> Message | None:
         try:
-            message: Message = source.get_msg(timeout=seconds)
+            message: Message = receive(timeout=seconds)
         except queue.Empty:
             self._follow_into_death()
             return None
@@ -66,7 +67,7 @@ class Relay:
         return message if own or message["msg_type"] == "stream" else None
 
     def _reply(self, parent: str) -> Message:
-        while not (message := self._next(self.client.shell_channel, parent)):
+        while not (message := self._next(self.client.get_shell_msg, parent)):
             pass
         return dict(message["content"])
 
@@ -75,13 +76,13 @@ class Relay:
         outcome: Message = {"status": "ok"}
         running = stopped = False
         while True:
-            message = self._next(self.client.iopub_channel, parent)
+            message = self._next(self.client.get_iopub_msg, parent)
             if message and message["content"].get("execution_state") == "idle":
                 break
             if message:
                 self._show(message["msg_type"], message["content"], outcome)
                 running = running or message["msg_type"] == "execute_input"
-            elif asked := self._next(self.client.stdin_channel, parent, 0):
+            elif asked := self._next(self.client.get_stdin_msg, parent, 0):
                 self.channel.send({"type": "input", **asked["content"]})
             elif self.channel.ready(0):
                 self.client.input(self.channel.receive().get("text", ""))

@@ -60,7 +60,7 @@ class Driver:
     def _perform(self, action: Callable[[], Message]) -> None:
         """Runs the user's code. Only in here does an interrupt raise, and only once it has begun."""
         self._interrupted = False
-        self.channel.send_encoded(f'{{"type":"began","pid":{self.checkpoint}}}')
+        self.channel.send_encoded('{"type":"began"}')
         try:
             try:
                 self._allow_interrupts()

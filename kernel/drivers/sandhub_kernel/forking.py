@@ -64,10 +64,10 @@ def fork(driver: Driver) -> None:
         for fd, place in zip(fds[1:], (1, 2)):
             os.dup2(fd, place)
             os.close(fd)
-        driver.channel.send({"type": "ready"})
+        driver.channel.send({"type": "ready", "pid": driver.pid})
     elif pid:
         driver.forks.append(pid)
-        driver.channel.send({"type": "done", "pid": pid})
+        driver.channel.send({"type": "done"})
 
 
 def run(driver: Driver) -> None:
@@ -75,7 +75,7 @@ def run(driver: Driver) -> None:
     global _usual_oom_score
     pid = _copy(driver, driver.channel.take_descriptors())
     if pid == 0:
-        driver.channel.send({"type": "ready"})
+        driver.channel.send({"type": "ready", "pid": driver.pid})
     elif pid:
         driver.checkpoint = pid
         _usual_oom_score = _swap_oom_score("1000")  # if memory runs out, the checkpoint must be the one to live

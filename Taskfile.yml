@@ -1,0 +1,82 @@
+version: "3"
+
+vars:
+  VERSION:
+    sh: git describe --tags --match 'v[0-9]*' 2>/dev/null | sed 's/^v//' | grep . || echo "0.0.0+$(git log -1 --format=%cd.%h --date=format:%Y%m%d)"
+  BUILD: go build -trimpath -ldflags "-s -w -X sandhub/server/cli.Version={{.VERSION}}"
+
+tasks:
+  build:
+    desc: Build a static ./sandhub
+    cmd: CGO_ENABLED=0 {{.BUILD}} -o sandhub .
+
+  test:
+    desc: Run the Go tests
+    cmd: go test ./... {{.CLI_ARGS}}
+
+  race:
+    desc: Run the Go tests under the race detector
+    cmd: go test -race -timeout 40m ./...
+
+  soak:
+    desc: Run the storm of faults for ten minutes; SEED=N chooses another
+    cmd: SOAK=${SOAK:-10m} go test ./server -run TestAStormOfFaults -count 1 -timeout 0 -v
+
+  fuzz:
+    desc: Run each fuzz target for FUZZTIME
+    cmd: |
+      git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ target; do
+        go test "./$(dirname "$file")" -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" || exit 1
+      done
+
+  bench:
+    desc: Measure the hub beside its floors and peers; "task bench -- Exec" runs one part
+    cmds:
+      - printf '| Work | sandhub | Beside | Its figure | Ratio | Goal |\n|---|---|---|---|---|---|\n'
+      - go test ./server/bench -run '^$' -bench '{{.CLI_ARGS | default "."}}' -benchtime 1x -timeout 30m | grep -vE '^(Benchmark.*ns/op|goos|goarch|pkg|cpu)'
+    set: [pipefail]
+    silent: true
+
+  lint:
+    desc: Run the linters and the type checkers
+    deps: [packages]
+    cmds:
+      - golangci-lint run
+      - ruff check .
+      - ruff format --check .
+      - mypy --config-file .mypy.ini kernel/drivers docs/examples
+      - npm --prefix web run lint
+      - npm --prefix web run typecheck
+      - npm --prefix server/mcp/testdata/interop run lint
+
+  generate:
+    desc: Write what is generated from the tool table
+    cmds:
+      - go run ./session/tool/reference >docs/tools.md
+
+  packages:
+    desc: Install the npm packages of the console and of the tests
+    run: once
+    cmds:
+      - for: [web, server/mcp/testdata/interop]
+        cmd: "[ {{.ITEM}}/node_modules/.package-lock.json -nt {{.ITEM}}/package-lock.json ] || npm --prefix {{.ITEM}} ci --no-audit --no-fund"
+
+  web:
+    desc: Build the console into static/
+    deps: [packages]
+    cmd: npm --prefix web run build
+
+  browser:
+    desc: Test the console in Chromium
+    deps: [packages]
+    cmd: npm --prefix web test
+
+  release:
+    desc: Build static binaries and .deb packages into dist/
+    cmds:
+      - rm -rf dist
+      - for: [amd64, arm64]
+        cmd: |
+          CGO_ENABLED=0 GOARCH={{.ITEM}} {{.BUILD}} -o dist/sandhub-linux-{{.ITEM}} .
+          ARCH={{.ITEM}} VERSION={{.VERSION}} go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0 package --config .packaging/nfpm.yaml --packager deb --target dist/
+      - cd dist && sha256sum sandhub* >SHA256SUMS

@@ -1,0 +1,173 @@
+package server_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"sandhub/server/hubtest"
+)
+
+func edit(path, before, after string) O {
+	return O{"path": path, "edits": []O{{"old": before, "new": after}}}
+}
+
+func edits(files ...O) O { return O{"files": files} }
+
+func read(s *hubtest.Session, path string, more ...O) O {
+	return s.Call("read", append(more, O{"paths": []string{path}})...).List("files")[0]
+}
+
+func TestWriteAndRead(t *testing.T) {
+	s := connect(t)
+	expect(t, s.Call("write", O{"path": "src/é x.txt", "content": "1\n2\n3"}), O{"size": 5})
+	found := read(s, "src/é x.txt", O{"offset": 2, "limit": 1})
+	expect(t, found, O{"content": "2\n", "size": 5, "total_lines": 3, "truncated": false, "binary": false, "sha256": s.Sh("sha256sum src/*")[:64]})
+	s.Call("write", O{"path": "src/é x.txt", "content": "new", "sha256": found["sha256"]})
+	s.Refused("conflict", "changed", "write", O{"path": "src/é x.txt", "content": "stale", "sha256": found["sha256"]})
+	s.Call("write", O{"path": "run", "content": "AP8=", "encoding": "base64", "mode": "750"})
+	expect(t, read(s, "run"), O{"binary": true, "content": ""})
+	expect(t, read(s, "run", O{"encoding": "base64"}), O{"content": "AP8="})
+	s.Refused("invalid", "base64", "write", O{"path": "run", "content": "!", "encoding": "base64"})
+	s.Refused("invalid", "octal", "write", O{"path": "run", "content": "", "mode": 755})
+	s.Refused("invalid", "parents", "write", O{"path": "run/x", "content": ""})
+	s.Call("write", O{"path": "run", "content": ""})
+	same(t, s.Sh("stat -c %a run; mkfifo pipe; seq 1000000 >long; tr '\\0' '\\1' </dev/zero | head -c 3M >odd; ls -A"), "750\nlong\nodd\npipe\nrun\nsrc\n")
+	for path, code := range map[string]string{"pipe": "invalid", "src": "invalid", "nope": "not_found"} {
+		expect(t, read(s, path), O{"error.code": code, "content": nil})
+	}
+	expect(t, read(s, "long"), O{"truncated": true, "total_lines": 1_000_000})
+	paths := strings.Fields(strings.Repeat("odd ", 50))
+	expect(t, s.Call("read", O{"paths": paths}), O{"files.49.truncated": true})
+	s.Refused("invalid", "50", "read", O{"paths": append(paths, "odd")})
+}
+
+func TestNoRouteLeadsOutside(t *testing.T) {
+	h, s := start(t)
+	s.Sh(`ln -s /etc out; ln -s "$TMPDIR/made" dangling; ln -s "$PWD/real" inside; ln -s loop loop; echo x >real`)
+	for _, path := range []string{"../x", "/etc/passwd", "out/passwd", "a/../../x", "dangling", "out/../x"} {
+		expect(t, read(s, path), O{"error.code": "outside_workspace"})
+		for tool, arguments := range map[string]O{
+			"write": {"path": path, "content": ""}, "edit": edits(edit(path, "a", "b")), "grep": {"path": path, "pattern": "a"}, "list": {"path": path},
+		} {
+			s.Refused("outside_workspace", "", tool, arguments)
+		}
+	}
+	s.Refused("outside_workspace", "", "move", O{"from": "real", "to": "out/x"})
+	s.Refused("outside_workspace", "", "remove", O{"path": "out/passwd"})
+	same(t, h.HTTP("GET", "/v1/workspaces/default/files/%2e%2e/x", nil).Status, 403)
+	expect(t, read(s, "loop"), O{"error.code": "invalid"})
+	expect(t, s.Call("grep", O{"pattern": "root"}), O{"matches": []O{}})
+	s.Call("edit", edits(edit(s.Call("workspace_info").Text("dir")+"/inside", "x", "y")))
+	s.Call("remove", O{"path": "out", "recursive": true})
+	same(t, s.Sh("test -L inside && cat real"), "y\n")
+}
+
+func TestAllEditsApplyOrNone(t *testing.T) {
+	s := connect(t)
+	s.Sh(`echo one >a; printf 'two\ntwo\n\tif ready {\n' >b`)
+	stale := edit("b", "if", "x")
+	stale["sha256"] = strings.Repeat("0", 64)
+	for words, second := range map[string]O{"lines 1 and 2": edit("b", "two", "x"), `line 3: "\tif ready {"`: edit("b", "  if  ready {", "x"), "changed": stale} {
+		s.Refused("conflict", words, "edit", edits(edit("a", "one", "1"), second))
+		same(t, s.Sh("cat a; ls -A"), "one\na\nb\n")
+	}
+	all := O{"path": "b", "edits": []O{{"old": "two", "new": "$1", "replace_all": true}}}
+	expect(t, s.Call("edit", edits(edit("a", "one", "1"), all, edit("./a", "1", "2"))), O{"files.0.diff": Part("-one\n+2\n"), "files.2": nil})
+	same(t, s.Sh("cat a; head -n 2 b; ls -A"), "2\n$1\n$1\na\nb\n")
+}
+
+func TestAnEditChangesNothingElse(t *testing.T) {
+	s := connect(t)
+	for _, c := range [][5]string{
+		{`a\r\nb\r\nc`, "a\nb", "a\nx\nb", `a\r\nx\r\nb\r\nc`}, {`a\r\nc`, "c", "c\nd", `a\r\nc\r\nd`}, {`a\r\nb\nc\r\n`, "b", "b\nx", `a\r\nb\nx\nc\r\n`},
+		{`caf\xe9\nn = 1`, "1", "2", `caf\xe9\nn = 2`}, {`caf\xe9`, "café", "thé", `th\xe9`, "latin1"}, {`\xef\xbb\xbfa`, "a", "b", `\xef\xbb\xbfb`},
+		{`\xff\xfea\0\r\0\n\0`, "a\n", "é\n", `\xff\xfe\xe9\0\r\0\n\0`},
+	} {
+		s.Sh("printf '" + c[0] + "' >f; chmod 751 f")
+		change := edit("f", c[1], c[2])
+		change["charset"] = c[4]
+		s.Call("edit", edits(change))
+		same(t, s.Sh("printf '"+c[3]+"' | cmp - f; stat -c %a f"), "751\n")
+	}
+	expect(t, read(s, "f"), O{"content": "\uFEFFé\r\n", "binary": false})
+	expect(t, s.Call("grep", O{"pattern": "^é$"}), O{"matches.0.line": 1})
+	s.Sh(`printf 'caf\xe9' >f`)
+	expect(t, read(s, "f"), O{"lossy": true})
+	s.Refused("conflict", "charset", "edit", edits(edit("f", "caf", "é")))
+}
+
+func TestGrepAndList(t *testing.T) {
+	s := connect(t)
+	s.Sh(`mkdir -p src/deep built .git; echo built/ >.gitignore; echo Needle | tee built/x .git/x src.txt; printf 'a\r\nneedle\r\nb\n' >src/a.go
+		printf 'needle\0' >src/bin; (head -c 2000000 /dev/zero | tr '\0' x; echo needle) >src/deep/long.js`)
+	found := s.Call("grep", O{"pattern": "needle$", "ignore_case": true, "context": 1})
+	same(t, column(found.List("matches"), "path"), "src.txt src/a.go src/deep/long.js")
+	expect(t, found, O{"matches.1": O{"path": "src/a.go", "line": 2, "text": "needle", "before": []string{"a"}, "after": []string{"b"}}, "matches.2.text": Part("xneedle"), "truncated": false})
+	expect(t, s.Call("grep", O{"pattern": "eedle", "limit": 2}), O{"truncated": true, "matches.2": nil})
+	expect(t, s.Call("grep", O{"pattern": "eedle", "glob": "*.go", "limit": 1}), O{"truncated": false, "matches.0.path": "src/a.go"})
+	expect(t, s.Call("grep", O{"pattern": "eedle", "path": "built"}), O{"matches.0.path": "built/x"})
+	expect(t, s.Call("grep", O{"pattern": "(", "literal": true}), O{"matches": []O{}})
+	s.Refused("invalid", "literal", "grep", O{"pattern": "("})
+	for want, arguments := range map[string]O{
+		".gitignore src src.txt src/a.go src/bin src/deep src/deep/long.js": {}, ".gitignore built src src.txt": {"depth": 1, "ignored": true},
+		"src/deep/long.js": {"path": "src", "glob": "deep/*.{js,ts}"}, ".gitignore src": {"limit": 2},
+	} {
+		same(t, column(s.Call("list", arguments).List("entries"), "path"), want)
+	}
+	expect(t, s.Call("list", O{"path": "src.txt"}), O{"entries.0.type": "file", "entries.0.size": 7})
+}
+
+func TestMoveAndRemove(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir -p d/locked; echo a >a; echo b >b; touch d/locked/x; chmod 555 d/locked")
+	s.Refused("conflict", "overwrite", "move", O{"from": "a", "to": "b"})
+	s.Refused("invalid", "itself", "move", O{"from": "d", "to": "d/e"})
+	s.Refused("conflict", "recursive", "remove", O{"path": "d"})
+	s.Refused("invalid", "working directory", "remove", O{"path": ".", "recursive": true})
+	s.Refused("not_found", "nope", "remove", O{"path": "nope"})
+	s.Call("move", O{"from": "a", "to": "b", "overwrite": true})
+	s.Call("move", O{"from": "b", "to": "new/c"})
+	s.Call("remove", O{"path": "d", "recursive": true})
+	same(t, s.Sh("ls; cat new/c"), "new\na\n")
+}
+
+func TestWatchFollowsNewDirectoriesAndStops(t *testing.T) {
+	h, s := start(t)
+	watcher := h.Session("")
+	watch := watcher.Send("watch")
+	for round := range 2 {
+		ticking := s.Detach(fmt.Sprintf("echo junk >.gitignore; while :; do touch junk tick%d; rm tick%[1]d; sleep 0.01; done", round))
+		await := func(path, op string) {
+			for event := (O{}); event["path"] != path || event["op"] != op; event = watcher.Next(watch) {
+				lacks(t, event.Text("path"), "junk")
+			}
+		}
+		await(fmt.Sprint("tick", round), "remove")
+		s.Call("process_kill", ticking)
+		s.Call("write", O{"path": fmt.Sprint("new", round, "/deep/file"), "content": "x"})
+		await(fmt.Sprint("new", round, "/deep/file"), "create")
+		s.Call("workspace_stop")
+	}
+	watcher.Cancel(watch)
+	expect(t, watcher.Failure(watch), O{"code": "cancelled"})
+	expect(t, s.Call("workspace_info"), O{"state": "stopped"})
+}
+
+func TestUploadAndDownload(t *testing.T) {
+	h, s := start(t)
+	data, url := string(must(io.ReadAll(io.LimitReader(rand.Reader, 20<<20)))), "/v1/workspaces/default/files/in/a%20%25%22b.html"
+	expect(t, decoded(h.HTTP("PUT", url, strings.NewReader(data))), O{"status": 200, "result.size": len(data)})
+	same(t, s.Sh("ls in"), "a %\"b.html\n")
+	broken := rawConnection(t, h, "PUT "+url+" HTTP/1.1\r\n"+authorized+"Content-Length: 100\r\n\r\nhalf")
+	eventually(t, "the upload begins", func() bool { return s.Sh("ls -A in | wc -l") == "2\n" })
+	broken.Close()
+	eventually(t, "it is cleared away", func() bool { return s.Sh("ls -A in | wc -l") == "1\n" })
+	reply := h.HTTP("GET", url, nil)
+	same(t, reply.Body == data, true)
+	same(t, reply.Header.Get("Content-Type"), "application/octet-stream")
+	has(t, reply.Header.Get("Content-Disposition"), "attachment")
+	same(t, h.HTTP("GET", url+"x", nil).Status, 404)
+}

@@ -1,0 +1,129 @@
+package server_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"sandhub/hub"
+	"sandhub/hub/sandbox"
+	"sandhub/server/hubtest"
+)
+
+type (
+	O       = hubtest.Object
+	Part    = hubtest.Part
+	Options = hubtest.Options
+)
+
+var (
+	expect     = hubtest.Expect
+	eventually = hubtest.Eventually
+)
+
+func TestMain(m *testing.M) { hubtest.Main(m) }
+
+// start returns a hub, and a session in its default workspace.
+func start(t *testing.T, options ...Options) (*hubtest.Hub, *hubtest.Session) {
+	t.Helper()
+	h := hubtest.Start(t, options...)
+	return h, h.Session("")
+}
+
+// connect is start for a test that needs only the session.
+func connect(t *testing.T, options ...Options) *hubtest.Session {
+	t.Helper()
+	_, s := start(t, options...)
+	return s
+}
+
+// inNew returns a session in a new workspace.
+func inNew(h *hubtest.Hub, settings O) *hubtest.Session {
+	return h.Session("workspace=" + h.Session("").Call("workspace_create", settings).Text("id"))
+}
+
+var bwrapWorks = sync.OnceValue(func() bool { return exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true").Run() == nil })
+
+// under returns the options of a hub with a backend, which the test needs.
+func under(t *testing.T, backend sandbox.Backend) Options {
+	t.Helper()
+	if backend == sandbox.Bwrap && !bwrapWorks() || backend == sandbox.Landlock && sandbox.LandlockProblem() != nil {
+		hubtest.Missing(t, "a working "+string(backend))
+	}
+	return Options{Hub: hub.Config{Sandbox: backend}}
+}
+
+func same[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %.400v, want %.400v", any(got), any(want))
+	}
+}
+
+func has(t *testing.T, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("no %q in %.600q", part, text)
+	}
+}
+
+func lacks(t *testing.T, text, part string) {
+	t.Helper()
+	if strings.Contains(text, part) {
+		t.Errorf("%q is in %.600q", part, text)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// gate is a script that waits until a test has made the file "go".
+const gate = "until [ -e go ]; do sleep 0.01; done; "
+
+// sleepers counts the host's processes that are "sleep SECONDS". Each test has its own number.
+func sleepers(seconds string) (count int) {
+	for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline")) {
+		if line, _ := os.ReadFile(path); string(line) == "sleep\x00"+seconds+"\x00" {
+			count++
+		}
+	}
+	return count
+}
+
+func awaitSleepers(t *testing.T, seconds string, count int) {
+	t.Helper()
+	eventually(t, "the right number of processes sleep for "+seconds, func() bool { return sleepers(seconds) == count })
+}
+
+// column joins one field of the objects in a list.
+func column(list []O, field string) string {
+	var texts []string
+	for _, item := range list {
+		texts = append(texts, item.Text(field))
+	}
+	return strings.Join(texts, " ")
+}
+
+func promises(h *hubtest.Hub, promise sandbox.Promise) bool {
+	return slices.Contains(h.Core.Backend().Promises(), promise)
+}
+
+var withHostNetwork = Options{Hub: hub.Config{Network: &hub.Network{Mode: hub.HostNetwork}}}
+
+func openDescriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
+
+func otherPythons(t *testing.T) []string {
+	pythons := filepath.SplitList(os.Getenv("PYTHONS"))
+	if len(pythons) == 0 {
+		hubtest.Missing(t, "other interpreters, listed in PYTHONS")
+	}
+	return pythons
+}

@@ -1,0 +1,180 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"sandhub/hub/egress"
+	"sandhub/hub/sandbox"
+	"sandhub/server/hubtest"
+)
+
+// world is an internet of two servers on loopback. Its dialler knows no other place.
+func world(t *testing.T) (_ Options, plain *httptest.Server) {
+	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "hello from %s", r.Host) })
+	plain, secure := httptest.NewServer(greet), httptest.NewTLSServer(greet)
+	t.Cleanup(plain.Close)
+	t.Cleanup(secure.Close)
+	options := under(t, sandbox.Bwrap)
+	options.Hub.Outside = egress.Outside{
+		Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
+			if host == "rebound.test" {
+				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+			}
+			return []netip.Addr{netip.MustParseAddr("1.2.3.4")}, nil
+		},
+		Dial: func(_ context.Context, address string) (net.Conn, error) {
+			if server := map[string]*httptest.Server{"1.2.3.4:80": plain, "1.2.3.4:443": secure}[address]; server != nil {
+				return net.Dial("tcp", server.Listener.Addr().String())
+			}
+			t.Errorf("the proxy dialled %s", address)
+			return nil, errors.ErrUnsupported
+		},
+		Upstream: http.ProxyURL(nil), Own: func() []netip.Addr { return nil },
+	}
+	return options, plain
+}
+
+func TestTheProxyFollowsTheWorkspacesNetwork(t *testing.T) {
+	hubtest.Need(t, "curl", "--version")
+	options, plain := world(t)
+	h, s := start(t, options)
+	fetch := func(address string) O { return s.Exec("curl -fsSk --noproxy '' " + address) }
+	expect(t, s.Call("workspace_info"), O{"network": "public"})
+	expect(t, fetch("http://a.test/"), O{"stdout": "hello from a.test"})
+	expect(t, fetch("https://a.test/"), O{"stdout": "hello from a.test"})
+	expect(t, s.Cell("import urllib.request as u; u.urlopen('http://a.test').read()"), O{"value": "b'hello from a.test'"})
+	for _, address := range []string{plain.URL, "https://rebound.test/"} {
+		expect(t, fetch(address), O{"success": false, "stderr": Part("not a public one")})
+	}
+
+	s.Call("workspace_update", O{"network": []string{"*.good.test", "exact.test:443"}})
+	for address, allowed := range map[string]bool{"http://x.good.test": true, "https://exact.test": true, "http://exact.test": false, "http://notgood.test": false} {
+		expect(t, fetch(address), O{"success": allowed})
+	}
+	s.Refused("invalid", "no host", "workspace_update", O{"network": []string{"https://a.test/"}})
+	s.Refused("invalid", "public", "workspace_update", O{"network": "open"})
+
+	s.Call("workspace_update", O{"network": "none"})
+	watcher := h.Session("")
+	feed := watcher.Send("events")
+	held := s.Send("kernel_run", O{"code": "input(); u.urlopen('https://a.test')", "allow_input": true})
+	s.Next(held)
+	watcher.Next(feed)
+	s.Call("kernel_input", O{"text": ""})
+	expect(t, s.Result(held), O{"status": "error", "stderr": Part("a.test:443 was refused: this workspace has no network")})
+	event := watcher.Next(feed)
+	for event["kind"] != "network" {
+		event = watcher.Next(feed)
+	}
+	expect(t, event, O{"state": "refused", "summary": Part("workspace_update")})
+}
+
+func TestPackageToolsUseTheProxy(t *testing.T) {
+	options, _ := world(t)
+	s := connect(t, options)
+	s.Call("workspace_update", O{"network": []string{"other.test"}})
+	for _, c := range [][]string{
+		{"git ls-remote https://git.test/a", "git", "--version"},
+		{"python3 -m pip download --retries 0 -i https://pip.test/ a", "python3", "-m", "pip", "--version"},
+		{"npm view --fetch-retries 0 --registry https://npm.test/ a", "npm", "--version"},
+	} {
+		hubtest.Need(t, c[1:]...)
+		expect(t, s.Exec(c[0]), O{"stderr": Part(".test:443 was refused")})
+	}
+}
+
+const mirror = `import http.server as h
+class Mirror(h.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["Upgrade"]:
+            self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+            self.wfile.write(self.rfile.readline().upper())
+            return
+        self.send_response(200); self.end_headers(); self.wfile.write(f"{self.path}\n{self.headers}".encode())
+h.HTTPServer(("127.0.0.1", 8125), Mirror).serve_forever()`
+
+func TestAPortHasAnOriginOfItsOwn(t *testing.T) {
+	h, s := start(t, under(t, sandbox.Bwrap))
+	s.Call("process_wait", s.Detach(`python3 -c "$CODE"`, O{"env": O{"CODE": mirror}}), patiently, O{"port": 8125})
+	ports := s.Call("port_list")
+	expect(t, ports, O{"ports.0.port": 8125, "ports.1": nil})
+	host := must(url.Parse(ports.Text("ports.0.url"))).Host
+	has(t, host, ".localhost:")
+
+	page := h.HTTP("GET", "/v1/tools?a=1&token="+hubtest.Token, nil, "Host", host, "Referer", h.URL+"/?token="+hubtest.Token).Body
+	has(t, page, "/v1/tools?a=1\n")
+	lacks(t, page, hubtest.Token)
+	has(t, h.HTTP("GET", "/", nil, "Host", host, "Authorization", "Bearer its-own").Body, "its-own")
+	same(t, h.HTTP("GET", "/", nil, "Host", strings.Replace(host, "8125", "8126", 1)).Status, 404)
+	same(t, h.HTTP("GET", "/v1/tools", nil, "Origin", "http://"+host).Status, 403)
+	viewer := h.Session("token=" + s.Call("token_create", O{"read_only": true}).Text("token"))
+	expect(t, viewer.Call("port_list"), O{"ports.0": O{"port": 8125}})
+
+	h.Stop()
+	h.Start()
+	conn := rawConnection(t, h, "GET / HTTP/1.1\r\nHost: "+host+"\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	has(t, string(must(io.ReadAll(io.LimitReader(conn, 12)))), "101")
+	fmt.Fprintln(conn, "woken")
+	has(t, string(must(io.ReadAll(conn))), "WOKEN")
+}
+
+func TestAScopedTokenSeesOneWorkspaceOnEveryRoute(t *testing.T) {
+	h, admin := start(t)
+	admin.Call("workspace_create", O{"name": "own"})
+	grant := admin.Call("token_create", O{"workspace": "own", "name": "agent"})
+	secret := grant.Text("token")
+	agent := h.Session("token=" + secret)
+	agent.Sh("touch mine", O{"key": "k"})
+	admin.Sh("test -e mine", O{"workspace": "own", "key": "k"})
+	same(t, column(agent.Call("workspace_list").List("workspaces"), "name"), "own")
+	expect(t, admin.Call("history", O{"workspace": "own", "search": "touch"}), O{"calls.0.by": "agent"})
+	for _, workspace := range []string{"default", "missing"} {
+		outside := O{"cmd": "true", "workspace": workspace}
+		agent.Refused("forbidden", "alone", "exec", outside)
+		expect(t, agent.Call("batch", O{"calls": []O{{"tool": "exec", "arguments": outside}}}), O{"answers.0.error.code": "forbidden"})
+		same(t, h.HTTP("GET", "/v1/workspaces/"+workspace+"/files/a", nil, "Authorization", "Bearer "+secret).Status, 403)
+	}
+	for _, tool := range []string{"workspace_create", "workspace_update", "workspace_delete", "token_create", "token_list", "token_revoke"} {
+		agent.Refused("forbidden", "admin", tool)
+	}
+	same(t, h.HTTP("GET", "/metrics", nil, "Authorization", "Bearer "+secret).Status, 403)
+
+	reader := admin.Call("token_create", O{"workspace": "own", "read_only": true}).Text("token")
+	viewer := h.Session("token=" + reader)
+	offered := column(viewer.Call("tools").List("tools"), "name") + " "
+	for _, tool := range admin.Call("tools").List("tools") {
+		if name := tool.Text("name"); tool["read_only"] == false && name != "batch" {
+			viewer.Refused("forbidden", "", name)
+			lacks(t, " "+offered, " "+name+" ")
+		}
+	}
+	expect(t, viewer.Call("batch", O{"calls": []O{{"tool": "list"}, {"tool": "workspace_stop"}}}), O{"answers.0.result.entries.0.path": "mine", "answers.1.error.code": "forbidden"})
+	same(t, h.HTTP("PUT", "/v1/workspaces/own/files/a", nil, "Authorization", "Bearer "+reader).Status, 403)
+	h.Session("mode=pty&token=" + reader).ReadUntil("read-only")
+
+	h.Stop()
+	lacks(t, string(must(os.ReadFile(h.Core.DataDir()+"/sandhub.db")))+h.Log(), secret)
+	h.Start()
+	admin, agent = h.Session(""), h.Session("token="+secret)
+	call := agent.Send("exec", O{"cmd": "sleep 7601", "key": "long"})
+	awaitSleepers(t, "7601", 1)
+	admin.Call("token_revoke", O{"id": grant["id"]})
+	expect(t, agent.Failure(call), O{"code": "unauthorized"})
+	awaitSleepers(t, "7601", 0)
+	same(t, h.HTTP("GET", "/v1/tools", nil, "Authorization", "Bearer "+secret).Status, 401)
+	expect(t, admin.Call("token_list"), O{"tokens.0.read_only": true, "tokens.0.token": nil, "tokens.1": nil})
+
+	brief := h.Session("token=" + admin.Call("token_create", O{"ttl_ms": 3000}).Text("token"))
+	expect(t, brief.Failure(nil), O{"code": "unauthorized"})
+}
