@@ -1,0 +1,148 @@
+package client
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"strconv"
+
+	"sandhub/session/wire"
+)
+
+// maxRemembered is more events than the hub keeps of a call.
+const maxRemembered = 1 << 16
+
+// place is how far a call's events have been delivered. After a reconnection the hub sends all that
+// it has kept of them again, and place tells the old from the new.
+type place struct {
+	delivered int
+	next      map[string]int64 // by stream
+	// retries counts the times that a job has started over, and replayed those of this connection.
+	retries, replayed int
+	// Events without offsets are known by their content. old holds those that may yet come again.
+	seen, old map[[sha256.Size]byte]int
+}
+
+// rewind prepares for a new connection.
+func (p *place) rewind() {
+	if p.next == nil {
+		p.next, p.seen = map[string]int64{}, map[[sha256.Size]byte]int{}
+	}
+	p.replayed, p.old = 0, maps.Clone(p.seen)
+}
+
+// resume returns the arguments of a process_attach that starts here.
+func (p *place) resume(arguments json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(arguments, &fields) != nil || fields == nil {
+		return arguments
+	}
+	for i, name := range []string{"since", "since_err"} {
+		if next, ok := p.next[wire.Streams[i]]; ok {
+			fields[name] = strconv.AppendInt(nil, next, 10)
+		}
+	}
+	resumed, _ := wire.Marshal(fields) // it was JSON a moment ago
+	return resumed
+}
+
+// admit returns what is new of an event, or nil. encoded is the event as it came.
+func (p *place) admit(event wire.Event, encoded []byte) (wire.Event, error) {
+	switch e := event.(type) {
+	case nil:
+		return nil, nil
+	case wire.Output:
+		next := p.next[e.Stream]
+		if p.replayed < p.retries || e.Next <= next && e.Offset < e.Next {
+			return nil, nil
+		}
+		if had := next - e.Offset; had > 0 && int64(len(e.Data)) == e.Next-e.Offset {
+			e.Offset, e.Data = next, e.Data[had:]
+		}
+		event, p.next[e.Stream] = e, e.Next
+	case wire.Gap:
+		if p.replayed < p.retries {
+			return nil, wire.Unavailable.Errorf("the connection broke, and the hub no longer has enough of the job's output to tell its attempts apart; run it again")
+		}
+		if e.From = max(e.From, p.next[e.Stream]); e.From >= e.To {
+			return nil, nil
+		}
+		event, p.next[e.Stream] = e, e.To
+	case wire.Retrying:
+		if p.replayed = e.Attempt - 1; p.replayed <= p.retries {
+			return nil, nil
+		}
+		p.retries = p.replayed
+		clear(p.next)
+	case wire.Change: // never sent again
+	default:
+		if p.repeats(encoded) {
+			return nil, nil
+		}
+	}
+	if _, unordered := event.(wire.Activity); !unordered {
+		p.old = nil // all that follows something new is new
+	}
+	p.delivered++
+	return event, nil
+}
+
+func (p *place) repeats(encoded []byte) bool {
+	sum := sha256.Sum256(encoded)
+	if p.old[sum] > 0 {
+		p.old[sum]--
+		return true
+	}
+	if len(p.seen) == maxRemembered {
+		clear(p.seen)
+	}
+	p.seen[sum]++
+	return false
+}
+
+// missed returns the event that says that a feed, which has no replay, was interrupted.
+func missed(tool string) wire.Event {
+	switch tool {
+	case "watch":
+		return wire.Change{Op: "overflow"}
+	case "events":
+		return wire.Activity{Missed: 1}
+	}
+	return nil
+}
+
+// decodeEvent returns nil for an event that this client does not know.
+func decodeEvent(name string, head, data []byte) wire.Event {
+	switch name {
+	case "output":
+		output, ok := decodeAs[wire.Output](head).(wire.Output)
+		if !ok {
+			return nil
+		}
+		output.Data = data
+		return output
+	case "gap":
+		return decodeAs[wire.Gap](head)
+	case "started":
+		return decodeAs[wire.Started](head)
+	case "retry":
+		return decodeAs[wire.Retrying](head)
+	case "display":
+		return decodeAs[wire.Display](head)
+	case "input_request":
+		return decodeAs[wire.InputRequest](head)
+	case "change":
+		return decodeAs[wire.Change](head)
+	case "activity":
+		return decodeAs[wire.Activity](head)
+	}
+	return nil
+}
+
+func decodeAs[E wire.Event](head []byte) wire.Event {
+	var event E
+	if json.Unmarshal(head, &event) != nil {
+		return nil
+	}
+	return event
+}
