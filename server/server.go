@@ -111,6 +111,7 @@ func (s *server) routes() http.Handler {
 	e.POST("/v1/tools/:name", s.callTool, s.authorize)
 	e.GET("/v1/workspaces/:workspace/files/*", s.download, s.authorize)
 	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize)
+	s.mountMCP(e)
 	return e
 }
 

@@ -1,0 +1,171 @@
+// Package mcp shows a hub's tools to a client of the Model Context Protocol. It holds no tool's
+// logic: it chooses tools, fits their schemas and answers to a model, and passes calls on.
+//
+// It keeps no list of tools. Each request asks the hub, so rights and skills are never out of date.
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sandhub/session/wire"
+)
+
+const (
+	firstProgress = time.Second
+	progressEvery = 5 * time.Second
+	rewatchAfter  = 2 * time.Second
+)
+
+const instructions = "These tools work in a sandbox: a confined Linux workspace whose files, processes and interpreters last between calls. " +
+	"Paths are relative to its working directory. Use exec for commands, with detach for servers and other long work, " +
+	"and kernel_run for code whose variables should stay. Long output is cut, and the answer says how to read the rest."
+
+// Hub makes one call of a tool, and ends it when ctx ends. event may be nil. What the hub refuses is a *wire.Error.
+type Hub func(ctx context.Context, tool string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error)
+
+// View is what one client sees of a hub.
+type View struct {
+	Hub Hub
+	// All offers every tool with every argument. Without it, a client can reach no other workspace
+	// and no setting, whatever the token behind Hub allows.
+	All bool
+	// Version is the server's. By default it is the module's.
+	Version string
+}
+
+// Serve speaks MCP over a pair of streams, until the input or ctx ends. Calls end with it.
+func (v View) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	server := v.server(ctx)
+	watcher.Go(func() { v.watchSkills(ctx, func() { announce(server) }) })
+	err := server.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: wire.MaxMessage})
+	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// server returns a server whose calls end with life, if not before.
+func (v View) server(life context.Context) *sdk.Server {
+	if info, ok := debug.ReadBuildInfo(); ok && v.Version == "" {
+		v.Version = info.Main.Version
+	}
+	server := sdk.NewServer(&sdk.Implementation{Name: "sandhub", Version: cmp.Or(v.Version, "unknown")}, &sdk.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
+	})
+	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(request context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			ctx, cancel := context.WithCancel(life)
+			defer cancel()
+			defer context.AfterFunc(request, cancel)()
+			switch req := req.(type) {
+			case *sdk.ListToolsRequest:
+				return v.list(ctx)
+			case *sdk.CallToolRequest:
+				defer reportProgress(request, req)()
+				return v.call(ctx, req.Params.Name, req.Params.Arguments)
+			}
+			return next(request, method, req)
+		}
+	})
+	return server
+}
+
+// announce tells clients that the tools have changed. The SDK does that only when its own list
+// changes, which no client sees here.
+func announce(server *sdk.Server) {
+	server.AddTool(&sdk.Tool{Name: "changed", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+}
+
+// watchSkills calls changed whenever the skills may have changed, until ctx ends.
+func (v View) watchSkills(ctx context.Context, changed func()) {
+	for ctx.Err() == nil {
+		_, _ = v.Hub(ctx, "events", nil, func(event wire.Event) { // the next call reports a hub that is gone
+			if activity, ok := event.(wire.Activity); ok && (activity.Kind == "skill" || activity.Missed > 0) {
+				changed()
+			}
+		})
+		select {
+		case <-time.After(rewatchAfter):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (v View) list(ctx context.Context) (sdk.Result, error) {
+	tools, err := v.offered(ctx)
+	if err != nil {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+	}
+	list := &sdk.ListToolsResult{Tools: []*sdk.Tool{}, Cacheable: sdk.Cacheable{CacheScope: "private"}}
+	for _, tool := range tools {
+		list.Tools = append(list.Tools, v.describe(tool))
+	}
+	return list, nil
+}
+
+func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk.Result, error) {
+	skill := false
+	if !isCore(name) {
+		tool, err := v.find(ctx, name)
+		if err != nil {
+			return failure(err), nil
+		}
+		if tool == nil {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("no tool %.100q is offered; tools/list names those that are", name)}
+		}
+		skill = isSkill(*tool)
+	}
+	kind := name
+	if skill {
+		kind = skillKind
+	}
+	args, err := v.arguments(kind, given)
+	if err != nil {
+		return failure(err), nil
+	}
+	result, err := v.Hub(ctx, name, args.encode(), nil)
+	if err != nil {
+		return failure(err), nil
+	}
+	return answer(kind, args, result), nil
+}
+
+// reportProgress keeps a client from giving up on a long call, until stop is called.
+func reportProgress(ctx context.Context, req *sdk.CallToolRequest) (stop func()) {
+	token := req.Params.GetProgressToken()
+	if token == nil {
+		return func() {}
+	}
+	var reporter sync.WaitGroup
+	began, done := time.Now(), make(chan struct{})
+	reporter.Go(func() {
+		for pause := firstProgress; ; pause = progressEvery {
+			select {
+			case <-time.After(pause):
+			case <-done:
+				return
+			}
+			elapsed := time.Since(began).Round(time.Second)
+			_ = req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ // a client that has left ends the call
+				ProgressToken: token, Progress: elapsed.Seconds(), Message: fmt.Sprintf("%s has run for %v", req.Params.Name, elapsed),
+			})
+		}
+	})
+	return func() { close(done); reporter.Wait() }
+}

@@ -1,0 +1,207 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sandhub/session/wire"
+)
+
+// skillKind stands for any skill where a tool's name chooses its defaults and its text. No tool can have this name.
+const skillKind = "(skill)"
+
+// core is the tools that are offered by default, each with what a model should know beyond its description.
+var core = [...]struct{ name, advice string }{
+	{"exec", "Each call is a new bash, so cd and variables do not carry over. It is killed after 2 minutes, or timeout_ms. " +
+		"Start servers and watchers with detach, then use process_wait and process_output."},
+	{"kernel_run", "Use it for data work and for trying things step by step. Matplotlib figures come back as images."},
+	{"read", "Read several files in one call. A long file is cut, and the answer gives the offset to go on from."},
+	{"write", "To change part of a file, use edit."},
+	{"edit", "Each old must match the file exactly, with its indentation."},
+	{"grep", ""},
+	{"list", "Give depth or glob to keep the answer short."},
+	{"process_output", "It also reads the part of a job's or a cell's output that was cut."},
+	{"process_wait", "Use it in place of sleep, to know when a server is ready."},
+	{"process_write", "End a line with \\n."},
+	{"process_kill", ""},
+	{"process_list", ""},
+	{"port_list", ""},
+	{"skill_save", "Use it for a command that will be needed again, also in later conversations."},
+}
+
+var (
+	// liveTools and liveArguments work through events, for which MCP has no place.
+	liveTools     = []string{"process_attach", "events", "watch", "kernel_input"}
+	liveArguments = []string{"stream", "stdin_open", "allow_input"}
+	// rareArguments are left out of the default schemas, which a model reads in every conversation.
+	rareArguments = []string{"tree", "pty", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet"}
+)
+
+func coreIndex(name string) int {
+	return slices.IndexFunc(core[:], func(tool struct{ name, advice string }) bool { return tool.name == name })
+}
+
+func isCore(name string) bool { return coreIndex(name) >= 0 }
+
+// isSkill goes by the schema, which for a built-in tool is titled with its type. A list of names
+// would take the new tools of a later hub for skills, and offer them.
+func isSkill(tool wire.Tool) bool {
+	var schema struct{ Title string }
+	return json.Unmarshal(tool.InputSchema, &schema) == nil && schema.Title == ""
+}
+
+func (v View) offered(ctx context.Context) ([]wire.Tool, error) {
+	var list wire.Tools
+	encoded, err := v.Hub(ctx, "tools", nil, nil)
+	if err == nil {
+		err = json.Unmarshal(encoded, &list)
+	}
+	return slices.DeleteFunc(list.Tools, func(tool wire.Tool) bool {
+		return !isSkill(tool) && (slices.Contains(liveTools, tool.Name) || !v.All && !isCore(tool.Name))
+	}), err
+}
+
+// find returns nil if no such tool is offered.
+func (v View) find(ctx context.Context, name string) (*wire.Tool, error) {
+	tools, err := v.offered(ctx)
+	if i := slices.IndexFunc(tools, func(tool wire.Tool) bool { return tool.Name == name }); i >= 0 {
+		return &tools[i], nil
+	}
+	return nil, err
+}
+
+func (v View) describe(tool wire.Tool) *sdk.Tool {
+	schema, _ := decodeObject(tool.InputSchema) // the hub made it
+	properties, _ := schema["properties"].(object)
+	hidden := []string{"workspace", "tree"}
+	if v.All {
+		hidden = nil
+	}
+	if !isSkill(tool) {
+		if hidden = append(hidden, liveArguments...); !v.All {
+			hidden = append(hidden, rareArguments...)
+		}
+		for name, value := range defaults(tool.Name) {
+			if property, ok := properties[name].(object); ok {
+				property["default"] = value
+			}
+		}
+		if property, ok := properties["max_bytes"].(object); ok {
+			property["description"] = "the most bytes to give of each stream"
+		}
+		if i := coreIndex(tool.Name); i >= 0 && core[i].advice != "" {
+			tool.Description += " " + core[i].advice
+		}
+	}
+	for _, name := range hidden {
+		delete(properties, name)
+	}
+	return &sdk.Tool{
+		Name: tool.Name, Description: tool.Description, InputSchema: v.plain(schema),
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.ReadOnly},
+	}
+}
+
+// plain rewrites a schema in the part of JSON Schema that model providers agree on: no boolean
+// schemas, no notes for other readers, and by default no choice of types.
+func (v View) plain(value any) object {
+	schema, ok := value.(object)
+	if !ok {
+		return object{"type": "object"}
+	}
+	delete(schema, "title")
+	delete(schema, "$comment")
+	if options, ok := schema["anyOf"].([]any); ok && !v.All {
+		delete(schema, "anyOf")
+		if schema["type"] = v.plain(options[0])["type"]; schema["description"] == "a bash script, or an array to run without a shell" {
+			schema["description"] = "a bash script"
+		}
+	} else if !ok && schema["type"] == nil {
+		schema["type"] = "object"
+	}
+	if _, boolean := schema["additionalProperties"].(bool); boolean {
+		delete(schema, "additionalProperties")
+	}
+	for _, name := range []string{"items", "additionalProperties"} {
+		if inner, ok := schema[name]; ok {
+			schema[name] = v.plain(inner)
+		}
+	}
+	properties, _ := schema["properties"].(object)
+	for name, property := range properties {
+		properties[name] = v.plain(property)
+	}
+	return schema
+}
+
+// defaults returns the arguments that keep a tool's answer to a size that suits a model.
+func defaults(kind string) object {
+	switch kind {
+	case "exec", "kernel_run", "process_output":
+		return object{"max_bytes": streamBudget, "clean": true}
+	case "execute":
+		return object{"max_bytes": streamBudget}
+	case "grep":
+		return object{"limit": 100}
+	case "list":
+		return object{"limit": 300}
+	case "history":
+		return object{"limit": 30}
+	}
+	return nil
+}
+
+// arguments are those of one call, with the defaults.
+type arguments struct {
+	fields object
+	// exact says that the client has chosen the size or the bytes of the answer, so it is not cut again.
+	exact bool
+}
+
+func (a arguments) encode() json.RawMessage {
+	encoded, _ := wire.Marshal(a.fields) // it was decoded from JSON
+	return encoded
+}
+
+func (v View) arguments(kind string, given json.RawMessage) (arguments, error) {
+	fields, err := decodeObject(given)
+	if err != nil {
+		return arguments{}, wire.Invalid.Errorf(`the arguments must be one JSON object, such as {"cmd": "ls"}`)
+	}
+	if fields["workspace"] != nil && !v.All {
+		return arguments{}, wire.Forbidden.Errorf("these tools work in one workspace; leave workspace out")
+	}
+	if kind == skillKind {
+		return arguments{fields: fields}, nil
+	}
+	for _, name := range liveArguments {
+		if fields[name] == true {
+			return arguments{}, wire.Invalid.Errorf(`%s needs events, which MCP does not carry; leave it out, or use "detach": true with process_write and process_output`, name)
+		}
+	}
+	binary := fields["encoding"] == "base64"
+	args := arguments{fields: fields, exact: binary || fields["max_bytes"] != nil}
+	for name, value := range defaults(kind) {
+		if fields[name] == nil && (name != "clean" || !binary) {
+			fields[name] = value
+		}
+	}
+	return args, nil
+}
+
+type object = map[string]any
+
+// decodeObject keeps numbers as they are written, and takes nothing and null for an empty object.
+func decodeObject(encoded json.RawMessage) (fields object, err error) {
+	decoder := json.NewDecoder(bytes.NewReader([]byte(cmp.Or(string(encoded), "null"))))
+	decoder.UseNumber()
+	if err = decoder.Decode(&fields); fields == nil {
+		fields = object{}
+	}
+	return fields, err
+}
