@@ -1,18 +1,56 @@
-// Package cli is the command line.
+// Package cli is the command line. Apart from those that run a hub, its commands are clients like any other.
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
 
+// Version is set by a release's build. Without it, the version is the module's.
+var Version string
+
+// A flag is also an environment variable unless it says env:"-", as those of a single call must:
+// SANDHUB_DIR is meant for serve.
 type commands struct {
-	Serve  serveCommand  `cmd:"" help:"Start a hub."`
-	Doctor doctorCommand `cmd:"" help:"Say what this machine can enforce, and which interpreters it has."`
+	Serve     serveCommand     `cmd:"" help:"Start a hub."`
+	MCP       mcpCommand       `cmd:"" name:"mcp" help:"Serve MCP on standard input and output, for an agent. It starts a hub if none runs."`
+	Exec      execCommand      `cmd:"" help:"Run a command in the sandbox, as if it were local."`
+	Shell     shellCommand     `cmd:"" help:"Open a terminal in the sandbox."`
+	Run       runCommand       `cmd:"" help:"Run code in an interpreter that keeps its state, or open its prompt."`
+	Ps        psCommand        `cmd:"" help:"List detached processes."`
+	Logs      logsCommand      `cmd:"" help:"Print a process's output."`
+	Kill      killCommand      `cmd:"" help:"End processes, or send them a signal."`
+	Cp        cpCommand        `cmd:"" help:"Copy a file or a directory into or out of the sandbox."`
+	Workspace workspaceCommand `cmd:"" help:"List, create, change and delete workspaces."`
+	Token     tokenCommand     `cmd:"" help:"List, create and revoke tokens for one workspace."`
+	History   historyCommand   `cmd:"" help:"List a workspace's recent calls."`
+	Call      callCommand      `cmd:"" help:"Call any tool, and print its result as JSON."`
+	Doctor    doctorCommand    `cmd:"" help:"Say what this machine can enforce, and which interpreters it has."`
+	Version   versionCommand   `cmd:"" help:"Print the version."`
 }
+
+// The exit codes that are not a command's own. They are those of timeout(1) and of shells.
+const (
+	exitTimeout     = 124
+	exitHubFailure  = 125
+	exitInterrupted = 130
+	exitBrokenPipe  = 141
+)
+
+// exit is an error that chooses the exit code. Without a cause, nothing is printed.
+type exit struct {
+	code  int
+	cause error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.cause) }
 
 // Main runs a command, and returns the exit code.
 func Main(args []string) int {
@@ -21,20 +59,44 @@ func Main(args []string) int {
 		kong.Description("Sandboxed commands, terminals and interpreters, over one WebSocket."),
 		kong.DefaultEnvars("SANDHUB"),
 		kong.Vars{"data_dir": defaultDataDir()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "sandhub: %v; see sandhub --help\n", err)
+		name := "sandhub"
+		if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context != nil && failed.Context.Selected() != nil {
+			name += " " + failed.Context.Selected().Path()
+		}
+		warn("%v; see %s --help", err, name)
 		return 2
 	}
-	if err := command.Run(); err != nil {
-		fmt.Fprintln(os.Stderr, "sandhub:", err)
-		return 1
+	if err = command.Run(); err == nil {
+		return 0
 	}
-	return 0
+	ending, chosen := errors.AsType[exit](err)
+	switch {
+	case chosen:
+	case errors.Is(err, context.Canceled):
+		ending.code = exitInterrupted
+	default:
+		ending = exit{1, err}
+	}
+	if ending.cause != nil {
+		warn("%v", ending.cause)
+	}
+	return ending.code
+}
+
+// warn prints lines for a person. They may quote a sandbox, so they cannot steer the terminal.
+func warn(format string, args ...any) {
+	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	fmt.Fprintln(os.Stderr, "sandhub:", strings.Join(lines, "\n"))
 }
 
 func defaultDataDir() string {
@@ -43,4 +105,19 @@ func defaultDataDir() string {
 	}
 	home, _ := os.UserHomeDir()
 	return filepath.Join(home, ".local", "share", "sandhub")
+}
+
+type versionCommand struct{}
+
+// Run is called by kong.
+func (versionCommand) Run() error {
+	_, err := fmt.Println("sandhub", version())
+	return err
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
+		return info.Main.Version
+	}
+	return Version
 }

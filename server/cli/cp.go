@@ -1,0 +1,288 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/server/client"
+	"sandhub/session/wire"
+)
+
+type cpCommand struct {
+	From string `arg:"" help:"A file or a directory. In the sandbox it is :PATH, or WORKSPACE:PATH."`
+	To   string `arg:"" help:"Its new path, or a directory to put it in."`
+	placeFlags
+}
+
+// Help is called by kong.
+func (*cpCommand) Help() string {
+	return "As with cp -r, DIR/. copies what a directory holds. Write a local path that has a colon as ./a:b."
+}
+
+// splitRemote takes WORKSPACE:PATH apart. As for scp, a slash before the colon makes it a local path.
+func splitRemote(argument string) (workspace, name string, remote bool) {
+	workspace, name, remote = strings.Cut(argument, ":")
+	if !remote || strings.Contains(workspace, "/") {
+		return "", argument, false
+	}
+	return workspace, cmp.Or(name, "."), true
+}
+
+// Run is called by kong.
+func (c *cpCommand) Run() error {
+	source, from, out := splitRemote(c.From)
+	target, to, in := splitRemote(c.To)
+	if in == out {
+		return errors.New("exactly one of the paths must be in the sandbox, as in: sandhub cp report.csv :data/")
+	}
+	c.Workspace = cmp.Or(source, target, c.Workspace)
+	return c.with(func(ctx context.Context, hub *client.Client) error {
+		copying := copier{ctx, hub, newProgress(os.Stderr)}
+		defer copying.progress.finish()
+		if in {
+			return copying.in(from, to)
+		}
+		return copying.out(from, to)
+	})
+}
+
+// copier sends a file over HTTP, which takes any size. A directory goes through tar in the sandbox,
+// which keeps modes, links and empty directories, and costs no round trip for each file.
+type copier struct {
+	ctx      context.Context
+	hub      *client.Client
+	progress *progress
+}
+
+// nameIn returns the name that a source gets inside a directory: "." if only its content is meant.
+func nameIn(source string) string {
+	if name := path.Base(source); name != ".." && name != "/" {
+		return name
+	}
+	return "."
+}
+
+func (c copier) in(from, to string) error {
+	source, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	target, err := c.stat(to)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if target.dir || strings.HasSuffix(to, "/") {
+		to += "/" + nameIn(from)
+	}
+	if source.IsDir() {
+		return c.directoryIn(from, to)
+	}
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	c.progress.total = source.Size()
+	if err := c.hub.Upload(c.ctx, to, io.TeeReader(file, c.progress)); err != nil || !source.Mode().IsRegular() {
+		return err
+	}
+	_, err = c.run("chmod", fmt.Sprintf("%o", source.Mode().Perm()), "--", to)
+	return err
+}
+
+func (c copier) directoryIn(from, to string) error {
+	if _, err := c.run("mkdir", "-p", "--", to); err != nil {
+		return err
+	}
+	c.progress.total = treeSize(from)
+	var packing sync.WaitGroup
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
+	args := tarJob(to, "-xpf", "-", "--no-same-owner")
+	args.StdinOpen = true
+	stream := client.Exec.Stream(ctx, c.hub, args)
+	var complaints lastWords
+	for event := range stream.Events() {
+		switch event := event.(type) {
+		case wire.Output:
+			_, _ = complaints.Write(event.Data)
+		case wire.Started:
+			packing.Go(func() {
+				stdin := c.hub.Stdin(ctx, wire.ProcessRef{ID: event.Process})
+				buffered := bufio.NewWriterSize(stdin, 1<<20)
+				err := pack(buffered, from, c.progress)
+				if err == nil {
+					err = cmp.Or(buffered.Flush(), stdin.Close())
+				}
+				if err != nil && !hasCode(err, wire.Conflict) { // or else tar has ended, and says why
+					cancel(err)
+				}
+			})
+		}
+	}
+	cancel(nil)
+	packing.Wait()
+	ran, err := stream.Result()
+	return cmp.Or(err, tarFailure(ran, complaints))
+}
+
+func (c copier) out(from, to string) error {
+	source, err := c.stat(from)
+	if err != nil {
+		return err
+	}
+	dir, name := filepath.Split(to)
+	if target, err := os.Stat(to); err == nil && target.IsDir() || name == "" {
+		dir, name = to, nameIn(from)
+	} else if err == nil && !source.dir && isDevice(to) {
+		return c.download(from, source, func(content io.Reader) error { return pour(to, content) })
+	}
+	if err := os.MkdirAll(cmp.Or(dir, "."), 0o777); err != nil {
+		return err
+	}
+	parent, err := os.OpenRoot(cmp.Or(dir, "."))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	if source.dir {
+		return c.directoryOut(from, parent, name)
+	}
+	if old, err := parent.Lstat(name); err == nil && old.Mode().IsRegular() {
+		source.mode = old.Mode().Perm()
+	}
+	return c.download(from, source, func(content io.Reader) error { return replaceFile(parent, name, source.mode, content) })
+}
+
+// isDevice reports whether a path must be written to, not replaced. Only under /dev, as /dev/stdout
+// is, can that be a link: elsewhere an earlier copy may have made it.
+func isDevice(name string) bool {
+	info, err := os.Lstat(name)
+	if err != nil || info.Mode().IsRegular() {
+		return false
+	}
+	dir, _ := filepath.Abs(filepath.Dir(name))
+	return info.Mode().Type() != fs.ModeSymlink || dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd"
+}
+
+func pour(device string, content io.Reader) error {
+	file, err := os.OpenFile(device, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return cmp.Or(err, file.Close())
+}
+
+func (c copier) download(from string, source remoteFile, save func(io.Reader) error) error {
+	content, err := c.hub.Download(c.ctx, from)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	c.progress.total = source.size
+	return save(io.TeeReader(content, c.progress))
+}
+
+func (c copier) directoryOut(from string, parent *os.Root, name string) error {
+	if err := makeDirectory(parent, name, 0o777); err != nil {
+		return err
+	}
+	destination, err := parent.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer destination.Close()
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
+	reader, writer := io.Pipe()
+	unpacked := make(chan error)
+	go func() {
+		err := unpack(reader, destination, c.progress)
+		if err == nil {
+			_, err = io.Copy(io.Discard, reader) // tar pads its end
+		}
+		reader.CloseWithError(err)
+		unpacked <- err
+	}()
+	var complaints lastWords
+	ran, err := client.Exec.Stream(ctx, c.hub, tarJob(from, "-cf", "-", ".")).Copy(writer, &complaints)
+	writer.Close()
+	if err == nil {
+		err = tarFailure(ran, complaints)
+	}
+	return cmp.Or(err, <-unpacked)
+}
+
+func tarJob(dir string, arguments ...string) wire.Exec {
+	args := wire.Exec{Cmd: wire.Cmd{Argv: append([]string{"tar"}, arguments...)}, Cwd: dir, TimeoutMS: millis(longestJob)}
+	args.Encoding = "base64"
+	return args
+}
+
+func tarFailure(ran wire.Ran, complaints lastWords) error {
+	switch {
+	case ran.Success:
+		return nil
+	case ran.TimedOut:
+		return fmt.Errorf("the copy is not complete, since a directory may take at most %v; pack it into one file, which may take any time", longestJob)
+	}
+	return fmt.Errorf("the copy is not complete, since tar failed in the sandbox: %s", strings.TrimSpace(string(complaints)))
+}
+
+// lastWords keeps the end of what is written to it.
+type lastWords []byte
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	*w = append(*w, data...)
+	*w = (*w)[max(0, len(*w)-2000):]
+	return len(data), nil
+}
+
+type remoteFile struct {
+	dir  bool
+	mode fs.FileMode
+	size int64
+}
+
+// stat describes a path of the tree. For a token that may run nothing, every path is a file.
+func (c copier) stat(name string) (remoteFile, error) {
+	if _, err := client.WorkspaceInfo.Call(c.ctx, c.hub, wire.Target{}); err != nil { // or else the next not_found could mean either
+		return remoteFile{}, err
+	}
+	if _, err := client.List.Call(c.ctx, c.hub, wire.List{Selection: wire.Selection{Path: name}, Depth: 1, Limit: 1}); hasCode(err, wire.NotFound) {
+		return remoteFile{}, fmt.Errorf("%s in the sandbox: %w", name, fs.ErrNotExist)
+	} else if err != nil {
+		return remoteFile{}, err
+	}
+	described, err := c.run("stat", "-L", "-c", "%f %s", "--", name)
+	if hasCode(err, wire.Forbidden) {
+		return remoteFile{mode: 0o666}, nil
+	}
+	var mode uint32
+	var size int64
+	if err == nil {
+		_, err = fmt.Sscanf(described, "%x %d", &mode, &size)
+	}
+	return remoteFile{mode&unix.S_IFMT == unix.S_IFDIR, fs.FileMode(mode).Perm(), size}, err
+}
+
+func (c copier) run(argv ...string) (string, error) {
+	ran, err := client.Exec.Call(c.ctx, c.hub, wire.Exec{Cmd: wire.Cmd{Argv: argv}})
+	if err == nil && !ran.Success {
+		err = fmt.Errorf("in the sandbox: %.2000s", strings.TrimSpace(ran.Stderr))
+	}
+	return ran.Stdout, err
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// input is standard input, with reads that end with a context. A read that has ended takes nothing
+// from the next reader, and the descriptor's mode, which the shell shares, stays as it is.
+type input struct{ ctx context.Context }
+
+func (in input) Read(buffer []byte) (int, error) {
+	const recheckMS = 20
+	for in.ctx.Err() == nil {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, recheckMS)
+		if ready > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+			return os.Stdin.Read(buffer)
+		}
+	}
+	return 0, context.Cause(in.ctx)
+}
+
+// readLine reads no further than the line's end, which it drops.
+func (in input) readLine() (string, error) {
+	var line []byte
+	for next := []byte{0}; ; line = append(line, next[0]) {
+		if _, err := io.ReadFull(in, next); err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
+			return "", err
+		} else if err != nil || next[0] == '\n' {
+			return string(line), nil
+		}
+	}
+}
+
+// inBackground reports whether reading standard input would stop this process, as it does a shell's background job.
+func inBackground() bool {
+	group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
+	return err == nil && group != unix.Getpgrp()
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// terminalSize is 80 by 24 for a terminal that has not been given one.
+func terminalSize() (cols, rows int) {
+	if cols, rows, err := term.GetSize(unix.Stdin); err == nil && cols > 0 && rows > 0 {
+		return cols, rows
+	}
+	return 80, 24
+}
+
+// rawTerminal passes every key on as it is typed, until restore is called.
+func rawTerminal() (restore func(), _ error) {
+	before, err := term.MakeRaw(unix.Stdin)
+	return func() { _ = term.Restore(unix.Stdin, before) }, err
+}

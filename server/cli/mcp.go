@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"sandhub/server/client"
+	"sandhub/server/mcp"
+	"sandhub/session/wire"
+)
+
+type mcpCommand struct {
+	All bool `env:"-" help:"Offer every tool that the token may call. With the admin token, that lets the agent reach any directory."`
+	placeFlags
+}
+
+// Help is called by kong.
+func (*mcpCommand) Help() string {
+	return "Without --url or --workspace, it works in the workspace on the current directory."
+}
+
+// Run is called by kong.
+func (c *mcpCommand) Run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	if c.URL == "" && c.Workspace == "" {
+		c.Workspace = "."
+	}
+	hub := &revivingHub{flags: c.placeFlags}
+	defer hub.close()
+	if _, err := hub.call(ctx, "workspace_info", nil, nil); err != nil {
+		return c.explain(err)
+	}
+	return mcp.View{Hub: hub.call, All: c.All, Version: version()}.Serve(ctx, os.Stdin, os.Stdout)
+}
+
+// revivingHub is a hub for a client that runs for days. If the local hub has gone, a call starts another.
+type revivingHub struct {
+	flags placeFlags
+
+	mu      sync.Mutex // held while connecting, which every call would have to wait for anyway
+	client  *client.Client
+	address string
+}
+
+func (h *revivingHub) call(ctx context.Context, tool string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error) {
+	hub, err := h.current(ctx, event == nil) // watching alone does not bring back a hub that its user has stopped
+	if err != nil {
+		return nil, err
+	}
+	stream := client.Tool[json.RawMessage, json.RawMessage](tool).Stream(ctx, hub, arguments)
+	for e := range stream.Events() {
+		if event != nil {
+			event(e)
+		}
+	}
+	return stream.Result()
+}
+
+func (h *revivingHub) current(ctx context.Context, revive bool) (*client.Client, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.client != nil && (h.flags.URL != "" || !revive || localURL(h.flags.DataDir) == h.address) {
+		return h.client, nil
+	}
+	if h.flags.URL == "" {
+		if err := h.flags.ensureHub(ctx); err != nil {
+			return nil, err
+		}
+	}
+	fresh, err := h.flags.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if h.client != nil {
+		h.client.Close()
+	}
+	h.client, h.address = fresh, localURL(h.flags.DataDir)
+	return fresh, nil
+}
+
+func (h *revivingHub) close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.client != nil {
+		h.client.Close()
+	}
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"sandhub/server/client"
+	"sandhub/session/wire"
+)
+
+type shellCommand struct {
+	Command []string `arg:"" optional:"" passthrough:"partial" help:"A program and its arguments. By default, bash."`
+	commandFlags
+}
+
+// Validate is called by kong.
+func (c *shellCommand) Validate() (err error) {
+	if c.Command, err = commandWords(c.Command); len(c.Command) == 0 {
+		c.Command = []string{"bash"}
+	}
+	return err
+}
+
+// Run is called by kong.
+func (c *shellCommand) Run() error {
+	args, err := c.exec(c.Command)
+	if err != nil {
+		return asHubFailure(err)
+	}
+	return asHubFailure(c.within(context.Background(), func(ctx context.Context, hub *client.Client) error {
+		if _, err := client.WorkspaceInfo.Call(ctx, hub, wire.Target{}); err != nil {
+			return err
+		}
+		if !isTerminal(os.Stdin) {
+			return errors.New(`shell needs a terminal; for a script, use "sandhub exec -- bash"`)
+		}
+		f := newForeground(ctx, hub)
+		defer f.close()
+		restore, err := rawTerminal()
+		if err != nil {
+			return err
+		}
+		defer restore()
+		resized := make(chan os.Signal, 1)
+		signal.Notify(resized, syscall.SIGWINCH)
+		defer signal.Stop(resized)
+		f.terminal = func(process wire.ProcessRef) { followSize(f.ctx, hub, process, resized) }
+		args.Pty = true
+		args.Cols, args.Rows = terminalSize()
+		ending, err := f.process(args)
+		f.lost = 0 // a flood that has scrolled by is no failure of a terminal
+		return f.exit(ending, err)
+	}))
+}
+
+func followSize(ctx context.Context, hub *client.Client, process wire.ProcessRef, resized <-chan os.Signal) {
+	for {
+		select {
+		case <-resized:
+			cols, rows := terminalSize()
+			_, _ = client.ProcessResize.Call(ctx, hub, wire.ProcessResize{ProcessRef: process, Cols: cols, Rows: rows}) // it may have ended
+		case <-ctx.Done():
+			return
+		}
+	}
+}
