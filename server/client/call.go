@@ -108,8 +108,8 @@ func (k *call) persist(ctx context.Context, attempt func(*link) error) error {
 }
 
 func (k *call) request() []byte {
-	request, _ := wire.Marshal(map[string]any{"id": 1, "tool": k.tool, "key": k.key, "arguments": k.arguments}) // all of it is JSON already
-	return request
+	tool, _ := json.Marshal(k.tool) // a string
+	return fmt.Appendf(nil, `{"id":1,"tool":%s,"key":"%s","arguments":%s}`, tool, k.key, k.arguments)
 }
 
 func (k *call) expired() bool {

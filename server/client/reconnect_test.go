@@ -1,0 +1,164 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"sandhub/server/client"
+	"sandhub/server/hubtest"
+	"sandhub/session/wire"
+)
+
+func throughProxy(t *testing.T) (*hubtest.Hub, *proxy, *client.Client) {
+	h := hubtest.Start(t)
+	p := newProxy(t, h.URL)
+	return h, p, dial(t, client.Config{URL: p.url})
+}
+
+// Each line goes into a process through one call, and each is written to a file by another.
+func TestAHundredCutsLoseAndRepeatNothing(t *testing.T) {
+	h, p, c := throughProxy(t)
+	started, err := client.Exec.Call(t.Context(), c, wire.Exec{Cmd: wire.Cmd{Script: `while read -r line; do echo "$line"; echo "$line" >&2; done`}, Detach: true})
+	check(t, err)
+	process := wire.ProcessRef{ID: started.ID}
+	p.within.Store(3000)
+	p.cut()
+
+	var stdout, stderr, want strings.Builder
+	var attached sync.WaitGroup
+	defer attached.Wait()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	attached.Go(func() {
+		if _, err := client.ProcessAttach.Stream(ctx, c, wire.ProcessAttach{ProcessRef: process}).Copy(&stdout, &stderr); err != nil {
+			t.Error(err)
+		}
+	})
+	stdin := c.Stdin(ctx, process)
+	calls := 0
+	for ; p.cuts.Load() < 100 || calls < 100; calls++ {
+		line := fmt.Sprintf("é%d\n", calls)
+		want.WriteString(line)
+		_, err := io.WriteString(stdin, line)
+		check(t, err)
+		var echoed strings.Builder
+		_, err = client.Exec.Stream(ctx, c, wire.Exec{Cmd: wire.Cmd{Script: "tee -a calls"}, Stdin: line}).Copy(&echoed, &echoed)
+		check(t, err)
+		equal(t, echoed.String(), line)
+	}
+	check(t, stdin.Close())
+	attached.Wait()
+	equal(t, stdout.String(), want.String())
+	equal(t, stderr.String(), want.String())
+	equal(t, h.Session("").Sh("cat calls"), want.String())
+	t.Logf("%d cuts in %d rounds", p.cuts.Load(), calls)
+}
+
+func TestAJobCutAfterEveryEventGivesEachOnce(t *testing.T) {
+	_, p, c := throughProxy(t)
+	args := script("head -c 300000 /dev/urandom | tee -a bytes; exit 1")
+	args.Retry = &wire.Retry{Attempts: 3}
+	stream := client.Exec.Stream(t.Context(), c, args)
+	var output []byte
+	var attempts []int
+	for event := range stream.Events() {
+		switch event := event.(type) {
+		case wire.Output:
+			output = append(output, event.Data...)
+		case wire.Retrying:
+			attempts = append(attempts, event.Attempt)
+		}
+		p.cut()
+	}
+	_, err := stream.Result()
+	check(t, err)
+	equal(t, fmt.Sprint(attempts), "[2 3]")
+	equal(t, string(output), download(t, c, "bytes"))
+}
+
+func TestACellCutAtEachPromptAsksOncePerPrompt(t *testing.T) {
+	_, p, c := throughProxy(t)
+	stream := client.KernelRun.Stream(t.Context(), c, wire.KernelRun{Code: `[input("?") for _ in range(3)]`, AllowInput: true})
+	asked := 0
+	for event := range stream.Events() {
+		if _, ok := event.(wire.InputRequest); ok {
+			asked++
+			p.cut()
+			_, err := client.KernelInput.Call(t.Context(), c, wire.KernelInput{Text: fmt.Sprint(asked)})
+			check(t, err)
+		}
+	}
+	cell, err := stream.Result()
+	check(t, err)
+	equal(t, *cell.Value, "['1', '2', '3']")
+}
+
+func TestACancelReachesAJobWhoseConnectionBroke(t *testing.T) {
+	h, p, c := throughProxy(t)
+	stream := client.Exec.Stream(t.Context(), c, holdLock)
+	for range stream.Events() {
+		p.cut()
+		break
+	}
+	if _, err := stream.Result(); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	h.Session("").Sh("flock lock true")
+}
+
+func TestASilentConnectionIsReplaced(t *testing.T) {
+	h, p, c := throughProxy(t)
+	c.PingEvery(200 * time.Millisecond)
+	stream := client.Exec.Stream(t.Context(), c, script("echo one; until [ -e go ]; do sleep 0.01; done; echo two"))
+	var lines []string
+	for event := range stream.Events() {
+		if lines = append(lines, string(event.(wire.Output).Data)); len(lines) == 1 {
+			p.silence()
+			h.Session("").Sh("touch go")
+		}
+	}
+	equal(t, strings.Join(lines, ""), "one\ntwo\n")
+}
+
+func TestAFeedSaysThatItWasInterrupted(t *testing.T) {
+	h, p, c := throughProxy(t)
+	s := h.Session("")
+	s.Next(s.Send("exec", hubtest.Object{"cmd": "cat", "stdin_open": true}))
+	var missed []int
+	for event := range client.Events.Stream(t.Context(), c, wire.Target{}).Events() {
+		if missed = append(missed, event.(wire.Activity).Missed); len(missed) == 2 {
+			break
+		}
+		p.cut()
+	}
+	if !slices.Equal(missed, []int{0, 1}) {
+		t.Errorf("missed is %v", missed)
+	}
+}
+
+func TestAClientOutlivesARestartOfTheHub(t *testing.T) {
+	h := hubtest.Start(t)
+	c := dial(t, client.Config{URL: h.URL})
+	h.Stop()
+	h.Start()
+	ran, err := client.Exec.Call(t.Context(), c, script("echo back"))
+	check(t, err)
+	equal(t, ran.Stdout, "back\n")
+}
+
+func TestACallGivesUpWhenItsPatienceEnds(t *testing.T) {
+	p := newProxy(t, hubtest.Start(t).URL)
+	c := dial(t, client.Config{URL: p.url, Patience: time.Millisecond})
+	p.refusing.Store(true)
+	p.cut()
+	if _, err := client.Exec.Call(t.Context(), c, script("true")); !errors.Is(err, client.ErrUnreachable) {
+		t.Error(err)
+	}
+}
