@@ -1,0 +1,236 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sandhub/server/hubtest"
+)
+
+func TestMain(m *testing.M) { hubtest.Main(m) }
+
+type (
+	object = hubtest.Object
+	part   = hubtest.Part
+)
+
+// agent is the SDK's own client, which speaks the newest protocol.
+type agent struct {
+	t                 *testing.T
+	session           *sdk.ClientSession
+	changes, progress atomic.Int64
+}
+
+func connect(t *testing.T, h *hubtest.Hub, query string) *agent {
+	t.Helper()
+	a := &agent{t: t}
+	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
+		ToolListChangedHandler:      func(context.Context, *sdk.ToolListChangedRequest) { a.changes.Add(1) },
+		ProgressNotificationHandler: func(context.Context, *sdk.ProgressNotificationClientRequest) { a.progress.Add(1) },
+	})
+	if !strings.Contains(query, "token=") {
+		query += "&token=" + hubtest.Token
+	}
+	web := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	var err error
+	if a.session, err = client.Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: h.URL + "/mcp?" + query, HTTPClient: web}, nil); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { a.session.Close() })
+	return a
+}
+
+func asObject(value any) (decoded object) {
+	encoded, _ := json.Marshal(value)
+	_ = json.Unmarshal(encoded, &decoded)
+	return decoded
+}
+
+func (a *agent) call(name string, arguments object) object {
+	a.t.Helper()
+	result, err := a.session.CallTool(a.t.Context(), &sdk.CallToolParams{Name: name, Arguments: arguments})
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	return asObject(result)
+}
+
+func (a *agent) says(text any, name string, arguments object) {
+	a.t.Helper()
+	hubtest.Expect(a.t, a.call(name, arguments), object{"content.0.text": text})
+}
+
+func (a *agent) tools() object {
+	a.t.Helper()
+	list, err := a.session.ListTools(a.t.Context(), nil)
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	byName := map[string]*sdk.Tool{}
+	for _, tool := range list.Tools {
+		byName[tool.Name] = tool
+	}
+	return asObject(byName)
+}
+
+func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
+	h := hubtest.Start(t)
+	few, all := connect(t, h, "").tools(), connect(t, h, "tools=all").tools()
+	if len(few) < 12 || len(few) > 15 || len(all) < 35 {
+		t.Errorf("%d tools by default, and %d in all", len(few), len(all))
+	}
+	hubtest.Expect(t, few, object{
+		"read.annotations.readOnlyHint": true, "exec.annotations.readOnlyHint": false, "workspace_create": nil, "batch": nil,
+		"exec.inputSchema.properties.cmd": object{"type": "string", "description": "a bash script"}, "exec.inputSchema.properties.workspace": nil,
+	})
+	hubtest.Expect(t, all, object{
+		"workspace_create.name": "workspace_create", "process_attach": nil, "exec.inputSchema.properties.stream": nil,
+		"exec.inputSchema.properties.workspace.type": "string", "batch.inputSchema.properties.calls.items.properties.arguments.type": "object",
+	})
+	rejected := regexp.MustCompile(`"type":\[|"oneOf"|"\$comment"|"(additionalProperties|items)":(true|false)|"title":"`)
+	for name := range all {
+		schema, _ := json.Marshal(all.At(name + ".inputSchema"))
+		if found := rejected.Find(schema); found != nil || all.At(name+".inputSchema.anyOf") != nil {
+			t.Errorf("the schema of %s has %s", name, found)
+		}
+	}
+}
+
+func TestByDefaultAnAgentCannotLeaveItsWorkspace(t *testing.T) {
+	h := hubtest.Start(t)
+	h.Session("").Call("workspace_create", object{"name": "mine"})
+	a := connect(t, h, "workspace=mine")
+	a.says("[wrote 1 bytes]", "write", object{"path": "here", "content": "x"})
+	h.Session("workspace=mine").Sh("test -e here")
+	a.says(part("forbidden: these tools work in one workspace"), "exec", object{"cmd": "true", "workspace": "default"})
+	for _, name := range []string{"workspace_create", "batch", "nothing"} {
+		if _, err := a.session.CallTool(t.Context(), &sdk.CallToolParams{Name: name}); err == nil || !strings.Contains(err.Error(), "is offered") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	connect(t, h, "tools=all").says("here\n[exit code 0]", "exec", object{"cmd": "ls", "workspace": "mine"})
+}
+
+func TestAnswersAreTextAndData(t *testing.T) {
+	a := connect(t, hubtest.Start(t), "")
+	hubtest.Expect(t, a.call("exec", object{"cmd": `printf '\033[31mred\033[0m\n'; echo oops >&2; exit 2`}), object{
+		"content.0.text": "red\n[stderr]\noops\n[exit code 2]", "structuredContent.exit_code": 2, "isError": nil,
+	})
+	hubtest.Expect(t, a.call("exec", object{"cdm": "true"}), object{"isError": true, "structuredContent.error.code": "invalid", "content.0.text": part("cdm")})
+	a.says(part("needs events"), "exec", object{"cmd": "true", "stream": true})
+	a.says(part("time limit"), "exec", object{"cmd": "sleep 600", "timeout_ms": 1})
+	a.says(part("started the process p1"), "exec", object{"cmd": "echo up; cat", "detach": true})
+	a.says(part(`"reason":"pattern"`), "process_wait", object{"id": "p1", "pattern": "up\n"})
+	a.says("up\n[still running]\n[for what follows: {\"since\": 3, \"since_err\": 0}]", "process_output", object{"id": "p1"})
+	a.call("write", object{"path": "d/f", "content": "one\ntwo\n"})
+	a.says(part("-two\n+2"), "edit", object{"files": []object{{"path": "d/f", "edits": []object{{"old": "two", "new": "2"}}}}})
+	a.says("d/f-1-one\nd/f:2:2", "grep", object{"pattern": "2", "context": 1})
+	a.says("[no matches]", "grep", object{"pattern": "3"})
+	a.says("d/\nd/f (6 bytes)", "list", nil)
+	a.says(part("]\none\n2\n[gone: not_found:"), "read", object{"paths": []string{"d/f", "gone"}})
+	a.says("hi\n42", "kernel_run", object{"code": "print('hi')\n42"})
+	a.says(part("ZeroDivisionError"), "kernel_run", object{"code": "1/0"})
+}
+
+func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
+	a := connect(t, hubtest.Start(t), "")
+	a.call("exec", object{"cmd": "seq 200000 > lines; yes $(printf %400s x) | head -5000 > wide"})
+	a.call("skill_save", object{"name": "flood", "description": "Floods.", "cmd": "cat lines; cat lines >&2"})
+	for _, c := range []struct {
+		tool      string
+		arguments object
+		says      string
+	}{
+		{"exec", object{"cmd": "cat lines"}, "stdout is cut; process_output with"},
+		{"flood", nil, "bytes cut"},
+		{"kernel_run", object{"code": "'é' * 500000"}, "bytes cut"},
+		{"read", object{"paths": []string{"lines", "wide"}}, `go on with "offset"`},
+		{"grep", object{"pattern": "x", "context": 100}, "there are more matches"},
+	} {
+		answer := a.call(c.tool, c.arguments)
+		data, _ := json.Marshal(answer["structuredContent"])
+		if text := answer.Text("content.0.text"); len(text) > 100<<10 || len(data) > 100<<10 || !strings.Contains(text, c.says) || strings.Contains(text, "\uFFFD") {
+			t.Errorf("%s gave %d bytes of text and %d of data: %.200s", c.tool, len(text), len(data), text)
+		}
+	}
+	page := regexp.MustCompile(`(\d+)\n\[cut here; go on with "offset": (\d+)\]$`).FindStringSubmatch(a.call("read", object{"paths": []string{"lines"}, "offset": 7}).Text("content.0.text"))
+	var last int
+	_, _ = fmt.Sscan(page[1], &last)
+	a.says(part(fmt.Sprintf("]\n%d", last+1)), "read", object{"paths": []string{"lines"}, "offset": json.Number(page[2]), "limit": 1})
+	if whole := a.call("exec", object{"cmd": "cat lines", "max_bytes": 2 << 20}).Text("structuredContent.stdout"); strings.Count(whole, "\n") != 200000 {
+		t.Errorf("max_bytes gave only %d bytes", len(whole))
+	}
+}
+
+func TestPlotsAreImagesAndFalseOnesAreLeftOut(t *testing.T) {
+	a := connect(t, hubtest.Start(t), "")
+	a.call("kernel_run", object{"code": "class P:\n  def __init__(self, data): self.data = data\n  def _repr_png_(self): return self.data"})
+	hubtest.Expect(t, a.call("kernel_run", object{"code": `P(b"\x89PNG\r\n\x1a\n")`}), object{
+		"content.1":                 object{"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="},
+		"structuredContent.outputs": []object{{"data": object{"text/plain": "[image 1]"}}},
+	})
+	hubtest.Expect(t, a.call("kernel_run", object{"code": `P(b"text")`}), object{"content.1": nil, "content.0.text": part("left out")})
+}
+
+func TestSkillsAppearAsTheyAreSaved(t *testing.T) {
+	h := hubtest.Start(t)
+	a, other := connect(t, h, ""), h.Session("")
+	hubtest.Eventually(t, "the client was told", func() bool {
+		other.Call("skill_save", object{"name": "greet", "description": "Greets.", "cmd": `echo "$stream"`, "params": object{"stream": "a word"}})
+		_ = a.tools()
+		return a.changes.Load() > 0
+	})
+	hubtest.Expect(t, a.tools(), object{"greet.inputSchema.properties": object{"stream": object{"type": "string", "description": "a word"}}})
+	a.says("hello\n[exit code 0]", "greet", object{"stream": "hello"})
+	other.Call("skill_delete", object{"name": "greet"})
+	hubtest.Expect(t, a.tools(), object{"greet": nil})
+}
+
+func TestALongCallReportsProgressAndACancelKillsIt(t *testing.T) {
+	h := hubtest.Start(t)
+	a, other := connect(t, h, ""), h.Session("")
+	var calling sync.WaitGroup
+	defer calling.Wait()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	params := &sdk.CallToolParams{Name: "exec", Arguments: object{"cmd": "flock lock sh -c 'touch held; sleep 600'", "timeout_ms": 600000}}
+	params.SetProgressToken("mine")
+	calling.Go(func() { _, _ = a.session.CallTool(ctx, params) })
+	hubtest.Eventually(t, "progress came", func() bool { return a.progress.Load() > 0 })
+	other.Sh("until [ -e held ]; do sleep 0.01; done")
+	cancel()
+	other.Sh("flock lock true")
+}
+
+func TestTheRouteRefusesWhatIsWrong(t *testing.T) {
+	h := hubtest.Start(t)
+	post := func(query, body string, headers ...string) hubtest.Reply {
+		return h.HTTP("POST", "/mcp"+query, strings.NewReader(body), slices.Concat([]string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}, headers)...)
+	}
+	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	for words, c := range map[string]struct {
+		reply  hubtest.Reply
+		status int
+	}{
+		"token":        {post("", list, "Authorization", "Bearer wrong"), 401},
+		"a page from":  {post("", list, "Origin", "http://example.com"), 403},
+		`use \"all\"`:  {post("?tools=some", list), 400},
+		"no workspace": {post("?workspace=none", list), 200},
+		"malformed":    {post("", "{"), 400},
+		"kernel_run":   {post("", list, "Host", "behind-a-proxy.example.com"), 200},
+	} {
+		if c.reply.Status != c.status || !strings.Contains(c.reply.Body, words) {
+			t.Errorf("got %d %.200s, want %d and %s", c.reply.Status, c.reply.Body, c.status, words)
+		}
+	}
+}
