@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 )
@@ -63,6 +64,12 @@ func Main(args []string) int {
 	)
 	if len(args) == 0 {
 		args = []string{"--help"}
+	}
+	for _, arg := range args {
+		if !utf8.ValidString(arg) { // kong and JSON would each change it without a word
+			warn("the argument %q is not UTF-8; pass such bytes on standard input, or inside a directory", arg)
+			return 2
+		}
 	}
 	command, err := parser.Parse(args)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -102,40 +102,32 @@ func (c copier) in(from, to string) error {
 	return err
 }
 
+// directoryIn uploads an archive, then extracts it. Standard input would take it as base64, many times slower.
 func (c copier) directoryIn(from, to string) error {
-	if _, err := c.run("mkdir", "-p", "--", to); err != nil {
+	c.progress.total = treeSize(from)
+	name := ".sandhub-" + rand.Text() + ".tar"
+	reader, writer := io.Pipe()
+	packed := make(chan error)
+	go func() {
+		buffered := bufio.NewWriterSize(writer, 256<<10)
+		err := pack(buffered, from, c.progress)
+		err = cmp.Or(err, buffered.Flush())
+		writer.CloseWithError(err)
+		packed <- err
+	}()
+	err := c.hub.Upload(c.ctx, to+"/"+name, reader)
+	reader.Close()
+	if unreadable := <-packed; unreadable != nil && !errors.Is(unreadable, io.ErrClosedPipe) {
+		return unreadable
+	} else if err != nil {
 		return err
 	}
-	c.progress.total = treeSize(from)
-	var packing sync.WaitGroup
-	ctx, cancel := context.WithCancelCause(c.ctx)
-	defer cancel(nil)
-	args := tarJob(to, "-xpf", "-", "--no-same-owner")
-	args.StdinOpen = true
-	stream := client.Exec.Stream(ctx, c.hub, args)
 	var complaints lastWords
-	for event := range stream.Events() {
-		switch event := event.(type) {
-		case wire.Output:
-			_, _ = complaints.Write(event.Data)
-		case wire.Started:
-			packing.Go(func() {
-				stdin := c.hub.Stdin(ctx, wire.ProcessRef{ID: event.Process})
-				buffered := bufio.NewWriterSize(stdin, 1<<20)
-				err := pack(buffered, from, c.progress)
-				if err == nil {
-					err = cmp.Or(buffered.Flush(), stdin.Close())
-				}
-				if err != nil && !hasCode(err, wire.Conflict) { // or else tar has ended, and says why
-					cancel(err)
-				}
-			})
-		}
-	}
-	cancel(nil)
-	packing.Wait()
-	ran, err := stream.Result()
-	return cmp.Or(err, tarFailure(ran, complaints))
+	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(to, "-xpf", name, "--no-same-owner")).Copy(io.Discard, &complaints)
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), cleanupGrace)
+	defer cancel()
+	_, leftOver := client.Remove.Call(lasting, c.hub, wire.Remove{Path: to + "/" + name})
+	return cmp.Or(err, tarFailure(ran, complaints), leftOver)
 }
 
 func (c copier) out(from, to string) error {
@@ -205,8 +197,6 @@ func (c copier) directoryOut(from string, parent *os.Root, name string) error {
 		return err
 	}
 	defer destination.Close()
-	ctx, cancel := context.WithCancelCause(c.ctx)
-	defer cancel(nil)
 	reader, writer := io.Pipe()
 	unpacked := make(chan error)
 	go func() {
@@ -218,7 +208,7 @@ func (c copier) directoryOut(from string, parent *os.Root, name string) error {
 		unpacked <- err
 	}()
 	var complaints lastWords
-	ran, err := client.Exec.Stream(ctx, c.hub, tarJob(from, "-cf", "-", ".")).Copy(writer, &complaints)
+	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(from, "-cf", "-", ".")).Copy(writer, &complaints)
 	writer.Close()
 	if err == nil {
 		err = tarFailure(ran, complaints)

@@ -20,14 +20,14 @@ type mcpCommand struct {
 
 // Help is called by kong.
 func (*mcpCommand) Help() string {
-	return "Without --url or --workspace, it works in the workspace on the current directory."
+	return "Without --url or --workspace, it works in the workspace on the current directory, or in a scoped token's own."
 }
 
 // Run is called by kong.
 func (c *mcpCommand) Run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	if c.URL == "" && c.Workspace == "" {
+	if c.URL == "" && c.Workspace == "" && !c.scoped(ctx) {
 		c.Workspace = "."
 	}
 	hub := &revivingHub{flags: c.placeFlags}
@@ -36,6 +36,18 @@ func (c *mcpCommand) Run() error {
 		return c.explain(err)
 	}
 	return mcp.View{Hub: hub.call, All: c.All, Version: version()}.Serve(ctx, os.Stdin, os.Stdout)
+}
+
+// scoped reports whether the token was given, and is for one workspace alone.
+func (c *mcpCommand) scoped(ctx context.Context) (scoped bool) {
+	if c.Token != "" {
+		_ = c.within(ctx, func(ctx context.Context, hub *client.Client) error { // the first call reports a failure
+			_, err := client.TokenList.Call(ctx, hub, wire.TokenList{})
+			scoped = hasCode(err, wire.Forbidden)
+			return nil
+		})
+	}
+	return scoped
 }
 
 // revivingHub is a hub for a client that runs for days. If the local hub has gone, a call starts another.
@@ -67,7 +79,7 @@ func (h *revivingHub) current(ctx context.Context, revive bool) (*client.Client,
 	if h.client != nil && (h.flags.URL != "" || !revive || localURL(h.flags.DataDir) == h.address) {
 		return h.client, nil
 	}
-	if h.flags.URL == "" {
+	if h.flags.URL == "" && h.flags.Token == "" { // a token that was given may be a scoped one, and must not become a hub's own
 		if err := h.flags.ensureHub(ctx); err != nil {
 			return nil, err
 		}

@@ -17,11 +17,11 @@ type shellCommand struct {
 }
 
 // Validate is called by kong.
-func (c *shellCommand) Validate() (err error) {
-	if c.Command, err = commandWords(c.Command); len(c.Command) == 0 {
+func (c *shellCommand) Validate() error {
+	if c.Command = commandWords(c.Command); len(c.Command) == 0 {
 		c.Command = []string{"bash"}
 	}
-	return err
+	return nil
 }
 
 // Run is called by kong.

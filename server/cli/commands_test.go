@@ -1,0 +1,185 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"sandhub/server/hubtest"
+)
+
+// TestCommands links the binary once, and gives each behaviour a hub of its own.
+func TestCommands(t *testing.T) {
+	binary := hubtest.Build(t)
+	for name, test := range map[string]func(*user){
+		"ExecIsLikeTheLocalCommand":        execIsLikeTheLocalCommand,
+		"CtrlCReachesTheCommandThenKills":  ctrlCReachesTheCommandThenKills,
+		"ShellFollowsTheWindow":            shellFollowsTheWindow,
+		"RunKeepsState":                    runKeepsState,
+		"ThePromptEditsAndInterrupts":      thePromptEditsAndInterrupts,
+		"ProcessesAreListedReadAndKilled":  processesAreListedReadAndKilled,
+		"WorkspacesAreManaged":             workspacesAreManaged,
+		"CallAndHistory":                   callAndHistory,
+		"CpKeepsADirectoryAsItIs":          cpKeepsADirectoryAsItIs,
+		"CpWritesNothingOutside":           cpWritesNothingOutside,
+		"EachCommandSaysWhatToDo":          eachCommandSaysWhatToDo,
+		"TheLocalTokenGoesToNoOtherServer": theLocalTokenGoesToNoOtherServer,
+	} {
+		t.Run(name, func(t *testing.T) { test(userWithHub(t, binary)) })
+	}
+	for name, test := range map[string]func(*user){
+		"TwoAgentsShareTheHubThatOneStarts": twoAgentsShareTheHubThatOneStarts,
+		"MCPTakesAFreePortAndRevivesItsHub": mcpTakesAFreePortAndRevivesItsHub,
+		"MCPSaysWhyNoHubStarts":             mcpSaysWhyNoHubStarts,
+	} {
+		t.Run(name, func(t *testing.T) { test(userWithoutHub(t, binary)) })
+	}
+}
+
+func execIsLikeTheLocalCommand(u *user) {
+	for _, limit := range []string{"", "--timeout 0"} {
+		hubtest.Expect(u.t, u.sh(`echo in | sandhub exec `+limit+` -- sh -c 'cat; echo err >&2; exit 7'`), hubtest.Object{"code": 7, "stdout": "in\n", "stderr": "err\n"})
+		u.prints(`head -c 3000000 /dev/urandom > bytes; sandhub exec `+limit+` cat < bytes | cmp - bytes`, "")
+		hubtest.Expect(u.t, u.sh(`sandhub exec `+limit+` flock lock yes | head -1`), hubtest.Object{"code": 141, "stdout": "y\n", "stderr": ""})
+		u.prints(`sandhub exec flock lock true`, "")
+	}
+	u.prints(`sandhub exec printf '%s|' 'a b' '$HOME' '' -- --help`, "a b|$HOME||--|--help|")
+	u.prints(`sandhub exec sh -c 'echo 1; echo 2 >&2; echo 3' 2>&1`, "1\n2\n3\n")
+	u.prints(`sandhub exec mkdir d; B=2 sandhub exec -C d -e A=1,x -e B sh -c 'echo $A $B ${PWD##*/}'`, "1,x 2 d\n")
+	u.prints(`{ yes || true; } | sandhub exec head -1`, "y\n")
+	u.prints(`touch here; sandhub exec -w . ls here; sandhub exec -w "$PWD" ls here`, "here\nhere\n")
+	u.fails(`sandhub exec --timeout 1ms sleep 600`, 124, "--timeout")
+	u.fails(`sandhub exec no-such-program`, 127, "not found")
+	u.fails(`sandhub exec --`, 2, "a command is missing")
+	u.fails(`sandhub exec echo $'\xff'`, 2, "not UTF-8")
+	u.fails(`sandhub exec -e UNSET_HERE true`, 125, "not set")
+}
+
+func ctrlCReachesTheCommandThenKills(u *user) {
+	w := u.window("exec", "bash", "-c", `trap 'exit 9' INT; read -r name; echo "hello $name"; while :; do sleep 0.05; done`)
+	w.shows("you\r", "hello you")
+	w.exits("\x03", 9)
+
+	w = u.window("exec", "bash", "-c", `exec 9>lock; flock 9; trap 'echo deaf' INT; echo ready; while :; do sleep 0.05; done`)
+	w.shows("", "ready")
+	w.shows("\x03", "deaf")
+	w.exits("\x03", 130)
+	u.prints(`sandhub exec flock lock true`, "")
+}
+
+func shellFollowsTheWindow(u *user) {
+	w := u.window("shell", "-e", "PS1=in> ", "bash", "--norc")
+	w.shows("", "in> ")
+	w.shows("stty size\r", "30 100")
+	u.must(pty.Setsize(w.pty, &pty.Winsize{Cols: 120, Rows: 40}))
+	w.shows(`until [ "$(stty size)" = "40 120" ]; do sleep 0.01; done; sh -c 'echo re""sized; exec cat'`+"\r", "resized")
+	w.shows("\x03", "in> ")
+	w.exits("exit 5\r", 5)
+
+	w = u.window("shell")
+	w.shows("exec 9>lock; flock 9; echo he''ld\r", "held")
+	u.must(w.command.Process.Signal(syscall.SIGHUP))
+	w.exits("", 129)
+	u.prints(`sandhub exec flock lock true`, "")
+	u.fails(`sandhub shell`, 125, "needs a terminal")
+}
+
+func runKeepsState(u *user) {
+	u.prints(`sandhub run 'x = 6'; echo 'print("is"); x * 7' | sandhub run`, "is\n42\n")
+	u.prints(`echo Ada | sandhub run 'input("name? ").upper()'`, "'ADA'\n")
+	u.fails(`sandhub run 'input()'`, 130, "the input has ended")
+	u.fails(`sandhub run 1/0`, 1, "ZeroDivisionError")
+	u.fails(`sandhub run -l bash '(exit 4)'`, 4, "")
+	u.fails(`sandhub run --timeout 50ms 'while True: pass'`, 124, "time limit")
+	hubtest.Expect(u.t, u.sh(`sandhub run --json -k other 2+2`), hubtest.Object{"code": 0, "json.value": "4"})
+	u.prints(`touch plot-1.png; sandhub run --images . 'display(type("P", (), {"_repr_png_": lambda _: b"png"})())'; cat plot-1.png plot-2.png`, "png")
+}
+
+func thePromptEditsAndInterrupts(u *user) {
+	w := u.window("run")
+	w.shows("", ">>> ")
+	w.shows("def twice_over(n):\r", "... ")
+	w.shows("\treturn 2 * n\r", "... ")
+	w.shows("\r", ">>> ")
+	w.shows("dropped\x03", ">>> ")
+	w.shows("twice_\t", "twice_over")
+	w.shows("\x15twice_over(21)\r", "42\r\n>>> ")
+	w.shows("\x1b[A\r", "42\r\n>>> ")
+	w.shows("input('na' + 'me?')\r", "name?")
+	w.shows("Ada\r", "'Ada'\r\n>>> ")
+	w.shows("print('asl' + 'eep'); __import__('time').sleep(600)\r", "asleep")
+	w.shows("\x03", ">>> ")
+	w.exits("\x04", 0)
+	u.prints(`sandhub run 'twice_over(1)'`, "2\n")
+}
+
+func processesAreListedReadAndKilled(u *user) {
+	u.prints(`sandhub exec -d sh -c $'echo out; echo err >&2; cat\n#\e[2J'`, "p1\n")
+	w := u.window("logs", "-f", "p1")
+	w.shows("", "out")
+	u.prints(`sandhub call process_wait '{"id": "p1", "pattern": "err\n"}'`, hubtest.Part("pattern"))
+	hubtest.Expect(u.t, u.sh(`sandhub logs p1`), hubtest.Object{"stdout": "out\n", "stderr": "err\n"})
+	if table := u.sh(`sandhub ps`).Text("stdout"); strings.Count(table, "\n") != 2 || strings.Contains(table, "\x1b") || !strings.Contains(table, "p1  running") {
+		u.t.Errorf("ps printed %q", table)
+	}
+	u.fails(`sandhub kill p7 p1`, 1, `"sandhub ps"`)
+	w.exits("", 0)
+	hubtest.Expect(u.t, u.sh(`sandhub ps --json`), hubtest.Object{"json.processes.0.signal": "TERM"})
+}
+
+func workspacesAreManaged(u *user) {
+	u.prints(`SANDHUB_DIR=/for/serve sandhub workspace create 'my work' -e A=1`, "my work\n")
+	u.prints(`sandhub exec -w 'my work' printenv A`, "1\n")
+	u.prints(`sandhub workspace update 'my work' --idle-timeout 1h`, hubtest.Part("1h0m0s"))
+	u.prints(`sandhub workspace stop 'my work'`, "")
+	hubtest.Expect(u.t, u.sh(`sandhub workspace info --json 'my work'`), hubtest.Object{"json.state": "stopped"})
+	u.prints(`SANDHUB_WORKSPACE='my work' sandhub exec printenv A`, "1\n")
+	u.prints(`sandhub workspace`, hubtest.Part("\nmy work  ws-"))
+	u.prints(`sandhub workspace delete 'my work'`, "")
+	hubtest.Expect(u.t, u.sh(`sandhub workspace list --json`), hubtest.Object{"json.workspaces.0.name": "default", "json.workspaces.1": nil})
+}
+
+func callAndHistory(u *user) {
+	hubtest.Expect(u.t, u.sh(`echo '{"cmd": "exit 3"}' | sandhub call exec -`), hubtest.Object{"code": 0, "json.exit_code": 3})
+	u.prints(`sandhub call exec '{"cmd": "echo hi", "stream": true}'`, hubtest.Part(`{"event":"output","stream":"stdout","offset":0,"next":3,"data":"hi\n"}`+"\n{"))
+	u.fails(`sandhub call exec '{cmd}'`, 1, "one JSON object")
+	u.fails(`sandhub call exce`, 1, "did you mean")
+	u.prints(`sandhub history exit`, hubtest.Part("exit 3   exit 3\n"))
+	hubtest.Expect(u.t, u.sh(`sandhub history --json -n 1 --tool exec`), hubtest.Object{"json.calls.0.summary": "echo hi", "json.calls.1": nil})
+	u.prints(`sandhub version`, hubtest.Part("sandhub "))
+}
+
+func eachCommandSaysWhatToDo(u *user) {
+	inWorkspace := []string{
+		"exec true", "exec -d true", "shell", "run 1", "ps", "logs p1", "logs -f p1", "kill p1", "cp . :", "cp :a .", "history", "call list",
+		"workspace info", "workspace update", "workspace stop", "token list", "mcp",
+	}
+	all := append([]string{"workspace list", "workspace create", "workspace delete w", "token revoke t"}, inWorkspace...)
+	each := func(commands []string, setting string, words ...hubtest.Part) {
+		for _, command := range commands {
+			result := u.sh(fmt.Sprint(setting, " sandhub ", command))
+			for _, part := range words {
+				hubtest.Expect(u.t, result, hubtest.Object{"stderr": part, "stdout": ""})
+			}
+			if result["code"] == 0 {
+				u.t.Errorf("%s succeeded", result["line"])
+			}
+		}
+	}
+	each(all, "SANDHUB_TOKEN=wrong", "refuses the token", "--token")
+	each(inWorkspace, "SANDHUB_WORKSPACE=nope", `no workspace "nope"`, "sandhub workspace list")
+	u.hub.Stop(os.Kill) // which leaves its address behind
+	each(all[:len(all)-1], "", "no hub is running", "sandhub serve")
+	each(all, "SANDHUB_URL="+u.hub.URL, "cannot reach the hub", "sandhub serve")
+}
+
+func theLocalTokenGoesToNoOtherServer(u *user) {
+	other := hubtest.Serve(u.t, u.binary, hubtest.Dir(u.t)) // it would accept the same token
+	u.fails("sandhub ps --url "+other.URL, 1, "needs a token")
+	u.prints("sandhub ps --url "+other.URL+" --token "+hubtest.Token, hubtest.Part("ID"))
+	u.prints("sandhub ps --url "+u.hub.URL+"/", hubtest.Part("ID"))
+}
