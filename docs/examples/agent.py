@@ -1,5 +1,8 @@
 """A streaming agent loop. Needs the websockets package, SANDHUB_URL and SANDHUB_TOKEN."""
 
+# websockets may not be installed, and hides its names from type checkers.
+# mypy: disable-error-code="import-not-found, attr-defined"
+
 import asyncio
 import json
 import os

@@ -29,10 +29,12 @@ func (in input) Read(buffer []byte) (int, error) {
 func (in input) readLine() (string, error) {
 	var line []byte
 	for next := []byte{0}; ; line = append(line, next[0]) {
-		if _, err := io.ReadFull(in, next); err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
-			return "", err
-		} else if err != nil || next[0] == '\n' {
-			return string(line), nil
+		_, err := io.ReadFull(in, next)
+		if errors.Is(err, io.EOF) && len(line) > 0 {
+			next[0], err = '\n', nil
+		}
+		if err != nil || next[0] == '\n' {
+			return string(line), err
 		}
 	}
 }

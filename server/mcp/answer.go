@@ -63,8 +63,8 @@ func as[T any](encoded json.RawMessage) (value T) {
 func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content) {
 	outputs = []any{}
 	for _, display := range displays {
-		form, text := "text/plain", ""
-		image := imageOf(display)
+		var text string
+		form, image := "text/plain", imageOf(display)
 		switch {
 		case image != nil && len(images) < maxImages:
 			images = append(images, image)
