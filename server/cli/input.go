@@ -15,10 +15,16 @@ import (
 type input struct{ ctx context.Context }
 
 func (in input) Read(buffer []byte) (int, error) {
-	const recheckMS = 20
+	ended, ending, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer ended.Close()
+	defer ending.Close()
+	defer context.AfterFunc(in.ctx, func() { ending.Close() })()
+	watched := []unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}, {Fd: int32(ended.Fd()), Events: unix.POLLIN}}
 	for in.ctx.Err() == nil {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, recheckMS)
-		if ready > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+		if _, err := unix.Poll(watched, -1); !errors.Is(err, unix.EINTR) && in.ctx.Err() == nil {
 			return os.Stdin.Read(buffer)
 		}
 	}

@@ -89,6 +89,7 @@ func (f hubFlags) startHub(ctx context.Context, flags ...string) error {
 	defer log.Close()
 	hub := exec.Command(self, append([]string{"serve", "--data-dir=" + f.DataDir}, flags...)...)
 	hub.Stdout, hub.Stderr, hub.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
+	hub.Dir = f.DataDir // in the project, a file such as .python-version would choose interpreters for every workspace
 	hub.Env = append(hub.Environ(), "SANDHUB_TOKEN=")
 	if err := hub.Start(); err != nil {
 		return fmt.Errorf("starting a hub: %w", err)
