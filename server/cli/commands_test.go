@@ -23,6 +23,8 @@ func TestCommands(t *testing.T) {
 		"ThePromptEditsAndInterrupts":      thePromptEditsAndInterrupts,
 		"ProcessesAreListedReadAndKilled":  processesAreListedReadAndKilled,
 		"WorkspacesAreManaged":             workspacesAreManaged,
+		"TokensAreManaged":                 tokensAreManaged,
+		"NetworkAndLimitsAreSet":           networkAndLimitsAreSet,
 		"CallAndHistory":                   callAndHistory,
 		"CpKeepsADirectoryAsItIs":          cpKeepsADirectoryAsItIs,
 		"CpWritesNothingOutside":           cpWritesNothingOutside,
@@ -143,6 +145,31 @@ func workspacesAreManaged(u *user) {
 	hubtest.Expect(u.t, u.sh(`sandhub workspace list --json`), hubtest.Object{"json.workspaces.0.name": "default", "json.workspaces.1": nil})
 }
 
+func networkAndLimitsAreSet(u *user) {
+	hubtest.Expect(u.t, u.sh(`sandhub workspace create w --json --network none --disk-mb 50`), hubtest.Object{"json.network": "none", "json.limits.disk_mb": 50})
+	u.prints(`sandhub workspace update w --network 'a.example.com,*.example.org'`, hubtest.Part("a.example.com,*.example.org\n"))
+	u.prints(`sandhub workspace info w`, hubtest.Part("at most 50 MiB"))
+}
+
+func tokensAreManaged(u *user) {
+	u.prints(`sandhub workspace create w && echo mine | sandhub exec -w w tee file`, "w\nmine\n")
+	reader := u.sh(`sandhub token create viewer -w w --read-only --ttl 1h --json`)
+	asReader := "SANDHUB_TOKEN=" + reader.Text("json.token")
+	u.prints(asReader+` sandhub cp :file . && cat file`, "mine\n")
+	u.fails(asReader+` sandhub exec true`, 125, "read-only")
+	u.prints(`sandhub token | grep viewer`, hubtest.Part("read-only"))
+	hubtest.Expect(u.t, u.sh(`sandhub token list --json -w default`), hubtest.Object{"code": 0, "json.tokens.0": nil})
+	u.prints(`sandhub token revoke `+reader.Text("json.id"), "")
+	u.fails(asReader+` sandhub ps`, 1, "revoked")
+
+	u.env = append(u.env, "SANDHUB_TOKEN="+strings.TrimSpace(u.sh(`sandhub token create -w w`).Text("stdout")))
+	u.prints(`sandhub exec cat file`, "mine\n")
+	u.fails(`sandhub ps -w default`, 1, "alone")
+	if session := u.agent(u.dir); session != nil {
+		u.agentRuns(session, "cat file", "mine")
+	}
+}
+
 func callAndHistory(u *user) {
 	hubtest.Expect(u.t, u.sh(`echo '{"cmd": "exit 3"}' | sandhub call exec -`), hubtest.Object{"code": 0, "json.exit_code": 3})
 	u.prints(`sandhub call exec '{"cmd": "echo hi", "stream": true}'`, hubtest.Part(`{"event":"output","stream":"stdout","offset":0,"next":3,"data":"hi\n"}`+"\n{"))
@@ -156,7 +183,7 @@ func callAndHistory(u *user) {
 func eachCommandSaysWhatToDo(u *user) {
 	inWorkspace := []string{
 		"exec true", "exec -d true", "shell", "run 1", "ps", "logs p1", "logs -f p1", "kill p1", "cp . :", "cp :a .", "history", "call list",
-		"workspace info", "workspace update", "workspace stop", "token list", "mcp",
+		"workspace info", "workspace update", "workspace stop", "token list", "token create", "mcp",
 	}
 	all := append([]string{"workspace list", "workspace create", "workspace delete w", "token revoke t"}, inWorkspace...)
 	each := func(commands []string, setting string, words ...hubtest.Part) {

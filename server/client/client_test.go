@@ -78,7 +78,7 @@ func TestConstantsHaveTheTypesOfTheTable(t *testing.T) {
 	constants := regexp.MustCompile(`Tool\[wire\.(\w+), wire\.(\w+)\] += "(\w+)"`).FindAllStringSubmatch(string(source), -1)
 	equal(t, len(constants), strings.Count(string(source), "Tool["))
 	for _, constant := range constants {
-		if types, ok := rows[constant[3]]; ok && types != constant[1]+" "+constant[2] {
+		if types := rows[constant[3]]; types != constant[1]+" "+constant[2] {
 			t.Errorf("%s, but the table has %q", constant[0], types)
 		}
 	}

@@ -234,3 +234,14 @@ func TestTheRouteRefusesWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadOnlyTokenIsOfferedOnlyWhatReads(t *testing.T) {
+	h := hubtest.Start(t)
+	s := h.Session("")
+	s.Call("workspace_create", object{"name": "mine"})
+	s.Sh("touch here", object{"workspace": "mine"})
+	a := connect(t, h, "token="+s.Call("token_create", object{"workspace": "mine", "read_only": true}).Text("token"))
+	hubtest.Expect(t, a.tools(), object{"exec": nil, "write": nil, "port_list.annotations.readOnlyHint": true})
+	a.says("here (0 bytes)", "list", nil)
+	a.says(part("forbidden"), "exec", object{"cmd": "true"})
+}
