@@ -1,8 +1,12 @@
 package cli_test
 
 import (
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -36,6 +40,8 @@ func TestCommands(t *testing.T) {
 	for name, test := range map[string]func(*user){
 		"TwoAgentsShareTheHubThatOneStarts": twoAgentsShareTheHubThatOneStarts,
 		"MCPTakesAFreePortAndRevivesItsHub": mcpTakesAFreePortAndRevivesItsHub,
+		"HTTPSNeedsATrustedCertificate":     httpsNeedsATrustedCertificate,
+		"CpOfAFileWorksUnderAPolicy":        cpOfAFileWorksUnderAPolicy,
 		"MCPSaysWhyNoHubStarts":             mcpSaysWhyNoHubStarts,
 	} {
 		t.Run(name, func(t *testing.T) { test(userWithoutHub(t, binary)) })
@@ -209,4 +215,18 @@ func theLocalTokenGoesToNoOtherServer(u *user) {
 	u.fails("sandhub ps --url "+other.URL, 1, "needs a token")
 	u.prints("sandhub ps --url "+other.URL+" --token "+hubtest.Token, hubtest.Part("ID"))
 	u.prints("sandhub ps --url "+u.hub.URL+"/", hubtest.Part("ID"))
+}
+
+func httpsNeedsATrustedCertificate(u *user) {
+	lender := httptest.NewTLSServer(nil) // its certificate is for 127.0.0.1
+	lender.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	u.must(err)
+	certPath, keyPath := filepath.Join(u.dir, "cert.pem"), filepath.Join(hubtest.Dir(u.t), "key.pem")
+	u.must(os.WriteFile(certPath, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+	u.must(os.WriteFile(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	hubtest.Serve(u.t, u.binary, u.dataDir, "--tls-cert", certPath, "--tls-key", keyPath)
+	u.env = append(u.env, "SANDHUB_TOKEN="+hubtest.Token)
+	u.fails(`sandhub ps`, 1, "SSL_CERT_FILE")
+	u.prints(`export SSL_CERT_FILE=cert.pem; echo safe > file; sandhub cp file : && sandhub exec cat file`, "safe\n")
 }

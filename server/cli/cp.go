@@ -95,10 +95,13 @@ func (c copier) in(from, to string) error {
 	}
 	defer file.Close()
 	c.progress.total = source.Size()
-	if err := c.hub.Upload(c.ctx, to, io.TeeReader(file, c.progress)); err != nil || !source.Mode().IsRegular() {
+	if err := c.hub.Upload(c.ctx, to, io.TeeReader(file, c.progress)); err != nil || !source.Mode().IsRegular() || source.Mode() == 0o644 {
 		return err
 	}
-	_, err = c.run("chmod", fmt.Sprintf("%o", source.Mode().Perm()), "--", to)
+	if _, err = c.run("chmod", fmt.Sprintf("%o", source.Mode().Perm()), "--", to); hasCode(err, wire.Refused) {
+		warn("the file is copied, but not its mode: %v", err)
+		return nil
+	}
 	return err
 }
 
@@ -247,7 +250,7 @@ type remoteFile struct {
 	size int64
 }
 
-// stat describes a path of the tree. For a token that may run nothing, every path is a file.
+// stat describes a path of the tree. Where the token or the policy forbids stat, a name is taken for a file's.
 func (c copier) stat(name string) (remoteFile, error) {
 	if _, err := client.WorkspaceInfo.Call(c.ctx, c.hub, wire.Target{}); err != nil { // or else the next not_found could mean either
 		return remoteFile{}, err
@@ -258,8 +261,8 @@ func (c copier) stat(name string) (remoteFile, error) {
 		return remoteFile{}, err
 	}
 	described, err := c.run("stat", "-L", "-c", "%f %s", "--", name)
-	if hasCode(err, wire.Forbidden) {
-		return remoteFile{mode: 0o666}, nil
+	if hasCode(err, wire.Forbidden) || hasCode(err, wire.Refused) {
+		return remoteFile{dir: nameIn(name) == ".", mode: 0o666}, nil
 	}
 	var mode uint32
 	var size int64

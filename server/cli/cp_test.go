@@ -62,3 +62,11 @@ func cpWritesNothingOutside(u *user) {
 	u.fails(`sandhub cp :bin into`, 1, "in the way")
 	u.prints(`sandhub cp :archive into && sandhub cp :archive into/archive && ls outside && cat outside/file`, "file\nsafe\n")
 }
+
+func cpOfAFileWorksUnderAPolicy(u *user) {
+	u.prints(`echo 'allow: [cat]' > policy.yaml; echo text > file; chmod 755 file; mkdir dir`, "")
+	hubtest.Serve(u.t, u.binary, u.dataDir, "--policy", filepath.Join(u.dir, "policy.yaml"))
+	u.env = append(u.env, "SANDHUB_TOKEN="+hubtest.Token)
+	hubtest.Expect(u.t, u.sh(`sandhub cp file : && sandhub cp :file back && cat back`), hubtest.Object{"stdout": "text\n", "stderr": hubtest.Part("not its mode")})
+	u.fails(`sandhub cp dir :`, 1, "tar")
+}

@@ -72,3 +72,9 @@ const (
 	SkillDelete Tool[wire.Named, wire.None]      = "skill_delete"
 	Tools       Tool[wire.Target, wire.Tools]    = "tools"
 )
+
+// The tools of a hub that builds containers.
+const (
+	ContainerBuild Tool[wire.ContainerBuild, wire.Container] = "container_build"
+	ContainerPush  Tool[wire.ContainerPush, wire.Container]  = "container_push"
+)
