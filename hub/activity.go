@@ -140,9 +140,11 @@ func (w *Workspace) Announce(call store.Call) {
 	w.feed.note(Activity{Call: call, Kind: "call", State: "started"})
 }
 
-// Record tells watchers that a call has ended, and adds it to the history. It does not wait for the disk.
-func (w *Workspace) Record(call store.Call) {
+// Record tells watchers that a call has ended, and may add it to the history. It does not wait for the disk.
+func (w *Workspace) Record(call store.Call, remember bool) {
 	call.Workspace = w.ID
 	w.feed.note(Activity{Call: call, Kind: "call", State: "ended"})
-	w.hub.history.add(call)
+	if remember {
+		w.hub.history.add(call)
+	}
 }

@@ -44,6 +44,8 @@ func TestBuildAndPushAContainer(t *testing.T) {
 	if os.Geteuid() != 0 { // CI also runs these tests as root
 		t.Skip("this test needs root, or subordinate ids for buildah")
 	}
+	hubtest.Need(t, "runc", "--version")
+	t.Setenv("BUILDAH_RUNTIME", "runc") // crun refuses a host that has cgroups of both versions
 	address, authFile := startRegistry(t)
 	h, s := start(t)
 	s.Refused("unknown_tool", "--container-builds", "container_build")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -127,11 +128,13 @@ func (s *storm) session(random *rand.Rand, hub *hubtest.Process) error {
 		var message O
 		_, frame, err := conn.Read(ctx)
 		if err != nil {
-			return fmt.Errorf("with %s open: %w", must(json.Marshal(open[slices.Min(keysOf(open))].message)), err)
+			return fmt.Errorf("with %s open: %w", must(json.Marshal(open[slices.Min(slices.Collect(maps.Keys(open)))].message)), err)
 		}
 		must(0, json.Unmarshal(frame, &message))
 		id := message.Int("id")
-		if open[id] == nil {
+		if message["id"] == nil {
+			return fmt.Errorf("the hub said goodbye: %s", frame)
+		} else if open[id] == nil {
 			s.t.Errorf("a message of no open call: %.300s", frame)
 		} else if s.take(open[id], message) {
 			if delete(open, id); len(open) == 0 && id != last {
@@ -141,13 +144,6 @@ func (s *storm) session(random *rand.Rand, hub *hubtest.Process) error {
 		}
 	}
 	return nil
-}
-
-func keysOf(open map[int]*order) (ids []int) {
-	for id := range open {
-		ids = append(ids, id)
-	}
-	return ids
 }
 
 // take checks a message, and reports whether it is the answer.

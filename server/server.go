@@ -26,7 +26,7 @@ import (
 const (
 	// bodyTimeout is how long a client may pause in the middle of a request's body.
 	bodyTimeout   = time.Minute
-	drainTimeout = 5 * time.Second
+	drainTimeout  = 5 * time.Second
 	idleTimeout   = 2 * time.Minute
 	shutdownGrace = 2 * time.Second
 )
@@ -114,6 +114,7 @@ func (s *server) routes() http.Handler {
 	e.POST("/v1/tools/:name", s.callTool, s.authorize)
 	e.GET("/v1/workspaces/:workspace/files/*", s.download, s.authorize)
 	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize)
+	s.mountMCP(e)
 	return e
 }
 

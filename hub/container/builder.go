@@ -142,7 +142,7 @@ func (b *Builder) run(ctx context.Context, dockerfile string, args []string, ope
 		[]string{"--storage-driver=vfs", "--root=" + filepath.Join(b.config.Dir, "storage"), "--runroot=" + filepath.Join(b.config.Dir, "run")}, args,
 		[]string{"--signature-policy=" + filepath.Join(dir, "policy.json"), "--authfile=" + auth, "--tls-verify=" + strconv.FormatBool(!b.config.Insecure), "--"}, operands)...)
 	command.Env = []string{"HOME=" + b.config.Dir, "TMPDIR=" + dir}
-	for _, name := range []string{"PATH", "USER", "XDG_RUNTIME_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"} {
+	for _, name := range []string{"PATH", "USER", "XDG_RUNTIME_DIR", "BUILDAH_RUNTIME", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"} {
 		if value, ok := os.LookupEnv(name); ok {
 			command.Env = append(command.Env, name+"="+value)
 		}

@@ -168,7 +168,7 @@ func (c *Call) conclude(result any, err error) wire.Answer {
 	elapsed := time.Since(time.Unix(0, c.record.StartedAt))
 	if c.Workspace != nil && c.tool.Traits&(Passive|Reads) != Passive|Reads {
 		c.record.DurationMS, c.record.Tree = elapsed.Milliseconds(), fmt.Sprintf("%.64s", c.target.Tree)
-		c.Workspace.Record(c.record)
+		c.Workspace.Record(c.record, !c.tool.Has(keystroke))
 	}
 	c.log(outcome, elapsed, answer.Error)
 	return answer

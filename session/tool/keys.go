@@ -17,7 +17,8 @@ import (
 const (
 	keyLife = 10 * time.Minute
 	// keyBudget bounds the events and answers of all keyed calls. The oldest answers leave first,
-	// and their keys stay in the database, so those calls still do not run again.
+	// and their keys stay in the database, so those calls still do not run again. Calls that
+	// are running give up their events only at twice as much.
 	keyBudget   = 48 << 20
 	keyOverhead = 512
 	// maxKeyedCalls bounds those that run, since they need no connection.

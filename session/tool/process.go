@@ -21,12 +21,12 @@ func processTools() []*Tool {
 	return []*Tool{
 		define("process_output", Reads, onProcess(readProcess), "Gives a process's output from an offset. Pass the next of one call as the since of the following one, to get only what is new."),
 		define("process_attach", Reads|Live, onProcess(attachProcess), "Sends a process's output as events, first the kept and then the live, and answers at its exit."),
-		define("process_write", feedsProcess, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal."),
+		define("process_write", feedsProcess|keystroke, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal."),
 		define("process_close_stdin", feedsProcess, onProcess(closeStdin), "Ends a process's standard input."),
 		define("process_wait", Reads, onProcess(waitForProcess), "Waits until a process exits, prints a pattern, or a port accepts connections."),
 		define("process_kill", 0, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
 		define("process_list", Reads, listProcesses, "Lists the workspace's detached processes, with those that ended in the last 10 minutes."),
-		define("process_resize", 0, onProcess(resizeProcess), "Changes the size of a process's terminal."),
+		define("process_resize", keystroke, onProcess(resizeProcess), "Changes the size of a process's terminal."),
 		define("process_screen", Reads, onProcess(showScreen), "Gives a process's terminal as a person would see it, for driving programs such as vim or top."),
 	}
 }

@@ -38,6 +38,8 @@ const (
 	// feedsProcess and feedsKernel take effect in the order sent, for each target.
 	feedsProcess
 	feedsKernel
+	// keystroke is too frequent for the history, though watchers see it.
+	keystroke
 	// delegates only makes other calls, whose rights are checked one by one.
 	delegates
 	// startsKernel and namesPaths are for the policy to judge.
