@@ -83,7 +83,7 @@ func sizeOf(ctx context.Context, dir *os.Root, depth int) (size int64) {
 		}
 		stat := info.Sys().(*syscall.Stat_t)
 		if !info.IsDir() {
-			size += stat.Blocks * 512 / max(1, int64(stat.Nlink)) //nolint:unconvert // its type differs between architectures
+			size += stat.Blocks * 512 / max(1, int64(stat.Nlink))
 		} else if below, err := dir.OpenRoot(entry.Name() + "/."); err == nil && depth < 256 {
 			size += stat.Blocks*512 + sizeOf(ctx, below, depth+1)
 		} else if err == nil {

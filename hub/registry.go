@@ -227,28 +227,28 @@ func realPath(path string) (string, error) {
 
 // hostPath returns the real path of something that sandboxes are to see. what names the setting.
 func (h *Hub) hostPath(what, path string) (string, error) {
-	real, err := realPath(path)
+	resolved, err := realPath(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fault.NotFound.Errorf("%s %s does not exist on the hub's host; make it first", what, path)
 	case err != nil:
 		return "", fault.Invalid.Errorf("%s %s cannot be used: %v", what, path, err)
-	case sandbox.Holds(real, h.config.DataDir) || sandbox.Holds(h.config.DataDir, real):
+	case sandbox.Holds(resolved, h.config.DataDir) || sandbox.Holds(h.config.DataDir, resolved):
 		return "", fault.Invalid.Errorf("%s %s overlaps the hub's data directory %s, which no sandbox may see; choose a narrower path, or move the data with --data-dir",
 			what, path, h.config.DataDir)
-	case slices.ContainsFunc(h.config.Secrets, func(secret string) bool { return sandbox.Holds(real, secret) }):
+	case slices.ContainsFunc(h.config.Secrets, func(secret string) bool { return sandbox.Holds(resolved, secret) }):
 		return "", fault.Invalid.Errorf("%s %s holds the hub's registry credential or TLS key, which no sandbox may see; choose a narrower path", what, path)
 	}
-	return real, nil
+	return resolved, nil
 }
 
 func (h *Hub) hostDir(what, path string) (string, error) {
-	real, err := h.hostPath(what, path)
+	resolved, err := h.hostPath(what, path)
 	if err != nil {
 		return "", err
 	}
-	if info, err := os.Stat(real); err != nil || !info.IsDir() {
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
 		return "", fault.Invalid.Errorf("%s %s is not a directory", what, path)
 	}
-	return real, nil
+	return resolved, nil
 }

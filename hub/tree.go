@@ -79,12 +79,12 @@ func (t *Tree) spec() (sandbox.Spec, error) {
 	if dir == "" {
 		return spec, nil
 	}
-	real, err := t.workspace.hub.hostDir("dir", dir)
+	resolved, err := t.workspace.hub.hostDir("dir", dir)
 	if err != nil {
 		return spec, err
 	}
-	if real != dir { // a command in a workspace on one of its parents could have put the link there
-		return spec, fault.Conflict.Errorf("dir %s now leads to %s; make a new workspace there if that is meant", dir, real)
+	if resolved != dir { // a command in a workspace on one of its parents could have put the link there
+		return spec, fault.Conflict.Errorf("dir %s now leads to %s; make a new workspace there if that is meant", dir, resolved)
 	}
 	info, err := os.Stat(dir)
 	if err == nil && sandbox.Self().UID == 0 {

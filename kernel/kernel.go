@@ -210,7 +210,7 @@ func (d *driver) end(family bool) (Exit, error) {
 
 func (d *driver) hangUp() {
 	d.conn.Close()
-	for range d.messages { //nolint:revive // the reader ends once nothing holds it up
+	for range d.messages { // the reader ends once nothing holds it up
 	}
 }
 

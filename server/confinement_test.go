@@ -151,6 +151,7 @@ func TestOrdinaryToolsWork(t *testing.T) {
 		eventually(t, "orphans are reaped", func() bool {
 			return s.Exec(`grep -lzP "State:.Z(.|\n)*PPid:.$PPID\n" /proc/[0-9]*/status`)["stdout"] == ""
 		})
+		expect(t, s.Call("process_kill", s.Detach("sleep 600 & wait")), O{"exit_code": 143})
 		s.Call("write", O{"path": "sub/a.c", "content": "int main(void) { return 42; }"})
 		s.Call("tree_create", O{"name": "copy"})
 		expect(t, s.Cell("6 * 7", O{"tree": "copy", "atomic": true}), O{"value": "42"})

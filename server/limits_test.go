@@ -47,6 +47,7 @@ func TestAKillForMemoryTakesTheJobAlone(t *testing.T) {
 func TestAnExhaustedWorkspaceLeavesOthersAnswering(t *testing.T) {
 	h := withCgroups(t)
 	s, other := inNew(h, O{"limits": O{"pids": 64, "cpus": 0.5}}), h.Session("")
+	s.Cell("")
 	spinners := s.Detach("for i in 1 2 3 4; do while :; do :; done & done; wait")
 	expect(t, s.Cell(swarm), O{"value": "True"})
 	s.Refused("limit", "process_kill", "exec", O{"cmd": "true"})

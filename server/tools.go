@@ -71,7 +71,7 @@ type deadlineReader struct {
 func (r *deadlineReader) Read(buffer []byte) (int, error) {
 	_ = r.control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	n, err := r.body.Read(buffer)
-	if err == io.EOF { //nolint:errorlint // Read returns it as it is
+	if err == io.EOF {
 		_ = r.control.SetReadDeadline(time.Time{}) // or else it would cancel the call
 	}
 	return n, err

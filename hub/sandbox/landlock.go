@@ -102,7 +102,7 @@ func (l *Launcher) rulesets(spec Spec) (sets []*os.File, err error) {
 func (r rule) addTo(sets []*os.File) error {
 	fd, err := unix.Open(r.path, unix.O_PATH|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
 	if err != nil {
-		return nil //nolint:nilerr // with no rule, it is out of reach
+		return nil // with no rule, it is out of reach
 	}
 	defer unix.Close(fd)
 	var stat unix.Stat_t

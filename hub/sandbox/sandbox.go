@@ -67,8 +67,8 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 		HostNetwork: spec.HostNetwork || l.backend != Bwrap,
 	}
 	var given []*os.File
-	var home *os.File
-	defer func() { closeFiles(append(given, home)) }()
+	var home, ruleset *os.File
+	defer func() { closeFiles(append(given, home, ruleset)) }()
 	if spec.Group != nil {
 		if given, home, err = spec.Group.Entrances(); err != nil {
 			return nil, err
@@ -83,7 +83,8 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 		if err != nil {
 			return nil, err
 		}
-		given, config.Filter = append(given, rulesets...), assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
+		ruleset, given = rulesets[0], append(given, rulesets[1])
+		config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
 	}
 	if l.backend != Bwrap {
 		box.clan, config.Temp = config.Clan, box.View.Temp
@@ -92,7 +93,7 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.launch(box, spec, far, home); err != nil {
+	if err := l.launch(box, spec, far, home, ruleset); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 	return box, nil
 }
 
-func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group *os.File) (err error) {
+func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group, ruleset *os.File) (err error) {
 	var command launch
 	defer func() { closeFiles(command.owned) }()
 	command.give(socket)
@@ -115,7 +116,9 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group *os.File) (err 
 			return err
 		}
 	}
-	command.add(program, supervisor.Argument)
+	if command.add(program, supervisor.Argument); ruleset != nil {
+		command.add(command.lend(ruleset))
+	}
 	if box.stderr, err = MemoryFile("stderr", nil); err != nil {
 		return err
 	}

@@ -62,11 +62,11 @@ func locate(name string, question []string) (prefixes []string) {
 		return nil
 	}
 	if len(question) == 0 {
-		real, err := filepath.EvalSymlinks(path)
-		if err != nil || slices.Contains(systemPath, filepath.Dir(path)) && Holds("/usr", real) || filepath.Base(filepath.Dir(real)) != "bin" {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err != nil || slices.Contains(systemPath, filepath.Dir(path)) && Holds("/usr", resolved) || filepath.Base(filepath.Dir(resolved)) != "bin" {
 			return nil
 		}
-		return []string{filepath.Dir(filepath.Dir(real))}
+		return []string{filepath.Dir(filepath.Dir(resolved))}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()

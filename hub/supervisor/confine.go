@@ -3,7 +3,9 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"strconv"
 	"syscall"
 	"unsafe"
 
@@ -28,12 +30,8 @@ func (c Config) confine(fds []int) error {
 	if err := c.dropPrivileges(len(rulesets) > 0 && unix.Geteuid() == 0); err != nil {
 		return fmt.Errorf("becoming user %d (in a container with few ids, lower --first-uid): %w", c.UID, err)
 	}
-	if len(rulesets) == 2 {
-		err := errors.Join(ll.AllThreadsPrctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), ll.AllThreadsLandlockRestrictSelf(rulesets[0], 0))
-		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(rulesets[1]), 0, 0); errno != 0 {
-			err = errno
-		}
-		if err != nil {
+	for _, ruleset := range rulesets {
+		if err := restrictThread(ruleset); err != nil {
 			return fmt.Errorf("applying Landlock: %w", err)
 		}
 	}
@@ -49,6 +47,27 @@ func (c Config) confine(fds []int) error {
 		return fmt.Errorf("applying the seccomp filter: %w", errno)
 	}
 	return nil
+}
+
+// restrictThread puts the calling thread, and all that it starts, into a narrower Landlock domain.
+func restrictThread(ruleset int) error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	return ll.LandlockRestrictSelf(ruleset, 0)
+}
+
+// restartWithin runs the program again inside a domain. Restricting each thread would give each a
+// domain of its own, from which it could neither signal nor inspect the children of another.
+func restartWithin(ruleset string) error {
+	fd, err := strconv.Atoi(ruleset)
+	if err == nil {
+		err = restrictThread(fd)
+	}
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(os.Args[0], os.Args[:2], nil)
 }
 
 // dropPrivileges changes user. With no mount namespace, root's directories lie on the way to the

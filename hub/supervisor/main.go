@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// Argument, as a program's only argument, makes it a supervisor.
+	// Argument is what, as a program's first argument, makes it a supervisor. A second is the
+	// descriptor of a Landlock ruleset for the supervisor itself.
 	Argument = "supervise-sandbox"
 	// socketFD is the descriptor on which a supervisor finds its hub.
 	socketFD = 3
@@ -27,8 +28,12 @@ const (
 // spares each sandbox the initialisation of the hub's other packages, and keeps the first thread
 // from being the one that joins the cgroups.
 func init() {
-	if len(os.Args) != 2 || os.Args[1] != Argument {
+	if len(os.Args) < 2 || os.Args[1] != Argument {
 		return
+	}
+	if len(os.Args) > 2 {
+		fmt.Fprintln(os.Stderr, "applying Landlock:", restartWithin(os.Args[2]))
+		os.Exit(1)
 	}
 	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1)}
 	go s.serve()

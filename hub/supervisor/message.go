@@ -34,7 +34,7 @@ type Config struct {
 	HostNetwork bool
 	Filter      []unix.SockFilter
 	// Groups counts the files, sent with the Config, through which a thread joins the cgroups. Any
-	// others are the Landlock rulesets of the supervisor and of its commands.
+	// other is the Landlock ruleset of the commands.
 	Groups int
 	// SharesMemory says that the supervisor is under its commands' limit, and must be the last to die for it.
 	SharesMemory bool
@@ -190,8 +190,10 @@ func (s descriptor) Read(data []byte) (int, error) {
 }
 
 func (s descriptor) Write(data []byte) (n int, err error) {
-	for sent := 0; n < len(data) && err == nil; n += sent {
+	for n < len(data) && err == nil {
+		var sent int
 		sent, err = s.writeWithRights(data[n:], nil)
+		n += sent
 	}
 	return n, err
 }

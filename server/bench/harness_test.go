@@ -134,7 +134,7 @@ func isEvent(message []byte) bool {
 }
 
 // call makes a call whose result must hold want. events sees each event.
-func (c *client) call(tool, arguments, want string, events ...func([]byte)) []byte {
+func (c *client) call(tool, arguments, want string, events ...func([]byte)) {
 	c.send(`{"id":1,"tool":"` + tool + `","arguments":` + arguments + `}`)
 	message := c.read()
 	for ; isEvent(message); message = c.read() {
@@ -145,7 +145,6 @@ func (c *client) call(tool, arguments, want string, events ...func([]byte)) []by
 	if !bytes.HasPrefix(message, []byte(`{"id":1,"result"`)) || !bytes.Contains(message, []byte(want)) {
 		panic(fmt.Sprintf("%s %s gave %.500s", tool, arguments, message))
 	}
-	return message
 }
 
 type target struct{ *hubtest.Process }
@@ -212,7 +211,7 @@ func serveFloors(address string) {
 				command := exec.Command("bash", "-c", string(message))
 				out := must(command.StdoutPipe())
 				must(0, command.Start())
-				for n, err := out.Read(buffer); err != io.EOF; n, err = out.Read(buffer) { //nolint:errorlint // Read returns it as it is
+				for n, err := out.Read(buffer); err != io.EOF; n, err = out.Read(buffer) {
 					must(0, conn.Write(ctx, websocket.MessageBinary, buffer[:n]))
 				}
 				must(0, command.Wait())

@@ -73,7 +73,7 @@ func BenchmarkStream(b *testing.B) {
 		})
 	}
 	r := race(7, 1, through(h.dial("frames=binary")), through(h.dial("")), timed(func() {
-		for floor.send(script); string(floor.read()) != script; { //nolint:revive // reading is the work
+		for floor.send(script); string(floor.read()) != script; { // reading is the work
 		}
 	}))
 	rate := func(s samples) string { return fmt.Sprintf("%.0f MB/s", size/1e6/s.at(0.5).Seconds()) }
@@ -84,7 +84,7 @@ func BenchmarkStream(b *testing.B) {
 func BenchmarkKey(b *testing.B) {
 	h := startHub(b)
 	terminal := h.dial("mode=pty&cmd=stty+-icanon%3B+echo+up%3B+cat+>/dev/null")
-	for !bytes.HasSuffix(terminal.read(), []byte("\n")) { //nolint:revive // reading is the work
+	for !bytes.HasSuffix(terminal.read(), []byte("\n")) { // reading is the work
 	}
 	echo := func(c *client) func() time.Duration { return timed(func() { c.send("x"); c.read() }) }
 	r := race(50, 100, echo(terminal), echo(dial(startWebsocketd(b, h.environment(b), "cat"), false)))

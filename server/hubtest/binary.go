@@ -10,9 +10,12 @@ import (
 )
 
 // Build builds the product into a directory of the test's, and returns its path. Go's cache makes
-// all but the first build quick.
+// all but the first build quick. SANDHUB_BINARY names one to take instead.
 func Build(t testing.TB) string {
 	t.Helper()
+	if given := os.Getenv("SANDHUB_BINARY"); given != "" {
+		return given
+	}
 	binary := filepath.Join(Dir(t), "sandhub")
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "sandhub")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")

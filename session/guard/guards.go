@@ -42,7 +42,7 @@ type Guards struct {
 func (g Guards) Command(command string) error {
 	file, err := parseShell(command)
 	if err != nil {
-		return nil //nolint:nilerr // bash says what is wrong with it
+		return nil // bash says what is wrong with it
 	}
 	for _, words := range commandsIn(file, command) {
 		for words := range unwrap(words) {
@@ -107,7 +107,7 @@ func Extension(name string) error {
 
 // File checks the source of a file that Extension has let through.
 func (g Guards) File(name, source string) (err error) {
-	problem := ""
+	var problem string
 	switch path.Ext(name) {
 	case ".py":
 		return g.python(kernel.SurveyRequest{Source: source, Filename: name})

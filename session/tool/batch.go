@@ -29,7 +29,7 @@ func runBatch(ctx context.Context, call *Call, args wire.Batch) (result wire.Ans
 		if answer.Error == nil {
 			encoded, err := wire.Marshal(answer.Result)
 			if err != nil || len(encoded) > room {
-				encoded, answer = nil, wire.Failure(wire.Limit, "the call ran, but the batch's answer has no room for its result; ask for less output, or split the batch")
+				answer = wire.Failure(wire.Limit, "the call ran, but the batch's answer has no room for its result; ask for less output, or split the batch")
 			} else {
 				answer.Result, room = json.RawMessage(encoded), room-len(encoded)
 			}

@@ -125,7 +125,8 @@ func (e *execution) file() error {
 	if err != nil {
 		return err
 	}
-	existing, source := found.Files[0], ""
+	var source string
+	existing := found.Files[0]
 	switch {
 	case existing.Error != nil && (e.args.Content == nil || existing.Error.Code != wire.NotFound):
 		return existing.Error
