@@ -166,13 +166,19 @@ func (k *Kernel) shut() {
 }
 
 // converse serves the driver until it reports the end of the request, or false if it never will.
-// An interrupt waits until the driver has begun, since it ignores those that come while it is idle.
+//
+// A driver ignores a signal that comes while it is idle, which could lose an early interrupt. Python
+// and JavaScript also get it as a message, behind the request. For the others it waits until they have begun.
 func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 	d := k.driver
 	limit := time.NewTimer(x.cell.Timeout)
 	defer limit.Stop()
 	cancelled, exited := ctx.Done(), d.process.Done()
 	var interrupts <-chan struct{}
+	told := k.language == Python || k.language == JavaScript
+	if told {
+		interrupts = x.interrupts
+	}
 	giveUp := func(verdict Status) {
 		x.verdict, cancelled = verdict, nil
 		x.interrupt()
@@ -196,7 +202,7 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 			d.send(request{Op: "input", Text: text})
 		case <-interrupts:
 			x.prompting.Store(false)
-			if k.language == JavaScript { // a busy Node handles no signal, but its second thread reads on
+			if told {
 				d.send(request{Op: "interrupt"})
 			}
 			d.process.Interrupt()

@@ -142,7 +142,6 @@ async function handle(request) {
     return;
   }
   const mine = (current = { timers: new Set() });
-  send({ type: "began" });
   try {
     const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, ...request });
     if (current === mine) finish(outcome ?? {});

@@ -10,6 +10,7 @@ from . import environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
     from typing import Any
 
     from .channel import Message
@@ -56,8 +57,13 @@ def run(driver: Driver, source: str, count: int) -> Message:
     return outcome
 
 
-def evaluate(source: str, name: str, namespace: dict[str, Any]) -> object:
-    """Runs source, and returns the value of its last statement if that is an expression."""
+def _compile(source: str, name: str) -> list[CodeType]:
+    """Returns the code of the statements, and then that of the last one if it is an expression."""
+    if len(source) < 100 and "=" not in source and source[:1] not in " \t":
+        try:  # a short cell is often one expression, which needs no syntax tree
+            return [compile(source, name, "eval", _AWAIT, dont_inherit=True)]
+        except SyntaxError:
+            pass
     try:
         tree: _ast.Module | None = parse(source, name)
     except SyntaxError:
@@ -73,8 +79,13 @@ def evaluate(source: str, name: str, namespace: dict[str, Any]) -> object:
         codes.append(compile(_ast.Expression(last.value), name, "eval", _AWAIT, dont_inherit=True))
     if tree.body:
         codes.insert(0, compile(tree, name, "exec", _AWAIT, dont_inherit=True))
+    return codes
+
+
+def evaluate(source: str, name: str, namespace: dict[str, Any]) -> object:
+    """Runs source, and returns the value of its last statement if that is an expression."""
     value = None
-    for code in codes:
+    for code in _compile(source, name):
         value = eval(code, namespace)
         if code.co_flags & _COROUTINE:
             from . import awaiting

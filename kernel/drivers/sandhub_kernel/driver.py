@@ -58,9 +58,11 @@ class Driver:
         self._perform(lambda: cells.run(self, self.request.get("code", ""), self.request["count"]))
 
     def _perform(self, action: Callable[[], Message]) -> None:
-        """Runs the user's code. Only in here does an interrupt raise, and only once it has begun."""
-        self._interrupted = False
-        self.channel.send_encoded('{"type":"began"}')
+        """Runs the user's code. Only in here does an interrupt raise."""
+        if self._interrupted:  # it was meant for this request only if the hub's word of it lies behind the request
+            self._interrupted = False
+            if self.channel.ready(0):
+                self._interrupted = True
         try:
             try:
                 self._allow_interrupts()
