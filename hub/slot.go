@@ -180,14 +180,14 @@ func (k *slot) ensure(ctx context.Context, start func(context.Context) (*interpr
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	k.current, k.starting, k.lost, k.count = nil, cancel, k.lost || old != nil, 0
+	k.current, k.lost, k.count = nil, k.lost || old != nil, 0
 	t.mu.Unlock()
 	if old != nil {
 		old.close()
 	}
 
 	var in *interpreter
-	err := w.checkKernelLimit()
+	err := k.admit(cancel)
 	if err == nil {
 		in, err = start(ctx)
 	}
@@ -210,21 +210,27 @@ func (k *slot) ensure(ctx context.Context, start func(context.Context) (*interpr
 	return in, nil
 }
 
-// checkKernelLimit counts the caller's own kernel, which is starting.
-func (w *Workspace) checkKernelLimit() error {
+// admit marks the slot as starting, if the workspace has room for another kernel.
+func (k *slot) admit(cancel context.CancelCauseFunc) error {
+	w := k.tree.workspace
+	w.admitting.Lock()
+	defer w.admitting.Unlock()
 	alive := 0
 	for _, t := range w.Trees() {
 		t.mu.Lock()
-		for _, k := range t.kernels {
-			if k.alive() {
+		for _, other := range t.kernels {
+			if other.alive() {
 				alive++
 			}
 		}
 		t.mu.Unlock()
 	}
-	if alive > MaxKernels {
+	if alive >= MaxKernels {
 		return fault.Limit.Errorf("%d kernels are running in this workspace, which is the limit; end one with kernel_stop", MaxKernels)
 	}
+	k.tree.mu.Lock()
+	defer k.tree.mu.Unlock()
+	k.starting = cancel
 	return nil
 }
 

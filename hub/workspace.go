@@ -26,6 +26,7 @@ type Workspace struct {
 	serial    int
 	processes *processTable
 	feed      feed
+	admitting sync.Mutex // held to count the kernels and add one
 
 	// gate is held to start and stop sandboxes, and to change the workspace's records.
 	gate gate

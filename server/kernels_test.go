@@ -133,8 +133,12 @@ func TestAKernelThatSendsNonsenseIsReplaced(t *testing.T) {
 func TestNamedKernelsUpToTheLimit(t *testing.T) {
 	s := connect(t)
 	bash := func(n int) O { return O{"code": "sleep 7302 &", "language": "bash", "kernel": fmt.Sprint("k", n)} }
+	var calls []int
 	for n := range 16 {
-		s.Call("kernel_run", bash(n))
+		calls = append(calls, s.Send("kernel_run", bash(n)))
+	}
+	for _, call := range calls {
+		s.Result(call)
 	}
 	s.Refused("limit", "16", "kernel_run", bash(16))
 	s.Refused("conflict", "runs bash", "kernel_run", bash(0), O{"language": "python"})

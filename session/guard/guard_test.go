@@ -46,7 +46,7 @@ func TestDenyLists(t *testing.T) {
 func TestAMistakeInAPolicyHasItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"allow: [a]\ndenny: [b]": "line 2", "\nallow: a": "line 2", "deny:\n- a\n- rm -rf": "line 3", "allow:\n": "line 1", "deny: [a]\ndeny: [b]": "line 2",
-		"deny: [a]\n\tb": "line", "- a": "line 1", "deny: [a]\n---\nallow: [b]": "line 2", "deny_paths:\n  - '['": "line 2",
+		"deny: [a]\n\tb": "line", "- a": "line 1", "```yaml": "line 1", "deny: [a]\n---\nallow: [b]": "line 2", "deny_paths:\n  - '['": "line 2",
 	} {
 		if _, err := ReadPolicy(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", text, err)

@@ -24,6 +24,8 @@ func ReadPolicy(in io.Reader) (*Policy, error) {
 	decoder, p := yaml.NewDecoder(in), &Policy{}
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return p, nil
+	} else if err != nil && !strings.Contains(err.Error(), "line ") { // the library leaves out the number of the first
+		return nil, fmt.Errorf("line 1: %w", err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,71 @@
+package server_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"sandhub/server/hubtest"
+)
+
+func TestTheBannerHasTheTokenOnlyOnATerminal(t *testing.T) {
+	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
+	banner := func(read, write *os.File) (text string) {
+		defer read.Close()
+		hub := exec.Command(binary, "serve", "--listen", "127.0.0.1:0")
+		hub.Env, hub.Stdout = []string{"PATH=" + os.Getenv("PATH"), "SANDHUB_DATA_DIR=" + data}, write
+		must(0, hub.Start())
+		write.Close()
+		defer func() { _, _ = hub.Process.Signal(syscall.SIGTERM), hub.Wait() }()
+		for lines := bufio.NewScanner(read); !strings.Contains(text, "websocat") && lines.Scan(); {
+			text += lines.Text() + "\n"
+		}
+		return text
+	}
+	read, write, _ := os.Pipe()
+	piped := banner(read, write)
+	token := strings.TrimSpace(string(must(os.ReadFile(data + "/token"))))
+	same(t, must(os.Stat(data+"/token")).Mode(), 0o600)
+	has(t, piped, data+"/token")
+	lacks(t, piped, token)
+	read, write, _ = pty.Open()
+	has(t, banner(read, write), "/#token="+token)
+}
+
+func TestFlagsReachTheHub(t *testing.T) {
+	binary, dir := hubtest.Build(t), hubtest.Dir(t)
+	hub := hubtest.Serve(t, binary, dir+"/data", "--token=flag-secret", "--log-format=json", "--network=host", "--pids=99", "--idle-timeout=1h")
+	lacks(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", hub.Cmd.Process.Pid)))), "flag-secret")
+	expect(t, hubtest.Dial(t, hub.URL, "token=flag-secret").Call("workspace_info"), O{"network": "host", "limits.pids": 99, "idle_timeout_ms": 3_600_000})
+	var line O
+	must(0, json.Unmarshal(must(os.ReadFile(hub.Log)), &line))
+	expect(t, line, O{"msg": "call", "tool": "workspace_info", "outcome": "ok"})
+
+	must(0, os.WriteFile(dir+"/policy", []byte("allow: [ls]\ndenny: [rm]\n"), 0o600))
+	for flag, words := range map[string]string{
+		"--data-dir=" + dir + "/data": "another hub", "--policy=" + dir + "/policy": "line 2", "--network=http://a": "no host", "--dir=" + dir: "data directory", "--memory-mb=1": "at least",
+	} {
+		out, err := exec.Command(binary, "serve", "--listen=127.0.0.1:0", "--data-dir="+dir+"/other", flag).CombinedOutput()
+		same(t, err != nil, true)
+		has(t, string(out), words)
+	}
+}
+
+func TestDoctorNamesEachGapAndItsRemedy(t *testing.T) {
+	bin := hubtest.Dir(t)
+	must(0, os.Symlink(must(exec.LookPath("bash")), bin+"/bash"))
+	doctor := exec.Command(hubtest.Build(t), "doctor")
+	doctor.Env = []string{"PATH=" + bin}
+	report, _ := doctor.CombinedOutput()
+	for _, words := range []string{"missing  bwrap", "apt install bubblewrap", "landlock", "memory", "ok       bash"} {
+		has(t, string(report), words)
+	}
+}
