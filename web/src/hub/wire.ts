@@ -1,0 +1,1230 @@
+// Generated from the tool table by `task generate`. Do not edit.
+
+export interface ToolTable {
+  /** Runs a command in the sandbox, and gives its exit code and output. Long output is cut to its head and tail. With detach, it starts a process that lives on, such as a server, and gives only its id. */
+  exec: { input: Exec; output: Ran };
+  /** Gives a process's output from an offset. Pass the next of one call as the since of the following one, to get only what is new. */
+  process_output: { input: ProcessOutput; output: NewOutput };
+  /** Sends a process's output as events, first the kept and then the live, and answers at its exit. */
+  process_attach: { input: ProcessAttach; output: Ending };
+  /** Writes to a process's standard input, or types on its terminal. */
+  process_write: { input: ProcessWrite; output: Written };
+  /** Ends a process's standard input. */
+  process_close_stdin: { input: ProcessRef; output: Record<string, never> };
+  /** Waits until a process exits, prints a pattern, or a port accepts connections. */
+  process_wait: { input: ProcessWait; output: Waited };
+  /** Ends a process with all its descendants, or sends it a signal. It interrupts a cell. */
+  process_kill: { input: ProcessKill; output: State };
+  /** Lists the workspace's detached processes, with those that ended in the last 10 minutes. */
+  process_list: { input: Target; output: Processes };
+  /** Changes the size of a process's terminal. */
+  process_resize: { input: ProcessResize; output: Record<string, never> };
+  /** Gives a process's terminal as a person would see it, for driving programs such as vim or top. */
+  process_screen: { input: ProcessScreen; output: Screen };
+  /** Runs code in an interpreter that keeps its state between calls, like a notebook's cell. The first cell starts the kernel. The result has the output, the last expression's value, and plots and tables. */
+  kernel_run: { input: KernelRun; output: Cell };
+  /** Interrupts a kernel's running cell, as Ctrl-C would. The state stays. */
+  kernel_interrupt: { input: KernelRef; output: Record<string, never> };
+  /** Replaces a kernel with a new one that has no state. */
+  kernel_restart: { input: KernelRef; output: Record<string, never> };
+  /** Ends a kernel, with all that it started. */
+  kernel_stop: { input: KernelRef; output: Record<string, never> };
+  /** Lists the tree's kernels, and the languages that can run. */
+  kernel_list: { input: Target; output: Kernels };
+  /** Makes a new Python kernel with a copy of all of another's state, to try something without risk. */
+  kernel_fork: { input: KernelFork; output: Forked };
+  /** Answers a cell's input_request event. */
+  kernel_input: { input: KernelInput; output: Record<string, never> };
+  /** Lists a kernel's variables. */
+  kernel_variables: { input: KernelRef; output: Variables };
+  /** Completes the name at a cursor, from a kernel's state. */
+  kernel_complete: { input: KernelCursor; output: Completions };
+  /** Describes the name at a cursor: its signature and its documentation. */
+  kernel_inspect: { input: KernelCursor; output: Inspection };
+  /** Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing. */
+  kernel_check: { input: KernelCheck; output: Checked };
+  /** Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, Python in a kernel that keeps its variables. It answers in plain text, and refuses common mistakes with advice. The limit is 300 s. */
+  execute: { input: Execute; output: Executed };
+  /** Reads files, or a range of their lines. A file that cannot be read has an error of its own. */
+  read: { input: Read; output: Files };
+  /** Writes a whole file, in one step, and makes its directories. */
+  write: { input: Write; output: Sized };
+  /** Replaces text in files. All edits apply, or none does. Everything else in a file stays as it is, with its line ends and its mode. */
+  edit: { input: Edit; output: Edited };
+  /** Searches files for lines, in the order of their paths. It skips binary files, .git, and what .gitignore names. */
+  grep: { input: Grep; output: Matches };
+  /** Lists files and directories, in the order of their paths. It skips .git, and what .gitignore names. */
+  list: { input: List; output: Entries };
+  /** Moves or renames a file or a directory. */
+  move: { input: Move; output: Record<string, never> };
+  /** Removes a file or a directory. */
+  remove: { input: Remove; output: Record<string, never> };
+  /** Sends a change event when a file changes, until it is cancelled. It follows the workspace through stops, and wakes nothing. */
+  watch: { input: Watch; output: Record<string, never> };
+  /** Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, or as a copy of another. */
+  workspace_create: { input: WorkspaceCreate; output: Workspace };
+  /** Changes a workspace's settings. What is left out stays as it is. */
+  workspace_update: { input: WorkspaceUpdate; output: Workspace };
+  /** Describes a workspace: its state, its confinement and what it uses. */
+  workspace_info: { input: Target; output: Workspace };
+  /** Lists the workspaces that the token may use. */
+  workspace_list: { input: Record<string, never>; output: Workspaces };
+  /** Stops a workspace's sandboxes. Files stay, kernels lose their state, and processes start again at the next call. */
+  workspace_stop: { input: Target; output: Record<string, never> };
+  /** Deletes a workspace with its files and its history. A directory of the host that it was made on stays. */
+  workspace_delete: { input: WorkspaceDelete; output: Record<string, never> };
+  /** Makes a separate working copy of a tree's files, with its own sandbox on the workspace's network, for work in parallel. */
+  tree_create: { input: TreeCreate; output: Tree };
+  /** Lists a workspace's trees. */
+  tree_list: { input: Target; output: Trees };
+  /** Gives a tree's changes since it was made, as a patch. It skips .git, and what .gitignore names. */
+  tree_diff: { input: Named; output: TreeDiff };
+  /** Deletes a tree with its files, processes and kernels. */
+  tree_delete: { input: Named; output: Record<string, never> };
+  /** Lists the workspace's ports that accept connections, each with an address that opens it in a browser. */
+  port_list: { input: Target; output: Ports };
+  /** Makes a token for one workspace. Its secret is shown only this once. */
+  token_create: { input: TokenCreate; output: Token };
+  /** Lists the tokens that work. */
+  token_list: { input: TokenList; output: Tokens };
+  /** Ends a token, and closes its sessions. */
+  token_revoke: { input: TokenRevoke; output: Record<string, never> };
+  /** Builds a container image from a Dockerfile in the tree, with buildah, outside the sandbox. A hub offers it only with --container-builds. */
+  container_build: { input: ContainerBuild; output: Container };
+  /** Pushes an image that container_build made to the operator's registry. */
+  container_push: { input: ContainerPush; output: Container };
+  /** Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended. */
+  history: { input: History; output: Calls };
+  /** Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. It starts with the jobs and cells that are running. */
+  events: { input: Target; output: Record<string, never> };
+  /** Makes several calls in order, up to the first error or failed command. */
+  batch: { input: Batch; output: Answers };
+  /** Saves a command as a new tool of this workspace, or replaces the skill of that name. The tool takes each of params as a string, runs for up to 10 minutes, and answers as exec does. */
+  skill_save: { input: SkillSave; output: Skill };
+  /** Lists the workspace's skills. */
+  skill_list: { input: Target; output: Skills };
+  /** Deletes a skill. */
+  skill_delete: { input: Named; output: Record<string, never> };
+  /** Lists the tools that the token may call, with the workspace's skills. */
+  tools: { input: Target; output: Tools };
+}
+
+export interface EventTable {
+  output: Output;
+  gap: Gap;
+  started: Started;
+  retry: Retrying;
+  display: Display;
+  input_request: InputRequest;
+  change: Change;
+  activity: Activity;
+}
+
+/** The tools that change nothing. */
+export const readingTools: readonly string[] = [
+  "process_output",
+  "process_attach",
+  "process_wait",
+  "process_list",
+  "process_screen",
+  "kernel_list",
+  "kernel_variables",
+  "kernel_complete",
+  "kernel_inspect",
+  "read",
+  "grep",
+  "list",
+  "watch",
+  "workspace_info",
+  "workspace_list",
+  "tree_list",
+  "tree_diff",
+  "port_list",
+  "token_list",
+  "history",
+  "events",
+  "skill_list",
+  "tools",
+];
+
+export interface Activity {
+  /** call, process, kernel, workspace, skill or network */
+  kind: string;
+  /** started or ended; also suspended, stopped, died, saved, deleted or refused */
+  state: string;
+  tool: string;
+  /** the token's name */
+  by: string;
+  /** the start of the command or code */
+  summary: string;
+  /** no two calls have the same */
+  started_at: string;
+  duration_ms: number;
+  tree?: string;
+  /** the job, cell or process, for the process_* tools */
+  process?: string;
+  exit_code?: number;
+  /** a cell's status; timeout for a job that met its limit */
+  status?: string;
+  error?: string;
+  kernel?: string;
+  /** how many activities before this one the client was too slow for */
+  missed?: number;
+}
+
+export interface Answer {
+  result?: unknown;
+  error?: Error;
+}
+
+export interface Answers {
+  answers: Answer[];
+}
+
+export interface Batch {
+  /** the calls to make, in order */
+  calls: BatchCall[];
+  /** go on after an error or a failed command */
+  keep_going?: boolean;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface BatchCall {
+  /** the tool's name */
+  tool: string;
+  /** its arguments */
+  arguments?: unknown;
+}
+
+export interface Call {
+  tool: string;
+  /** the token's name */
+  by: string;
+  /** the start of the command or code */
+  summary: string;
+  /** no two calls have the same */
+  started_at: string;
+  duration_ms: number;
+  tree?: string;
+  /** the job, cell or process, for the process_* tools */
+  process?: string;
+  exit_code?: number;
+  /** a cell's status; timeout for a job that met its limit */
+  status?: string;
+  error?: string;
+}
+
+export interface Calls {
+  calls: Call[];
+}
+
+export interface Cell {
+  /** ok, error, interrupted, timeout or died */
+  status: string;
+  stdout: string;
+  stderr: string;
+  truncated?: boolean;
+  /** for the process_* tools; given when output was cut */
+  id?: string;
+  /** the bytes missing from each stream, which process_output reads */
+  cut?: Record<string, Span>;
+  /** the last expression, as text */
+  value?: string;
+  /** rich output, unless it was streamed */
+  outputs: Display[];
+  /** how many outputs did not fit in 6 MiB */
+  outputs_dropped?: number;
+  count: number;
+  duration_ms: number;
+  error?: CellError;
+  /** of a bash cell, or of a kernel that died */
+  exit_code?: number;
+  /** the kernel was killed for lack of memory */
+  oom?: boolean;
+  /** the kernel's earlier state was lost before this cell */
+  restarted?: boolean;
+  rolled_back?: boolean;
+}
+
+export interface CellError {
+  name: string;
+  message: string;
+  traceback: string;
+  /** in this cell, from 1 */
+  line?: number;
+  /** the lines around it */
+  context?: string;
+}
+
+export interface Change {
+  path: string;
+  /** create, write or remove; overflow if changes were missed */
+  op: string;
+}
+
+export interface Checked {
+  /** false if a prompt should wait for more lines */
+  complete: boolean;
+}
+
+export interface Completions {
+  /** texts to put in place of the characters from start up to end */
+  matches: string[];
+  start: number;
+  end: number;
+}
+
+export interface Container {
+  exit_code: number;
+  timed_out: boolean;
+  /** the id of the image that was built */
+  image?: string;
+  /** of the manifest that was pushed */
+  digest?: string;
+  /** the last 40 lines */
+  stdout: string;
+  /** the last 40 lines */
+  stderr: string;
+}
+
+export interface ContainerBuild {
+  /** the image's name, under the hub's registry prefix */
+  tag: string;
+  /** a directory in the tree */
+  context?: string;
+  /** a file in the tree, from its top; by default Dockerfile in the context */
+  dockerfile?: string;
+  /** values for ARG */
+  build_args?: Record<string, string>;
+  /** when the build is stopped */
+  timeout_ms?: number;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface ContainerPush {
+  /** an image that container_build made */
+  tag: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Cursor {
+  row: number;
+  col: number;
+}
+
+export interface Display {
+  /** forms by MIME type; images are base64 */
+  data: Record<string, unknown>;
+  metadata: Record<string, unknown>;
+}
+
+export interface Edit {
+  /** the files to change: all of them, or none */
+  files: FileEdit[];
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Edited {
+  files: FileDiff[];
+}
+
+export interface Ending {
+  /** 128+N after signal N; -1 at the time limit */
+  exit_code: number;
+  /** the signal that killed it, such as KILL */
+  signal?: string;
+  timed_out: boolean;
+  /** it was killed for lack of memory */
+  oom?: boolean;
+}
+
+export interface Entries {
+  entries: Entry[];
+  truncated: boolean;
+}
+
+export interface Entry {
+  path: string;
+  /** file, dir, symlink or other */
+  type: string;
+  size: number;
+  modified: string;
+}
+
+export interface Error {
+  code: string;
+  /** the cause, and the way out */
+  message: string;
+  details?: Record<string, unknown>;
+}
+
+export interface Exec {
+  /** a bash script, or an array to run without a shell */
+  cmd: string | string[];
+  /** a directory in the tree */
+  cwd?: string;
+  /** more environment variables */
+  env?: Record<string, string>;
+  /** text for its standard input, which ends there for a job */
+  stdin?: string;
+  /** keep a job's input open for process_write; its id comes first, in the event started */
+  stdin_open?: boolean;
+  /** for a job, 120000 by default and at most 600000; a detached process has no limit by default */
+  timeout_ms?: number;
+  /** put stderr into stdout, in true order */
+  merge?: boolean;
+  /** answer at once with the id of a process that lives on */
+  detach?: boolean;
+  /** start a detached process again after the workspace has stopped; true by default, unless pty */
+  restart?: boolean;
+  /** run on a terminal; all output is then stdout */
+  pty?: boolean;
+  /** the terminal's width */
+  cols?: number;
+  /** the terminal's height */
+  rows?: number;
+  /** also give stdout as data, in parsed */
+  parse?: "json" | "jsonl" | "yaml";
+  /** run a job again if it fails; timeout_ms covers all attempts */
+  retry?: Retry;
+  /** send all output as events, uncut, and leave it out of the result */
+  stream?: boolean;
+  /** the most to keep of each stream, split 1 to 4 between head and tail; 512 KiB by default, and 4 MiB at most */
+  max_bytes?: number;
+  /** keep the first N lines */
+  head?: number;
+  /** keep the last N lines */
+  tail?: number;
+  /** drop the output of a success, and keep the last 20 lines of a failure */
+  quiet?: boolean;
+  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  clean?: boolean;
+  /** base64 gives the exact bytes */
+  encoding?: "utf-8" | "base64";
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Execute {
+  /** a bash command */
+  command?: string;
+  /** a .py, .sh or .js file to run */
+  filename?: string;
+  /** source to write to filename first, or with stateful, Python to run */
+  content?: string;
+  /** arguments for filename */
+  args?: string[];
+  /** run content in the python kernel, which keeps its variables */
+  stateful?: boolean;
+  /** send the output as events, and leave it out of text */
+  stream?: boolean;
+  /** the most output to keep; 512 KiB by default */
+  max_bytes?: number;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Executed {
+  exit_code: number;
+  text: string;
+  /** the guard that refused: inline_script, extension, syntax, forbidden_module or html */
+  blocked?: string;
+  /** the file already had this content */
+  unchanged?: boolean;
+  truncated?: boolean;
+  id?: string;
+  cut?: Record<string, Span>;
+}
+
+export interface File {
+  path: string;
+  /** empty for a binary file */
+  content: string;
+  size: number;
+  total_lines: number;
+  /** of the whole file */
+  sha256: string;
+  /** not all the lines asked for fit: 2 MiB a file, 12 MiB a call */
+  truncated: boolean;
+  binary: boolean;
+  /** some bytes were not UTF-8, and show as U+FFFD; give charset */
+  lossy?: boolean;
+  error?: Error;
+}
+
+export interface FileDiff {
+  path: string;
+  /** a unified diff, cut at 32 KiB */
+  diff: string;
+  /** of the new version */
+  sha256: string;
+}
+
+export interface FileEdit {
+  /** a file in the tree */
+  path: string;
+  /** applied in order, each to the result of the one before */
+  edits: Replacement[];
+  /** edit only if the file is still this version */
+  sha256?: string;
+  /** as for read */
+  charset?: string;
+}
+
+export interface Files {
+  files: File[];
+}
+
+export interface Forked {
+  kernel: string;
+}
+
+export interface Gap {
+  stream: string;
+  from: number;
+  to: number;
+}
+
+export interface Grep {
+  /** a regular expression (RE2), matched against each line */
+  pattern: string;
+  /** a directory or a file; by default the whole tree */
+  path?: string;
+  /** only paths that match, such as src/**\/*.go; without a slash, it matches names at any depth */
+  glob?: string;
+  /** also take what .gitignore names */
+  ignored?: boolean;
+  /** let letters match in either case */
+  ignore_case?: boolean;
+  /** pattern is plain text */
+  literal?: boolean;
+  /** lines to show before and after each match */
+  context?: number;
+  /** the most matches to give */
+  limit?: number;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface History {
+  /** the most calls to give */
+  limit?: number;
+  /** only calls that started before this time; give the last started_at to page back */
+  before?: string;
+  /** only calls of this tool */
+  tool?: string;
+  /** only calls whose summary holds this text */
+  search?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface InputRequest {
+  prompt: string;
+  password: boolean;
+}
+
+export interface Inspection {
+  /** empty if the name is unknown */
+  text: string;
+}
+
+export interface Kernel {
+  name: string;
+  language: string;
+  /** starting, idle, busy, or dead once its state is lost */
+  state: string;
+  /** cells run */
+  count: number;
+}
+
+export interface KernelCheck {
+  /** the lines typed so far */
+  code: string;
+  /** as for kernel_run */
+  language?: string;
+  /** as for kernel_run */
+  kernel?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface KernelCursor {
+  /** the cell being written */
+  code: string;
+  /** a place in code, in characters; by default its end */
+  cursor?: number;
+  /** the kernel's name */
+  kernel?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface KernelFork {
+  /** the new kernel's name */
+  to: string;
+  /** the kernel's name */
+  kernel?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface KernelInput {
+  /** the line, without its end */
+  text: string;
+  /** the kernel's name */
+  kernel?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface KernelRef {
+  /** the kernel's name */
+  kernel?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface KernelRun {
+  /** the cell */
+  code: string;
+  /** python, javascript, bash, or an installed Jupyter kernel's name; by default the kernel's own, or python */
+  language?: string;
+  /** the kernel's name; by default the language's */
+  kernel?: string;
+  /** when the cell is interrupted */
+  timeout_ms?: number;
+  /** Python: unless the cell ends ok, put the interpreter's memory back as it was, even after a crash */
+  atomic?: boolean;
+  /** let input() send the event input_request, for kernel_input to answer */
+  allow_input?: boolean;
+  /** send all output as events, uncut, and leave it out of the result */
+  stream?: boolean;
+  /** the most to keep of each stream, split 1 to 4 between head and tail; 512 KiB by default, and 4 MiB at most */
+  max_bytes?: number;
+  /** keep the first N lines */
+  head?: number;
+  /** keep the last N lines */
+  tail?: number;
+  /** drop the output of a success, and keep the last 20 lines of a failure */
+  quiet?: boolean;
+  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  clean?: boolean;
+  /** base64 gives the exact bytes */
+  encoding?: "utf-8" | "base64";
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Kernels {
+  kernels: Kernel[];
+  languages: string[];
+}
+
+export interface Limits {
+  /** memory, in MiB; 0 is no limit */
+  memory_mb?: number;
+  /** processor time, in cores; 0 is no limit */
+  cpus?: number;
+  /** processes and threads; 0 is no limit */
+  pids?: number;
+  /** files of all trees and homes, in MiB; 0 is no limit */
+  disk_mb?: number;
+}
+
+export interface List {
+  /** a directory or a file; by default the whole tree */
+  path?: string;
+  /** only paths that match, such as src/**\/*.go; without a slash, it matches names at any depth */
+  glob?: string;
+  /** also take what .gitignore names */
+  ignored?: boolean;
+  /** how many levels to list; by default all */
+  depth?: number;
+  /** the most entries to give */
+  limit?: number;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Match {
+  path: string;
+  line: number;
+  /** up to 500 bytes around the match */
+  text: string;
+  before?: string[];
+  after?: string[];
+}
+
+export interface Matches {
+  matches: Match[];
+  truncated: boolean;
+}
+
+export interface Move {
+  /** a file or a directory in the tree */
+  from: string;
+  /** its whole new path; its directories are made */
+  to: string;
+  /** replace a file that is already there */
+  overwrite?: boolean;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Named {
+  /** its name */
+  name: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface NewOutput {
+  stdout: string;
+  stderr: string;
+  /** the since of the next call */
+  next: number;
+  next_err: number;
+  /** bytes after since that are no longer kept */
+  dropped: number;
+  dropped_err: number;
+  running: boolean;
+  /** once it has ended */
+  exit_code?: number;
+  signal?: string;
+  timed_out?: boolean;
+  oom?: boolean;
+}
+
+export interface Output {
+  stream: string;
+  /** of the first byte */
+  offset: number;
+  /** the offset to resume from */
+  next: number;
+  data: string;
+}
+
+export interface Port {
+  port: number;
+  /** reaches it through the hub, with no token; a read-only token gets none */
+  url?: string;
+}
+
+export interface Ports {
+  ports: Port[];
+}
+
+export interface Process {
+  id: string;
+  /** its first 2 KiB */
+  cmd: string | string[];
+  running: boolean;
+  /** once it has ended */
+  exit_code?: number;
+  signal?: string;
+  timed_out?: boolean;
+  oom?: boolean;
+  started_at: string;
+  restarts: number;
+  pty: boolean;
+  tree: string;
+}
+
+export interface ProcessAttach {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** the offset in stdout to start from */
+  since?: number;
+  /** the offset in stderr to start from */
+  since_err?: number;
+  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  clean?: boolean;
+  /** base64 gives the exact bytes */
+  encoding?: "utf-8" | "base64";
+}
+
+export interface ProcessKill {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** a signal for its process group, such as INT; by default it and all its descendants get TERM, then KILL after 2 s */
+  signal?: string;
+}
+
+export interface ProcessOutput {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** the offset in stdout to start from */
+  since?: number;
+  /** the offset in stderr to start from */
+  since_err?: number;
+  /** how long to wait if there is nothing new */
+  wait_ms?: number;
+  /** the most to give of each stream */
+  max_bytes?: number;
+  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  clean?: boolean;
+  /** base64 gives the exact bytes */
+  encoding?: "utf-8" | "base64";
+}
+
+export interface ProcessRef {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface ProcessResize {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** the terminal's width */
+  cols: number;
+  /** the terminal's height */
+  rows: number;
+}
+
+export interface ProcessScreen {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** also give the escape codes that draw this screen on a new terminal */
+  redraw?: boolean;
+}
+
+export interface ProcessWait {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** 30000 by default */
+  timeout_ms?: number;
+  /** a regular expression (RE2) to wait for, in the output of this run or after since; ^ and $ match at lines */
+  pattern?: string;
+  /** a TCP port to wait for, until it accepts connections */
+  port?: number;
+  /** the offset in stdout to start from */
+  since?: number;
+  /** the offset in stderr to start from */
+  since_err?: number;
+}
+
+export interface ProcessWrite {
+  /** a process, a job or a cell, such as p1 */
+  id: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+  /** text for its standard input */
+  data: string;
+  /** how data is encoded */
+  encoding?: "utf-8" | "base64";
+}
+
+export interface Processes {
+  processes: Process[];
+}
+
+export interface Ran {
+  /** 128+N after signal N; -1 at the time limit */
+  exit_code: number;
+  /** the signal that killed it, such as KILL */
+  signal?: string;
+  timed_out: boolean;
+  /** it was killed for lack of memory */
+  oom?: boolean;
+  success: boolean;
+  stdout: string;
+  stderr: string;
+  truncated?: boolean;
+  /** for the process_* tools; given when output was cut */
+  id?: string;
+  /** the bytes missing from each stream, which process_output reads */
+  cut?: Record<string, Span>;
+  duration_ms: number;
+  parsed?: unknown;
+  parse_error?: string;
+  attempts?: number;
+}
+
+export interface Read {
+  /** files in the tree */
+  paths: string[];
+  /** the first line to give, from 1 */
+  offset?: number;
+  /** the most lines to give */
+  limit?: number;
+  /** base64 gives the exact bytes, also of a binary file */
+  encoding?: "utf-8" | "base64";
+  /** what the files are written in, such as latin1, if not UTF-8 or UTF-16 with a byte order mark */
+  charset?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Remove {
+  /** a file or a directory in the tree */
+  path: string;
+  /** remove a directory with all that it holds */
+  recursive?: boolean;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Replacement {
+  /** text that occurs exactly once */
+  old: string;
+  /** text to put in its place */
+  new: string;
+  /** replace old wherever it occurs */
+  replace_all?: boolean;
+}
+
+export interface Retry {
+  /** the most runs in all */
+  attempts: number;
+  /** the pause between runs */
+  delay_ms?: number;
+  /** run again only after these; by default after any failure */
+  exit_codes?: number[];
+}
+
+export interface Retrying {
+  attempt: number;
+}
+
+export interface Screen {
+  text: string;
+  /** counted from 0 */
+  cursor: Cursor;
+  cols: number;
+  rows: number;
+  redraw?: string;
+  /** the offset in stdout that the screen stands at */
+  next: number;
+}
+
+export interface Sized {
+  size: number;
+}
+
+export interface Skill {
+  /** the new tool's name: lower-case letters, digits, _ and - */
+  name: string;
+  /** what it does, for whoever chooses among tools */
+  description: string;
+  /** a bash script; arguments reach it as environment variables */
+  cmd: string;
+  /** a description for each argument, by its lower-case name */
+  params?: Record<string, string>;
+}
+
+export interface SkillSave {
+  /** the new tool's name: lower-case letters, digits, _ and - */
+  name: string;
+  /** what it does, for whoever chooses among tools */
+  description: string;
+  /** a bash script; arguments reach it as environment variables */
+  cmd: string;
+  /** a description for each argument, by its lower-case name */
+  params?: Record<string, string>;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Skills {
+  skills: Skill[];
+}
+
+export interface Span {
+  from: number;
+  to: number;
+}
+
+export interface Started {
+  process: string;
+}
+
+export interface State {
+  running: boolean;
+  /** once it has ended */
+  exit_code?: number;
+  signal?: string;
+  timed_out?: boolean;
+  oom?: boolean;
+}
+
+export interface Target {
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Token {
+  id: string;
+  /** the secret, which only token_create gives */
+  token?: string;
+  name: string;
+  workspace: string;
+  read_only: boolean;
+  created_at: string;
+  expires_at?: string;
+}
+
+export interface TokenCreate {
+  /** what the history calls its holder; by default its id */
+  name?: string;
+  /** allow only the tools that change nothing */
+  read_only?: boolean;
+  /** how long it lasts; by default until it is revoked */
+  ttl_ms?: number;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface TokenList {
+  /** only the tokens of this workspace */
+  workspace?: string;
+}
+
+export interface TokenRevoke {
+  /** the token's id */
+  id: string;
+}
+
+export interface Tokens {
+  tokens: Token[];
+}
+
+export interface Tool {
+  name: string;
+  description: string;
+  input_schema: unknown;
+  read_only: boolean;
+}
+
+export interface Tools {
+  tools: Tool[];
+}
+
+export interface Tree {
+  name: string;
+  from?: string;
+  dir: string;
+  created_at: string;
+}
+
+export interface TreeCreate {
+  /** the new tree's name */
+  name: string;
+  /** the tree whose files to copy */
+  from?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface TreeDiff {
+  /** in the form that git apply reads; up to 2 MiB */
+  diff: string;
+  truncated: boolean;
+}
+
+export interface Trees {
+  trees: Tree[];
+}
+
+export interface Usage {
+  memory_mb?: number;
+  /** processor time since the workspace last started */
+  cpu_seconds?: number;
+  pids?: number;
+  /** as last measured */
+  disk_mb?: number;
+}
+
+export interface Variable {
+  name: string;
+  type: string;
+  summary: string;
+}
+
+export interface Variables {
+  variables: Variable[];
+}
+
+export interface Waited {
+  /** exit, pattern, port or timeout */
+  reason: string;
+  running: boolean;
+  /** once it has ended */
+  exit_code?: number;
+  signal?: string;
+  timed_out?: boolean;
+  oom?: boolean;
+}
+
+export interface Watch {
+  /** a directory or a file; by default the whole tree */
+  path?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Workspace {
+  id: string;
+  name: string;
+  /** running or stopped */
+  state: string;
+  /** the working directory, as commands see it */
+  dir: string;
+  /** the host's directory that it was made on */
+  host_dir?: string;
+  /** the confinement in force */
+  sandbox: string;
+  created_at: string;
+  idle_timeout_ms: number;
+  network: string | string[];
+  /** 0 is no limit */
+  limits: Limits;
+  usage: Usage;
+  /** what this host's confinement does not cover, a sentence each */
+  unenforced: string[];
+}
+
+export interface WorkspaceCreate {
+  /** a name to use in place of the id */
+  name?: string;
+  /** an existing directory of the hub's host to work in, which no delete removes */
+  dir?: string;
+  /** a workspace whose files to copy */
+  from?: string;
+  /** environment variables for every command; an update replaces them all */
+  env?: Record<string, string>;
+  /** stop after this long without activity; 0 means never */
+  idle_timeout_ms?: number;
+  /** none; public, the internet through the hub's proxy; host, with no isolation; or a list of hosts such as *.example.com */
+  network?: string | string[];
+  /** for all its commands together; those left out stay as they are */
+  limits?: Limits;
+}
+
+export interface WorkspaceDelete {
+  /** the workspace's id or name; a delete takes no default */
+  workspace: string;
+}
+
+export interface WorkspaceUpdate {
+  /** environment variables for every command; an update replaces them all */
+  env?: Record<string, string>;
+  /** stop after this long without activity; 0 means never */
+  idle_timeout_ms?: number;
+  /** none; public, the internet through the hub's proxy; host, with no isolation; or a list of hosts such as *.example.com */
+  network?: string | string[];
+  /** for all its commands together; those left out stay as they are */
+  limits?: Limits;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Workspaces {
+  workspaces: Workspace[];
+}
+
+export interface Write {
+  /** a file in the tree; its directories are made */
+  path: string;
+  /** all that the file is to hold */
+  content: string;
+  /** how content is encoded */
+  encoding?: "utf-8" | "base64";
+  /** permissions in octal, such as "755"; by default the file's own, or 644 */
+  mode?: string | number;
+  /** write only if the file is still this version */
+  sha256?: string;
+  /** a workspace's id or name; by default the session's */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's, or main */
+  tree?: string;
+}
+
+export interface Written {
+  /** bytes */
+  written: number;
+}
