@@ -19,8 +19,7 @@ const scope = /** @type {Record<string | symbol, unknown>} */ (globalThis);
 /** @type {{timers: Set<NodeJS.Timeout>} | null} */
 let current = null;
 
-/** @type {(method: string, params: object) => Promise<any>} */
-const post = util.promisify(session.post.bind(session));
+const post = /** @type {(method: string, params: object) => Promise<any>} */ (util.promisify(session.post.bind(session)));
 
 /** @param {Outcome} message */
 const send = (message) => relay.postMessage({ line: JSON.stringify(message), last: message.type === "done" });
