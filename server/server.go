@@ -109,6 +109,7 @@ func (s *server) routes() http.Handler {
 	e.Pre(s.track, s.preview)
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/metrics", s.metrics.serve, s.authorize)
+	mountConsole(e)
 	e.GET("/v1/ws", s.upgrade, s.authorize)
 	e.GET("/v1/tools", s.listTools, s.authorize)
 	e.POST("/v1/tools/:name", s.callTool, s.authorize)

@@ -1,0 +1,195 @@
+import { useSignal } from "@preact/signals";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import { parentOf, within } from "../format";
+import { writeVersion } from "../hub/version";
+import type * as wire from "../hub/wire";
+import type { Place } from "../hub/workspace";
+import { go, route } from "../route";
+import { Asleep, type ViewProps } from "../shell/view";
+import { Button, Empty } from "../ui/controls";
+import { ask } from "../ui/dialog";
+import { useWatch } from "../ui/hooks";
+import { report } from "../ui/notices";
+import { Browser, Folders, moveAmongEntries } from "./browser";
+import { files } from "./file";
+import { Content, FileActions } from "./pane";
+import { droppedFiles, uploadAll, Uploads, type Picked } from "./uploads";
+
+const openBeneath = (place: Place, path: string) => files.all(place).filter((file) => `${file.path}/`.startsWith(`${path}/`));
+
+function PathActions({ folders, path, onMoved }: { folders: Folders; path: string; onMoved: (to?: string) => void }) {
+  const { place } = folders;
+  function settle(to?: string) {
+    for (const file of openBeneath(place, path)) file.forget();
+    folders.changed();
+    onMoved(to);
+  }
+  function rename() {
+    ask({
+      title: "Rename or move",
+      field: { label: "Path", value: path },
+      action: "Rename",
+      async run(to) {
+        const edited = openBeneath(place, path).find((file) => file.dirty.value);
+        if (edited) throw new Error(`${edited.path} has edits that are not saved. Save it first.`);
+        await place.call("move", { from: path, to });
+        settle(to);
+      },
+    });
+  }
+  function remove() {
+    ask({
+      title: `Delete ${path}?`,
+      detail: "It goes for good, with all that it holds.",
+      action: "Delete",
+      danger: true,
+      async run() {
+        await place.call("remove", { path, recursive: true });
+        settle();
+      },
+    });
+  }
+  return (
+    <>
+      <Button icon="edit" label={`Rename ${path}`} onClick={rename} />
+      <Button icon="trash" label={`Delete ${path}`} onClick={remove} />
+    </>
+  );
+}
+
+export function FilesView({ place, active }: ViewProps) {
+  const folders = useMemo(() => new Folders(place), []);
+  const picker = useRef<HTMLInputElement>(null);
+  const chosenDir = useSignal<string | undefined>(undefined);
+  const dropDir = useSignal<string | undefined>(undefined);
+  const path = route.value.file;
+  const file = path === undefined ? undefined : files.open(place, path);
+  const dir = chosenDir.value ?? parentOf(path ?? "");
+
+  useWatch(place, "", active, (changed) => {
+    folders.changed(changed);
+    if (changed === undefined || changed === path) file?.refresh();
+  });
+  useEffect(() => {
+    if (!file) return;
+    chosenDir.value = undefined;
+    folders.unfold(parentOf(file.path));
+    file.refresh();
+  }, [file]);
+
+  function choose(entry: wire.Entry) {
+    const folder = entry.type === "dir";
+    const folding = folder && folders.listings.value.has(entry.path);
+    chosenDir.value = folder ? (folding ? parentOf(entry.path) : entry.path) : undefined;
+    if (folding) folders.fold(entry.path);
+    else if (folder) folders.unfold(entry.path);
+    else go({ file: entry.path });
+  }
+  function create() {
+    ask({
+      title: "New file",
+      detail: "The directories in its path are made too.",
+      field: { label: "Path", value: within(dir, "") },
+      action: "Create",
+      async run(made) {
+        await writeVersion(place, made, "", undefined);
+        folders.changed();
+        go({ file: made });
+      },
+    });
+  }
+  function send(into: string, picked: Picked[]) {
+    return uploadAll(place, into, picked, () => {
+      folders.unfold(into);
+      folders.changed();
+    });
+  }
+  function onPicked({ currentTarget: input }: { currentTarget: HTMLInputElement }) {
+    send(
+      dir,
+      [...(input.files ?? [])].map((each) => ({ path: each.name, file: each })),
+    ).catch(report);
+    input.value = "";
+  }
+
+  /** Over the list, a drop goes to the directory under the pointer. Elsewhere it goes to the chosen one. */
+  function targetOf({ target }: DragEvent) {
+    const over = (target as Element).closest<HTMLElement>("[data-dir]");
+    return over ? (over.dataset.dir ?? "") : dir;
+  }
+  function onDrag(event: DragEvent) {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    event.stopPropagation(); // the editor would paste the file
+    const into = targetOf(event);
+    dropDir.value = event.type === "dragover" ? into : undefined;
+    if (event.type === "drop")
+      droppedFiles(event.dataTransfer)
+        .then((picked) => send(into, picked))
+        .catch(report);
+  }
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    void file?.save();
+  }
+
+  if (!folders.listings.value.has("")) return <Asleep workspace={place.workspace} />;
+  return (
+    <div
+      class={`split files ${file ? "has-file" : ""}`}
+      onDragOverCapture={onDrag}
+      onDragLeave={onDrag}
+      onDropCapture={onDrag}
+      onKeyDown={onKeyDown}
+    >
+      <div class="pane list-pane">
+        <div class="bar tight">
+          <span class="name faint" title="New files and uploads go here">
+            ./{dir}
+          </span>
+          <span class="spacer" />
+          {chosenDir.value && <PathActions folders={folders} path={dir} onMoved={() => (chosenDir.value = "")} />}
+          <Button icon="new-file" label="New file" onClick={create} />
+          <Button icon="upload" label="Upload files" onClick={() => picker.current?.click()} />
+          <input ref={picker} type="file" multiple hidden aria-label="Files to upload" onChange={onPicked} />
+        </div>
+        <nav
+          class="scroller browser"
+          aria-label="Files"
+          data-dir=""
+          onKeyDown={moveAmongEntries}
+          onClick={(event) => event.target === event.currentTarget && (chosenDir.value = "")}
+        >
+          <Browser folders={folders} dir="" current={path} onChoose={choose} />
+        </nav>
+        <Uploads />
+      </div>
+      <div class="pane file-pane">
+        {file ? (
+          <>
+            <div class="bar tight">
+              <div class="narrow-only">
+                <Button icon="left" label="Back to the files" onClick={() => go({ file: undefined })} />
+              </div>
+              <code class="name">{file.path}</code>
+              <span class="spacer" />
+              <PathActions folders={folders} path={file.path} onMoved={(to) => go({ file: to })} />
+              <FileActions file={file} />
+            </div>
+            <Content key={file} file={file} />
+          </>
+        ) : (
+          <Empty icon="folder" title="No file is open">
+            <p>Choose one to read or edit it. Drop files or folders here to upload them.</p>
+          </Empty>
+        )}
+      </div>
+      {dropDir.value !== undefined && (
+        <div class="drop">
+          <p>Drop to upload into ./{dropDir}</p>
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,52 @@
+// Whole files, over HTTP: unlike a message, these routes take any size.
+import { baseName, bytes } from "../format";
+import { authorization, disconnected, errorOf, HubError } from "./connection";
+import type { Place } from "./workspace";
+
+function addressOf(place: Place, path: string): string {
+  // As one segment, since a browser would resolve ".." itself.
+  return `v1/workspaces/${place.workspace.id}/files/${encodeURIComponent(path)}?tree=${encodeURIComponent(place.tree)}`;
+}
+
+/** A file above maxBytes is the error "limit", and is not fetched. */
+export async function download(place: Place, path: string, maxBytes = Infinity): Promise<Blob> {
+  const reply = await fetch(addressOf(place, path), { headers: { Authorization: authorization() } }).catch(() => {
+    throw disconnected();
+  });
+  if (!reply.ok) throw await errorOf(reply);
+  const size = Number(reply.headers.get("Content-Length"));
+  if (size > maxBytes) {
+    await reply.body?.cancel();
+    throw new HubError(
+      "limit",
+      `${baseName(path)} has ${bytes(size)}, and the console opens up to ${bytes(maxBytes)}. Download it instead.`,
+    );
+  }
+  return reply.blob();
+}
+
+/** fetch reports no progress of what it sends. */
+export function upload(place: Place, path: string, content: Blob, onProgress?: (sent: number) => void, signal?: AbortSignal) {
+  return new Promise<void>((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("PUT", addressOf(place, path));
+    request.setRequestHeader("Authorization", authorization());
+    request.upload.onprogress = (event) => onProgress?.(event.loaded);
+    request.onerror = () =>
+      reject(new HubError("disconnected", `The upload of ${path} broke off, and changed nothing. Try again.`));
+    request.onabort = () => reject(new HubError("cancelled", "The upload was cancelled."));
+    request.onload = () => {
+      if (request.status === 200) resolve();
+      else void errorOf(new Response(request.responseText, { status: request.status })).then(reject);
+    };
+    signal?.addEventListener("abort", () => request.abort());
+    request.send(content);
+  });
+}
+
+/** Hands content to the browser's downloads. A link to the hub would leave the token in their list. */
+export function saveToDisk(name: string, content: Blob): void {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

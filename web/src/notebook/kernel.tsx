@@ -1,0 +1,141 @@
+// A notebook's kernel: the choice of it, its controls, and its variables.
+import { useSignal } from "@preact/signals";
+import { coalesce } from "../coalesce";
+import type { Tool, Input, Result } from "../hub/connection";
+import type { Place } from "../hub/workspace";
+import { Button, Dot } from "../ui/controls";
+import { ask } from "../ui/dialog";
+import { useTask } from "../ui/hooks";
+import { attempt } from "../ui/notices";
+import type { Notebook } from "./notebook";
+
+/** A tool's result, read again whenever any client has changed a kernel of the tree. */
+function useKernelReading<T extends Tool>(place: Place, enabled: boolean, tool: T, input: Input<T>): Result<T> | undefined {
+  const result = useSignal<Result<T> | undefined>(undefined);
+  const { workspace } = place;
+  useTask(
+    enabled && workspace.ready.value,
+    (signal) => {
+      const read = coalesce(async () => {
+        const answer = await workspace
+          .requireRunning()
+          .then(() => place.call(tool, input, { signal }))
+          .catch(() => undefined);
+        if (!signal.aborted) result.value = answer;
+      }, 50);
+      const unlisten = workspace.listen(({ kind, tool: called }) => {
+        if (kind === "kernel" || /^(kernel_(run|restart|stop|fork)|execute)$/.test(called)) read();
+      });
+      signal.addEventListener("abort", unlisten);
+      read();
+    },
+    [JSON.stringify(input)],
+  );
+  return workspace.running.value ? result.value : undefined;
+}
+
+export function KernelControls({ notebook, active }: { notebook: Notebook; active: boolean }) {
+  const listed = useKernelReading(notebook.place, active, "kernel_list", {});
+  const { name, language } = notebook.kernel.value;
+  const choices = new Map([[name, language]]);
+  for (const each of listed?.languages ?? []) choices.set(each, each);
+  for (const each of listed?.kernels ?? []) choices.set(each.name, each.language);
+  const reported = listed?.kernels.find((each) => each.name === name)?.state ?? "not started";
+  const state = notebook.busy.value ? "busy" : reported;
+  const python = language === "python";
+
+  function restart() {
+    ask({
+      title: `Restart the kernel ${name}?`,
+      detail: "Its variables are lost, for every client that uses it.",
+      action: "Restart",
+      run: () => notebook.restart(),
+    });
+  }
+  function fork() {
+    let copy = 2;
+    while (choices.has(`${name}-${copy}`)) copy++;
+    ask({
+      title: `Fork the kernel ${name}`,
+      detail: "The notebook goes on in a copy, with all the variables. The original stays as it is, and you can choose it again.",
+      field: { label: "Name of the copy", value: `${name}-${copy}` },
+      action: "Fork",
+      run: (to) => notebook.fork(to),
+    });
+  }
+
+  return (
+    <>
+      <div class="group run">
+        <Button icon="play-all" label="Run all" onClick={() => notebook.run(notebook.cells.value)}>
+          Run all
+        </Button>
+        <Button icon="stop" label="Interrupt" disabled={state !== "busy"} onClick={attempt(() => notebook.interrupt())} />
+        <Button icon="restart" label="Restart the kernel" onClick={restart}>
+          Restart
+        </Button>
+        <Button icon="tree" label="Fork the kernel" disabled={!python || state === "busy"} onClick={fork}>
+          Fork
+        </Button>
+        <label class="switch" title="A Python cell that fails leaves the variables as they were">
+          <input
+            type="checkbox"
+            role="switch"
+            disabled={!python}
+            checked={python && notebook.atomic.value}
+            onChange={() => (notebook.atomic.value = !notebook.atomic.value)}
+          />
+          Atomic
+        </label>
+      </div>
+      <span class="spacer" />
+      <div class="group">
+        <span class="kernel-state" role="status" aria-label="State of the kernel">
+          <Dot tone={state === "idle" ? "good" : state === "busy" || state === "starting" ? "busy" : "plain"} />
+          <span>{state}</span>
+        </span>
+        <select
+          aria-label="Kernel"
+          value={name}
+          disabled={notebook.busy.value}
+          onChange={({ currentTarget: { value } }) => notebook.useKernel(value, choices.get(value) ?? value)}
+        >
+          {[...choices.keys()].sort().map((each) => (
+            <option key={each} value={each}>
+              {each}
+            </option>
+          ))}
+        </select>
+      </div>
+    </>
+  );
+}
+
+export function Variables({ notebook, active }: { notebook: Notebook; active: boolean }) {
+  const kernel = notebook.kernel.value.name;
+  // Asking would start a kernel that is not running.
+  const alive =
+    useKernelReading(notebook.place, active, "kernel_list", {})?.kernels.some(
+      (each) => each.name === kernel && each.state !== "dead",
+    ) ?? false;
+  const variables = useKernelReading(notebook.place, active && alive, "kernel_variables", { kernel })?.variables;
+  return (
+    <aside class="variables" aria-label="Variables">
+      <h2>Variables</h2>
+      {alive && variables?.length ? (
+        <dl>
+          {variables.map(({ name, type, summary }) => (
+            <div key={name}>
+              <dt>
+                <code>{name}</code> <span class="faint">{type}</span>
+              </dt>
+              <dd title={summary}>{summary}</dd>
+            </div>
+          ))}
+        </dl>
+      ) : (
+        <p class="faint">None yet. Run a cell that sets one.</p>
+      )}
+    </aside>
+  );
+}

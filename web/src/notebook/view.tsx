@@ -1,0 +1,155 @@
+import { useSignal } from "@preact/signals";
+import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
+import { coalesce } from "../coalesce";
+import { SaveTrouble } from "../editor/saving";
+import { writeVersion } from "../hub/version";
+import { go, route } from "../route";
+import { Asleep, type ViewProps } from "../shell/view";
+import { Button, Empty, offerFocus } from "../ui/controls";
+import { ask } from "../ui/dialog";
+import { useWatch } from "../ui/hooks";
+import { CellView } from "./cell-view";
+import { jupyterLayout, newNotebook, writeNotebook } from "./ipynb";
+import { KernelControls, Variables } from "./kernel";
+import { notebooks, type Notebook } from "./notebook";
+
+const draftPath = "notebook.ipynb";
+
+function Cells({ notebook, active }: { notebook: Notebook; active: boolean }) {
+  const cells = notebook.cells.value;
+  useLayoutEffect(() => {
+    if (active) offerFocus({ focus: () => notebook.select(notebook.selected.peek(), true) });
+  }, [active]);
+  return (
+    <div class="scroller">
+      <div class="cells">
+        {cells.map((cell, i) => (
+          <CellView key={cell} notebook={notebook} cell={cell} number={i + 1} />
+        ))}
+        <div class="add-cell">
+          <Button icon="plus" label="Add a cell of code" onClick={() => notebook.insert(cells.length)}>
+            Code
+          </Button>
+          <Button icon="plus" label="Add a cell of text" onClick={() => notebook.insert(cells.length, "markdown")}>
+            Text
+          </Button>
+          {notebook.deleted.value.length > 0 && (
+            <Button icon="left" onClick={() => notebook.restore()}>
+              Undo delete
+            </Button>
+          )}
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function SaveState({ notebook, exists }: { notebook: Notebook; exists: boolean }) {
+  const stuck = notebook.conflict.value || notebook.problem.value || !notebook.place.workspace.ready.value;
+  let text = exists && notebook.loaded.value ? "Saved" : "";
+  if (notebook.dirty.value) text = stuck ? "Not saved" : "Saving…";
+  return <span class="save-state">{text}</span>;
+}
+
+export function NotebookView({ place, active }: ViewProps) {
+  const paths = useSignal<string[] | undefined>(undefined);
+  const showVariables = useSignal(matchMedia("(min-width: 1200px)").matches);
+  const relist = useMemo(
+    () =>
+      coalesce(async () => {
+        try {
+          await place.workspace.requireRunning();
+          const { entries } = await place.call("list", { glob: "*.ipynb" });
+          paths.value = entries
+            .filter((entry) => entry.type !== "dir" && !entry.path.includes(".ipynb_checkpoints/"))
+            .map((entry) => entry.path);
+        } catch {
+          // The list stays as it was, and is read again when the workspace is ready.
+        }
+      }, 30),
+    [],
+  );
+  const listed = paths.value;
+  const path = listed && (route.value.notebook ?? listed[0] ?? draftPath);
+  const notebook = path === undefined ? undefined : notebooks.open(place, path);
+  const draft = path === draftPath && !listed?.includes(path);
+  const ready = place.workspace.ready.value;
+
+  useWatch(place, "", active, (changed) => {
+    if (changed === undefined || changed.endsWith(".ipynb")) relist();
+    if (changed !== undefined && changed === path) notebook?.refresh();
+  });
+  useEffect(() => {
+    if (!active || !notebook) return;
+    go({ notebook: notebook.path }); // a new notebook that sorts first must not take this one's place
+    if (draft) notebook.draft();
+    else notebook.refresh();
+  }, [notebook, active, ready, draft]);
+  useEffect(() => {
+    for (const each of notebooks.all(place)) each.autosave();
+  }, [ready]);
+
+  function create() {
+    ask({
+      title: "New notebook",
+      field: { label: "Path", value: "untitled.ipynb" },
+      action: "Create",
+      async run(name) {
+        const made = name.endsWith(".ipynb") ? name : `${name}.ipynb`;
+        await writeVersion(place, made, writeNotebook(newNotebook(), jupyterLayout), undefined);
+        paths.value = [...(paths.value ?? []), made];
+        go({ notebook: made });
+      },
+    });
+  }
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    void notebook?.save();
+  }
+
+  if (!notebook) return <Asleep workspace={place.workspace} />;
+  const loaded = notebook.loaded.value;
+  return (
+    <div class="pane" onKeyDown={onKeyDown}>
+      <div class="bar wraps">
+        <div class="group">
+          <select aria-label="Notebook" value={notebook.path} onChange={(event) => go({ notebook: event.currentTarget.value })}>
+            {[...new Set([...(listed ?? []), notebook.path])].sort().map((each) => (
+              <option key={each} value={each}>
+                {each}
+              </option>
+            ))}
+          </select>
+          <Button icon="new-file" label="New notebook" onClick={create} />
+          <SaveState notebook={notebook} exists={!draft} />
+        </div>
+        {loaded && <KernelControls key={notebook} notebook={notebook} active={active} />}
+        {loaded && (
+          <Button
+            icon="variables"
+            label="Variables"
+            pressed={showVariables.value}
+            onClick={() => (showVariables.value = !showVariables.value)}
+          />
+        )}
+      </div>
+      <SaveTrouble document={notebook} onCopied={(copy) => go({ notebook: copy })} />
+      {loaded ? (
+        <div key={notebook} class="split stacks">
+          <Cells notebook={notebook} active={active} />
+          {showVariables.value && <Variables notebook={notebook} active={active} />}
+        </div>
+      ) : notebook.problem.value ? (
+        <Empty icon="warning" title={`${notebook.path} cannot be opened`}>
+          <p>{notebook.problem}</p>
+          <Button look="outline" onClick={() => go({ view: "files", file: notebook.path })}>
+            Open as text
+          </Button>
+        </Empty>
+      ) : (
+        <Asleep workspace={place.workspace} />
+      )}
+    </div>
+  );
+}

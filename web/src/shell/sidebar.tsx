@@ -1,0 +1,186 @@
+import { bytes } from "../format";
+import { call, signOut, status } from "../hub/connection";
+import type { Place, Workspace } from "../hub/workspace";
+import { listWorkspaces, workspaces } from "../hub/workspaces";
+import { goTo } from "../route";
+import { Button, Dot } from "../ui/controls";
+import { ask } from "../ui/dialog";
+import { Icon, Logo } from "../ui/icons";
+import { attempt } from "../ui/notices";
+import { theme, toggleTheme } from "../ui/theme";
+import { Facts } from "./facts";
+
+function createWorkspace(onChosen: () => void) {
+  ask({
+    title: "New workspace",
+    detail: "It has files, a sandbox and a network of its own.",
+    field: { label: "Name" },
+    action: "Create",
+    async run(name) {
+      const { id } = await call("workspace_create", { name });
+      await listWorkspaces();
+      goTo(id);
+      onChosen();
+      attempt(async () => workspaces.value?.find((each) => each.id === id)?.start())();
+    },
+  });
+}
+
+function stopWorkspace(workspace: Workspace) {
+  ask({
+    title: `Stop ${workspace.name}?`,
+    detail: "Terminals and jobs end, and kernels lose their variables. Files stay, and processes come back when it starts again.",
+    action: "Stop",
+    run: () => workspace.stop(),
+  });
+}
+
+function deleteWorkspace(workspace: Workspace) {
+  const dir = workspace.info.value.host_dir;
+  ask({
+    title: `Delete ${workspace.name}?`,
+    detail: dir
+      ? `Its history and other trees go for good. The directory ${dir} stays.`
+      : "Its files, trees and history go for good.",
+    action: "Delete",
+    danger: true,
+    async run() {
+      await call("workspace_delete", { workspace: workspace.id });
+      goTo(undefined);
+      await listWorkspaces();
+    },
+  });
+}
+
+function createTree({ workspace, tree }: Place, onChosen: () => void) {
+  ask({
+    title: "New tree",
+    detail: `A separate copy of the files of ${tree}, for work in parallel.`,
+    field: { label: "Name" },
+    action: "Create",
+    async run(name) {
+      await call("tree_create", { workspace: workspace.id, name, from: tree });
+      await workspace.start();
+      goTo(workspace.id, name);
+      workspace.wantsShell.value = true;
+      onChosen();
+    },
+  });
+}
+
+function deleteTree(workspace: Workspace, name: string) {
+  ask({
+    title: `Delete the tree ${name}?`,
+    detail: "Its files, processes and kernels go for good.",
+    action: "Delete",
+    danger: true,
+    async run() {
+      await call("tree_delete", { workspace: workspace.id, name });
+      goTo(workspace.id);
+    },
+  });
+}
+
+export function Connection() {
+  const [tone, text] =
+    status.value === "online"
+      ? (["good", "Connected"] as const)
+      : (["busy", status.value === "offline" ? "Reconnecting…" : "Connecting…"] as const);
+  return (
+    <span class="connection" role="status" title={text}>
+      <Dot tone={tone} />
+      <span>{text}</span>
+    </span>
+  );
+}
+
+function Trees({ place, onChosen }: { place: Place; onChosen: () => void }) {
+  const { workspace } = place;
+  const names = workspace.trees.value?.map((tree) => tree.name) ?? [...new Set(["main", place.tree])];
+  return (
+    <ul class="trees" aria-label="Trees">
+      {names.map((name) => (
+        <li key={name} class="row">
+          <button
+            class="choice"
+            aria-current={name === place.tree}
+            onClick={() => {
+              if (name !== place.tree) goTo(workspace.id, name === "main" ? undefined : name);
+              onChosen();
+            }}
+          >
+            <Icon name="tree" />
+            <span class="name">{name}</span>
+          </button>
+          {name !== "main" && (
+            <Button icon="trash" label={`Delete the tree ${name}`} onClick={() => deleteTree(workspace, name)} />
+          )}
+        </li>
+      ))}
+      <li class="row">
+        <button class="choice faint" onClick={() => createTree(place, onChosen)}>
+          <Icon name="plus" />
+          <span class="name">New tree</span>
+        </button>
+      </li>
+    </ul>
+  );
+}
+
+function Entry({ workspace, place, onChosen }: { workspace: Workspace; place?: Place; onChosen: () => void }) {
+  const { name } = workspace;
+  const running = workspace.running.value;
+  const memory = workspace.info.value.usage.memory_mb;
+  const current = place?.workspace === workspace;
+  return (
+    <li class={current ? "workspace current" : "workspace"}>
+      <div class="row">
+        <button
+          class="choice"
+          aria-current={current}
+          onClick={() => {
+            if (!current) goTo(workspace.id);
+            onChosen();
+          }}
+        >
+          <Dot tone={running ? "good" : "plain"} />
+          <span class="name">{name}</span>
+          {!current && <span class="aside">{running ? (memory ? bytes(memory * 2 ** 20) : "running") : "stopped"}</span>}
+        </button>
+        {current && running && <Button icon="power" label={`Stop ${name}`} onClick={() => stopWorkspace(workspace)} />}
+        {current && !running && <Button icon="play" label={`Start ${name}`} onClick={attempt(() => workspace.start())} />}
+        {current && name !== "default" && (
+          <Button icon="trash" label={`Delete ${name}`} onClick={() => deleteWorkspace(workspace)} />
+        )}
+      </div>
+      {current && <Trees place={place} onChosen={onChosen} />}
+    </li>
+  );
+}
+
+export function Sidebar({ place, onChosen }: { place?: Place; onChosen: () => void }) {
+  const dark = theme.value === "dark";
+  return (
+    <aside class="sidebar" aria-label="Side bar">
+      <div class="brand">
+        <Logo />
+        sandhub
+      </div>
+      <div class="heading">
+        <h2>Workspaces</h2>
+        <Button icon="plus" label="New workspace" onClick={() => createWorkspace(onChosen)} />
+      </div>
+      <ul class="workspaces" aria-label="Workspaces">
+        {workspaces.value?.map((workspace) => (
+          <Entry key={workspace.id} workspace={workspace} place={place} onChosen={onChosen} />
+        ))}
+      </ul>
+      {place && <Facts workspace={place.workspace} />}
+      <footer>
+        <Connection />
+        <Button icon={dark ? "sun" : "moon"} label={dark ? "Use the light theme" : "Use the dark theme"} onClick={toggleTheme} />
+        <Button icon="leave" label="Sign out" onClick={signOut} />
+      </footer>
+    </aside>
+  );
+}
