@@ -1,0 +1,59 @@
+import assert from "node:assert/strict";
+import type { Page } from "playwright-core";
+import { button, eventually, scenario, shows } from "./console";
+
+const rowOf = (page: Page, text: string) =>
+  page.getByRole("list", { name: "Calls" }).getByRole("listitem").filter({ hasText: text });
+
+scenario("another client's job appears with its output, and is stopped", async (scene) => {
+  const page = await scene.open({ view: "activity" });
+  await page.getByText("No job or cell has run here yet").waitFor();
+  const job = scene.call("exec", { cmd: "echo step-$((1+1)); sleep 600" });
+  const row = rowOf(page, "sleep 600");
+  await shows(row.getByRole("log"), "step-2");
+  await shows(row, "running");
+  await row.getByRole("button", { name: /^Stop j/ }).click();
+  assert.equal((await job).signal, "TERM");
+  await shows(row, "exit 143");
+  assert.equal(await row.getByRole("button", { name: /^Stop/ }).count(), 0);
+});
+
+scenario("a cell that began before the page opened shows its code, and is stopped", async (scene) => {
+  await scene.call("exec", { cmd: "mkfifo began" });
+  const cell = scene.call("kernel_run", { code: "import time\nopen('began', 'w').close()\nprint(6 * 7)\ntime.sleep(600)" });
+  await scene.call("exec", { cmd: "cat began" });
+  const row = rowOf(await scene.open({ view: "activity" }), "kernel_run");
+  await shows(row, "time.sleep(600)");
+  await shows(row.getByRole("log"), "42");
+  await row.getByRole("button", { name: /^Stop c/ }).click();
+  assert.equal((await cell).status, "interrupted");
+  await shows(row, "interrupted");
+});
+
+scenario("cut output offers its middle, and is then whole", async (scene) => {
+  await scene.call("exec", { cmd: "seq -f 'é%g' 30000" });
+  const page = await scene.open({ view: "activity" });
+  await rowOf(page, "seq").getByRole("button").click();
+  const log = page.getByRole("log");
+  await shows(log, "é30000");
+  assert.doesNotMatch(await log.innerText(), /é15000\n/);
+  await log.getByRole("button", { name: /^Show more of/ }).click();
+  await log.getByRole("button", { name: /^Show the/ }).click();
+  const whole = Array.from({ length: 30000 }, (_, i) => `é${i + 1}\n`).join("");
+  await eventually(async () => assert.ok((await log.textContent()) === whole));
+});
+
+scenario("earlier calls come from the history, a page at a time, without the reads", async (scene) => {
+  await scene.call("exec", { cmd: "echo oldest" });
+  for (let i = 0; i < 110; i++) await scene.call("write", { path: `file-${i}`, content: "" });
+  await scene.call("grep", { pattern: "needle" });
+  const page = await scene.open({ view: "activity" });
+  await rowOf(page, "file-109").waitFor();
+  assert.deepEqual([await rowOf(page, "oldest").count(), await rowOf(page, "needle").count()], [0, 0]);
+  await button(page, "Earlier calls").click();
+  await rowOf(page, "oldest").waitFor();
+  assert.equal(await rowOf(page, "file-").count(), 110);
+  await page.getByRole("switch", { name: "Reads and keystrokes" }).check();
+  await page.getByRole("searchbox").fill("needle");
+  await eventually(async () => assert.match((await rowOf(page, "").allInnerTexts()).join("|"), /^[^|]*grep[^|]*$/));
+});

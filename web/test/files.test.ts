@@ -1,0 +1,134 @@
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import type { Page } from "playwright-core";
+import { answer, button, eventually, scenario, shows, type Scene } from "./console";
+
+const entryOf = (page: Page, path: string) => page.getByRole("navigation", { name: "Files" }).getByTitle(path, { exact: true });
+const editorOf = (page: Page) => page.getByRole("textbox", { name: /^Content of/ });
+const holds = (scene: Scene, path: string, text: string) =>
+  eventually(async () => assert.equal((await scene.read(path)).toString(), text));
+
+async function append(page: Page, text: string) {
+  await editorOf(page).click();
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type(text);
+}
+
+scenario("an edit keeps the file's line ends and byte order mark", async (scene) => {
+  const cases = [
+    { path: "deep/windows.txt", content: "\ufeffone\r\ntwo", added: "\r\nthree" },
+    { path: "deep/mixed 100% #?.txt", content: "one\r\ntwo\nlone\rend", added: "\nthree" },
+  ];
+  for (const { path, content } of cases) await scene.call("write", { path, content });
+  const page = await scene.open({ view: "files" });
+  await entryOf(page, "deep").click();
+  for (const { path, content, added } of cases) {
+    await entryOf(page, path).click();
+    await page.getByRole("textbox", { name: `Content of ${path}` }).waitFor();
+    await append(page, "\nthree");
+    await page.keyboard.press("Control+s");
+    await holds(scene, path, content + added);
+  }
+});
+
+scenario("someone else's change is shown, and never overwritten unasked", async (scene) => {
+  const theirs = (content: string) => scene.call("write", { path: "notes.txt", content });
+  await theirs("first");
+  const page = await scene.open({ view: "files", file: "notes.txt" });
+  await shows(editorOf(page), "first");
+  await theirs("second");
+  await shows(editorOf(page), "second");
+
+  await append(page, " mine");
+  await theirs("third");
+  await page.keyboard.press("Control+s");
+  await shows(page.getByRole("alert"), "Someone else has changed notes.txt");
+  await eventually(async () => assert.equal((await scene.call("history", { tool: "write" })).calls[0]?.error, "conflict"));
+  await holds(scene, "notes.txt", "third");
+  await button(page, "Save a copy").click();
+  await answer(page, "Save");
+  await holds(scene, "notes-copy.txt", "second mine");
+
+  await entryOf(page, "notes.txt").click();
+  await shows(editorOf(page), "third");
+  await append(page, " mine");
+  await theirs("fourth");
+  await button(page, "Take theirs").click();
+  await shows(editorOf(page), /^fourth$/);
+  await append(page, " mine");
+  await theirs("fifth");
+  await button(page, "Overwrite").click();
+  await holds(scene, "notes.txt", "fourth mine");
+});
+
+scenario("an edit outlasts a visit to another file and another tree", async (scene) => {
+  await scene.call("exec", { cmd: "echo a > a.txt; echo b > b.txt" });
+  await scene.call("tree_create", { name: "other" });
+  const page = await scene.open({ view: "files", file: "a.txt" });
+  await append(page, "unsaved");
+  await entryOf(page, "b.txt").click();
+  await button(page, "other").click();
+  await entryOf(page, "a.txt").click();
+  await shows(editorOf(page), /^a\s*$/);
+  await button(page, "main").click();
+  await entryOf(page, "a.txt").click();
+  await shows(editorOf(page), "unsaved");
+});
+
+scenario("a dropped file is uploaded with progress, and downloads the same", async (scene) => {
+  await scene.call("exec", { cmd: "mkdir data" });
+  const page = await scene.open({ view: "files" });
+  const size = 20 << 20;
+  const dataTransfer = await page.evaluateHandle((length) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([new Uint8Array(length).map((_, i) => i % 251)], "größe.bin"));
+    return transfer;
+  }, size);
+  await entryOf(page, "data").waitFor();
+  // The bar may be gone before a test could look for it, so the page notes it.
+  const noted = await page.evaluateHandle(() => {
+    const seen = { max: 0 };
+    const note = () => (seen.max ||= document.querySelector<HTMLProgressElement>(".upload progress")?.max ?? 0);
+    new MutationObserver(note).observe(document.body, { subtree: true, childList: true });
+    return seen;
+  });
+  await entryOf(page, "data").dispatchEvent("drop", { dataTransfer });
+  await entryOf(page, "data/größe.bin").click();
+  assert.equal((await noted.jsonValue()).max, size);
+  await page.getByText("Download it instead").waitFor();
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download").click()]);
+  assert.ok((await readFile(await download.path())).equals(new Uint8Array(size).map((_, i) => i % 251)));
+});
+
+scenario("neither an upload nor a new file replaces one unasked", async (scene) => {
+  await scene.call("write", { path: "kept.txt", content: "old" });
+  const page = await scene.open({ view: "files" });
+  await button(page, "New file").click();
+  await page.getByRole("dialog").getByRole("textbox").fill("kept.txt");
+  await button(page, "Create").click();
+  await shows(page.getByRole("dialog"), "exists already");
+  await answer(page, "Cancel");
+  await page
+    .getByLabel("Files to upload")
+    .setInputFiles({ name: "kept.txt", mimeType: "text/plain", buffer: Buffer.from("new") });
+  await shows(page.getByRole("dialog"), "Replace this file?");
+  await holds(scene, "kept.txt", "old");
+  await answer(page, "Replace");
+  await holds(scene, "kept.txt", "new");
+});
+
+scenario("a file is made, renamed and deleted, and one that is not UTF-8 cannot be edited", async (scene) => {
+  const page = await scene.open({ view: "files" });
+  await button(page, "New file").click();
+  await answer(page, "Create", "src/new.py");
+  await button(page, "Rename src/new.py").click();
+  await answer(page, "Rename", "renamed.py");
+  await entryOf(page, "renamed.py").waitFor();
+  await button(page, "Delete renamed.py").click();
+  await answer(page, "Delete");
+  await entryOf(page, "renamed.py").waitFor({ state: "detached" });
+  await scene.call("exec", { cmd: String.raw`printf 'caf\xe9' > latin.txt` });
+  await entryOf(page, "latin.txt").click();
+  await page.getByText("This file is not UTF-8 text").waitFor();
+  assert.equal(await editorOf(page).count(), 0);
+});
