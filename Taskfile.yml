@@ -53,6 +53,7 @@ tasks:
     desc: Write what is generated from the tool table
     cmds:
       - go run ./session/tool/reference >docs/tools.md
+      - go run ./session/tool/typescript >web/src/hub/wire.ts
 
   packages:
     desc: Install the npm packages of the console and of the tests

@@ -24,6 +24,8 @@ const (
 	socketFD = 3
 )
 
+var name = []byte("sandhub\x00")
+
 // Any program that links this package becomes a supervisor if it is started as one. Doing so here
 // spares each sandbox the initialisation of the hub's other packages, and keeps the first thread
 // from being the one that joins the cgroups.
@@ -35,6 +37,7 @@ func init() {
 		fmt.Fprintln(os.Stderr, "applying Landlock:", restartWithin(os.Args[2]))
 		os.Exit(1)
 	}
+	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0, 0, 0) // or else ps shows the descriptor's number
 	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1)}
 	go s.serve()
 	// This thread has nothing else to do, and sees the hub go even while a spawn is stuck.

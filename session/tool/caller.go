@@ -61,6 +61,8 @@ func (c *Caller) Prepare(req wire.Request) *Call {
 	case tool == nil:
 	case tool.Has(feedsProcess):
 		c.joinLane(call, call.arguments.text("id"))
+	case tool.Has(keystroke): // sizes keep their order too, but do not wait behind a full input
+		c.joinLane(call, call.arguments.text("id"), "", tool.Name)
 	case tool.Has(feedsKernel):
 		c.joinLane(call, call.target.Tree, cmp.Or(call.arguments.text("kernel"), call.arguments.text("language"), kernel.Python))
 	}
