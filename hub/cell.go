@@ -35,6 +35,7 @@ func (t *Tree) OpenCell(ctx context.Context, name, language string, capture Capt
 		k.turn.leave()
 		return nil, err
 	}
+	in.users.Add(1)
 	c := &Cell{Process: newProcess(in.site, Command{}, stream.Pair{in.pipes[0].Log(), in.pipes[1].Log()}), Language: k.language, slot: k, interpreter: in}
 	capture.apply(c.Logs)
 	c.ID = t.workspace.processes.nextID('c')
@@ -56,6 +57,7 @@ func (c *Cell) Start(code kernel.Cell) {
 		for i, next := range k.tree.workspace.hub.newLogs() {
 			in.pipes[i].Switch(next)
 		}
+		in.letGo()
 		alive := in.Alive()
 		k.tree.mu.Lock()
 		k.count = max(k.count, result.Count)

@@ -69,7 +69,7 @@ func (t *Tree) launch(row store.Process, command Command) (_ *Process, err error
 	row.Ends = [2]int64{row.Ends[0] + offsetLease, row.Ends[1] + offsetLease}
 	if err := w.hub.store.SaveProcess(&row); err != nil {
 		p.child.Signal(sigkill, supervisor.Family)
-		if closeAll(outputs...); p.input != nil {
+		if closeAll(append(outputs, p.child.Slave)...); p.input != nil {
 			p.input.file.Close()
 		}
 		return nil, err
@@ -186,6 +186,7 @@ func (w *Workspace) resume(row store.Process) error {
 	}
 	var failure error
 	if row.EndedAt != 0 {
+		p.exit = Exit{}
 		p.endedAt, err = time.Unix(0, row.EndedAt), json.Unmarshal([]byte(row.Exit), &p.exit)
 	} else if command.Restart && row.Restarts < maxRestarts {
 		row.Restarts++

@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"sandhub/hub/fault"
@@ -24,6 +26,9 @@ type interpreter struct {
 	site  *site
 	pipes [2]*stream.Pipe
 	mark  uint64
+	// users counts who needs the pipes' current logs: the interpreter until it closes, and a running cell.
+	users   atomic.Int32
+	closing sync.Once
 }
 
 // newInterpreter makes the pipes, and lets start make the kernel that writes to them. If it
@@ -33,6 +38,7 @@ func newInterpreter(s *site, start func(in *interpreter, stdout, stderr *os.File
 		return nil, err
 	}
 	in := &interpreter{site: s}
+	in.users.Store(1)
 	var far [2]*os.File
 	defer func() {
 		if closeAll(far[:]...); err != nil {
@@ -97,12 +103,20 @@ func (in *interpreter) fork() (*interpreter, error) {
 	})
 }
 
-// close kills the kernel, and drops the output that no cell will now collect.
+// close kills the kernel. It can be repeated.
 func (in *interpreter) close() {
 	if in.Kernel != nil {
 		in.Kill()
 	}
 	in.site.setStderr(in.mark, nil)
+	in.closing.Do(in.letGo)
+}
+
+// letGo drops, after the last user, the output that no cell will now collect.
+func (in *interpreter) letGo() {
+	if in.users.Add(-1) > 0 {
+		return
+	}
 	for _, pipe := range in.pipes {
 		if pipe != nil {
 			pipe.Log().Free()

@@ -212,6 +212,7 @@ func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(in
 		if p.input != nil {
 			p.input.abandon()
 		}
+		closeAll(p.child.Slave)
 		p.finish(exit, err)
 	})
 }

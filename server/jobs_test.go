@@ -35,6 +35,7 @@ func TestNothingWaitsOnAJobsInput(t *testing.T) {
 	same(t, s.Sh("wc -l"), "0\n")
 	same(t, s.Sh("echo ok", O{"stdin": strings.Repeat("x", 2_000_000)}), "ok\n")
 	has(t, s.Sh("cat; cat; echo end", O{"pty": true, "stdin": "typed"}), "typedtypedend")
+	s.Sh("exec >log 2>&1 </dev/null; sleep 0.1", O{"pty": true})
 	call := s.Send("exec", O{"cmd": "base64", "stdin_open": true, "stdin": "a"})
 	job := O{"id": s.Next(call)["process"]}
 	expect(t, s.Call("process_write", job, O{"data": "/w==", "encoding": "base64"}), O{"written": 1})

@@ -185,6 +185,7 @@ func TestBash(t *testing.T) {
 		"g ${m[k]}; basename $PWD; cat", O{"stdout": "hi é\nsub\n"},
 		"(exit 3)", O{"status": "error", "exit_code": 3},
 		"f() { exit 4; echo no; }; f; echo no", O{"status": "error", "exit_code": 4, "stdout": ""},
+		"exit -1", O{"status": "error", "exit_code": 255},
 		"break; continue 5; echo on", O{"stdout": "on\n"},
 		"echo $((1 / 0))", O{"status": "error"},
 		"set -eu; f() { false; echo no; }; false || echo handled", O{"stdout": "handled\n"},

@@ -78,6 +78,7 @@ func TestAStopRestartsAProcessThreeTimesAndKeepsItsOutput(t *testing.T) {
 	h, s := start(t)
 	process, once, killed := s.Detach("echo start; sleep 600"), s.Detach("sleep 600", O{"restart": false}), s.Detach("sleep 600")
 	s.Call("process_kill", killed)
+	s.Call("process_wait", s.Detach("true"), patiently)
 	for run := range 4 {
 		expect(t, s.Call("process_wait", process, patiently, O{"pattern": "start"}), O{"reason": "pattern", "running": true})
 		if run%2 == 0 {
@@ -92,7 +93,7 @@ func TestAStopRestartsAProcessThreeTimesAndKeepsItsOutput(t *testing.T) {
 		}
 	}
 	expect(t, s.Call("process_output", process), O{"stdout": strings.Repeat("start\n", 4), "dropped": 0, "running": false})
-	expect(t, s.Call("process_list"), O{"processes.0.restarts": 3, "processes.1.restarts": 0, "processes.2.restarts": 0, "processes.2.running": false})
+	expect(t, s.Call("process_list"), O{"processes.0.restarts": 3, "processes.1.restarts": 0, "processes.2.restarts": 0, "processes.2.running": false, "processes.3.signal": nil})
 	expect(t, s.Call("process_wait", once), O{"exit_code": 143})
 }
 

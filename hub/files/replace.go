@@ -29,7 +29,7 @@ func (r replacement) apply(path, text string, room int) (string, error) {
 		return "", fault.Conflict.Errorf("%s: %s does not occur; %s", path, quote(old), nearest(plain, old))
 	}
 	if !r.ReplaceAll && strings.Contains(plain[first+1:], old) {
-		return "", fault.Conflict.Errorf(`%s: %s occurs on lines %s; add surrounding text, or set "replace_all": true`, path, quote(old), linesOf(plain, old))
+		return "", fault.Conflict.Errorf(`%s: %s occurs on %s; add surrounding text, or set "replace_all": true`, path, quote(old), linesOf(plain, old))
 	}
 
 	withCRLF := strings.ReplaceAll(strings.ReplaceAll(r.New, "\r\n", "\n"), "\n", "\r\n")
@@ -108,7 +108,10 @@ func linesOf(text, old string) string {
 		numbers = append(numbers, strconv.Itoa(line))
 		line, text = line+strings.Count(text[at:at+1], "\n"), text[at+1:]
 	}
-	return strings.Join(numbers[:len(numbers)-1], ", ") + " and " + numbers[len(numbers)-1]
+	if len(slices.Compact(slices.Clone(numbers))) == 1 {
+		return "line " + numbers[0] + " more than once"
+	}
+	return "lines " + strings.Join(numbers[:len(numbers)-1], ", ") + " and " + numbers[len(numbers)-1]
 }
 
 // nearest describes the run of lines that is most like old. Likeness is the share of pairs of

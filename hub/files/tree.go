@@ -76,7 +76,7 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 			continue
 		}
 		if links++; links > 40 {
-			return "", fault.Invalid.Errorf("%s: too many levels of symbolic links", path)
+			return "", fault.Invalid.Errorf("%s: too many levels of symbolic links; remove the loop among them", path)
 		}
 		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
 			at = "/"
@@ -133,7 +133,7 @@ func explain(path string, err error) error {
 	case unix.EEXIST, unix.ENOTEMPTY:
 		return fault.Conflict.Errorf("%s: %v", path, errno)
 	case unix.ENOTDIR, unix.EISDIR, unix.EINVAL, unix.ENAMETOOLONG, unix.ELOOP, unix.ENXIO:
-		return fault.Invalid.Errorf("%s: %v", path, errno)
+		return fault.Invalid.Errorf("%s: %v; check each part of the path with list", path, errno)
 	}
 	return fmt.Errorf("%s: %w", path, errno)
 }

@@ -9,6 +9,9 @@ import (
 type Child struct {
 	// Terminal is the non-blocking master of the child's terminal, if it has one. The caller closes it.
 	Terminal *os.File
+	// Slave is its other end, for the caller to close after the exit. Without it, a child that closed
+	// its own descriptors would end the master's stream, and be hung up on.
+	Slave *os.File
 
 	client *Client
 	id     uint64
@@ -28,12 +31,12 @@ func (c *Client) NewMark() uint64 { return uint64(c.clan)<<32 | uint64(uint32(c.
 func (c *Client) Spawn(command Command, files ...*os.File) (*Child, error) {
 	child := &Child{client: c, mark: c.NewMark(), done: make(chan struct{})}
 	terminals := min(command.Cols, 1)
-	answer, err := c.ask(request{Op: opSpawn, Command: &command, Mark: child.mark}, child, terminals, files...)
+	answer, err := c.ask(request{Op: opSpawn, Command: &command, Mark: child.mark}, child, 2*terminals, files...)
 	if err != nil {
 		return nil, err
 	}
 	if terminals > 0 {
-		child.Terminal = answer.files[0]
+		child.Terminal, child.Slave = answer.files[0], answer.files[1]
 	}
 	return child, nil
 }

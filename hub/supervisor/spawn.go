@@ -19,7 +19,7 @@ var errNoDescriptors = fault.Limit.Errorf("the sandbox's supervisor is out of fi
 
 func (s *server) spawn(req request, fds []int) {
 	command := req.Command
-	var master []int
+	var terminal []int
 	if command.Cols > 0 {
 		var ends [2]int
 		opened := make(chan error)
@@ -33,7 +33,7 @@ func (s *server) spawn(req request, fds []int) {
 			return
 		}
 		defer closeAll(ends[:])
-		master, fds = ends[:1], append([]int{ends[1], ends[1], ends[1]}, fds...)
+		terminal, fds = ends[:], append([]int{ends[1], ends[1], ends[1]}, fds...)
 	} else if command.NoInput {
 		fds = append([]int{0}, fds...) // the supervisor's own input is /dev/null
 	}
@@ -45,7 +45,7 @@ func (s *server) spawn(req request, fds []int) {
 	switch {
 	case err == nil:
 		s.children[pid], s.pids[req.ID] = req.ID, pid
-		s.reply(reply{ID: req.ID}, master...)
+		s.reply(reply{ID: req.ID}, terminal...)
 		select {
 		case s.spawned <- struct{}{}:
 		default:
@@ -58,7 +58,7 @@ func (s *server) spawn(req request, fds []int) {
 			exit.Code, reason = 127, "command not found"
 		}
 		_, _ = unix.Write(fds[2], fmt.Appendf(nil, "%.200s: %s\n", command.Argv[0], reason))
-		s.reply(reply{ID: req.ID}, master...)
+		s.reply(reply{ID: req.ID}, terminal...)
 		s.reply(reply{ID: req.ID, Exit: &exit})
 	}
 }

@@ -20,7 +20,10 @@ __sandhub_quote() {
 	__sandhub_json=\"${text//[[:cntrl:]]/?}\"
 }
 
+__sandhub_catch() { builtin trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT; }
+
 __sandhub_begin() {
+	__sandhub_catch # an earlier cell may have set a trap of its own
 	__sandhub_running=1 __sandhub_ending='' __sandhub_line=0 __sandhub_command=''
 	# Under set -e, bash exits at an error of syntax, and no trap can prevent that.
 	if [[ $__sandhub_options == *e* || $__sandhub_code == *'set -'* ]]; then
@@ -55,8 +58,8 @@ __sandhub_failed() {
 # exit ends the cell, not the kernel.
 exit() {
 	local code=${1:-$?}
-	[[ $BASHPID == "$$" && $code =~ ^[0-9]{1,9}$ ]] || builtin exit "$code"
-	__sandhub_abandon error $((10#$code % 256))
+	[[ $BASHPID == "$$" && $code =~ ^-?(0|[1-9][0-9]{0,8})$ ]] || builtin exit "$code"
+	__sandhub_abandon error $((code & 255))
 }
 
 __sandhub_end() {
@@ -122,6 +125,6 @@ __sandhub_inspect() {
 
 set -E
 trap '{ __sandhub_failed $? $LINENO "$BASH_COMMAND"; } 2>/dev/null' ERR
-trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT
+__sandhub_catch
 __sandhub_given=$'\n'$(compgen -v)$'\nBASH_REMATCH\nFUNCNAME\nPIPESTATUS\nOLDPWD\nBASH_EXECUTION_STRING\n'
 __sandhub_send '{"type":"ready"}'
