@@ -110,7 +110,7 @@ func (a *arguments) checkObject(prefix string, schema *jsonschema.Schema, fields
 func unknownArgument(prefix, name string, schema *jsonschema.Schema) error {
 	names := slices.Sorted(maps.Keys(schema.Properties))
 	if near := nearest(name, names); near != "" {
-		return fmt.Errorf("no argument %.100q; did you mean %q?", prefix+name, prefix+near) //nolint:staticcheck // it is a question
+		return fmt.Errorf("no argument %.100q; did you mean %q?", prefix+name, prefix+near)
 	}
 	return fmt.Errorf("no argument %.100q; there are: %s", prefix+name, cmp.Or(strings.Join(names, ", "), "none"))
 }
