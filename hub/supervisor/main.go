@@ -189,5 +189,5 @@ func (s *server) exit() {
 	if os.Getpid() != 1 { // the kernel does this for the first process of a namespace
 		killDescendants()
 	}
-	os.Exit(0)
+	unix.Exit(0) // under the race detector, os.Exit would first sleep for a second
 }

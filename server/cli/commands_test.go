@@ -153,8 +153,11 @@ func workspacesAreManaged(u *user) {
 
 func networkAndLimitsAreSet(u *user) {
 	hubtest.Expect(u.t, u.sh(`sandhub workspace create w --json --network none --disk-mb 50`), hubtest.Object{"json.network": "none", "json.limits.disk_mb": 50})
-	u.prints(`sandhub workspace update w --network 'a.example.com,*.example.org'`, hubtest.Part("a.example.com,*.example.org\n"))
 	u.prints(`sandhub workspace info w`, hubtest.Part("at most 50 MiB"))
+	if u.sh(`sandhub workspace info w --json`).Text("json.sandbox") != "bwrap" {
+		hubtest.Missing(u.t, "a working bwrap, for a list of hosts")
+	}
+	u.prints(`sandhub workspace update w --network 'a.example.com,*.example.org'`, hubtest.Part("a.example.com,*.example.org\n"))
 }
 
 func tokensAreManaged(u *user) {
