@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -151,7 +152,13 @@ func (s *site) stop(why error) {
 	for _, p := range s.tree.workspace.Processes() {
 		if p.site == s && p.Running() {
 			p.suspended.Store(true)
-			endings.Go(p.child.Terminate)
+			endings.Go(func() {
+				p.child.Terminate()
+				select { // the report of its exit may come after the supervisor's answer
+				case <-p.child.Done():
+				case <-time.After(time.Second):
+				}
+			})
 		}
 	}
 	endings.Wait()

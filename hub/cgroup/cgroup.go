@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // The controllers.
@@ -127,7 +128,11 @@ func sweep(dir string) error {
 	for _, entry := range entries {
 		owner, ours := strings.CutPrefix(entry.Name(), prefix)
 		owner, _, _ = strings.Cut(owner, "-")
-		if pid, err := strconv.Atoi(owner); ours && err == nil && pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+		if pid, err := strconv.Atoi(owner); !ours || err != nil || pid < 1 || !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			continue
+		}
+		// A hub in another process namespace looks dead too, and its new group is empty for a moment.
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
 			_ = remove(filepath.Join(dir, entry.Name()))
 		}
 	}
