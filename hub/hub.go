@@ -79,7 +79,7 @@ type Hub struct {
 	running  atomic.Int64 // workspaces
 	refusals atomic.Int64 // of the proxies
 	chores   sync.WaitGroup
-	naming   gate // held while a name is checked and taken
+	naming   gate // held from the check that a workspace or a token may be added until it is
 
 	mu         sync.RWMutex
 	workspaces map[string]*Workspace // by id and by name

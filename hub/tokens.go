@@ -48,10 +48,12 @@ func (w *Workspace) CreateToken(name string, readOnly bool, life time.Duration) 
 	if life > 0 {
 		row.ExpiresAt = now.Add(life).UnixNano()
 	}
+	_ = h.naming.enter(context.Background())
+	defer h.naming.leave()
 	h.mu.RLock()
 	count := len(h.tokens)
 	h.mu.RUnlock()
-	if count >= maxTokens {
+	if count >= maxTokens && len(h.Tokens()) >= maxTokens { // those that have expired do not count
 		return nil, "", fault.Limit.Errorf("the hub has %d tokens, which is the limit; revoke some with token_revoke", maxTokens)
 	}
 	if err := h.store.AddToken(row); err != nil {

@@ -5,9 +5,14 @@ import (
 	"encoding/json"
 	"log/slog"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"sandhub/hub"
 	"sandhub/hub/sandbox"
@@ -24,10 +29,11 @@ func withTool(t *testing.T, run func() int) func(key string) wire.Answer {
 	t.Cleanup(h.Close)
 	table := NewTable(h, Config{Log: log, Observe: func(string, string, time.Duration) {}})
 	t.Cleanup(table.Close)
-	table.byName["own"] = define("own", Passive|feedsProcess, func(context.Context, *Call, wire.None) (int, error) { return run(), nil }, "")
+	table.byName["own"] = define("own", Passive|feedsProcess, func(context.Context, *Call, wire.ProcessRef) (int, error) { return run(), nil }, "")
 	caller := table.Caller(AdminGrant, wire.Target{})
 	return func(key string) wire.Answer {
-		return caller.Prepare(wire.Request{Tool: "own", Key: key}).Dispatch(t.Context(), nil)
+		// Calls with one key feed one target, so a call that kept its turn would hold up the next.
+		return caller.Prepare(wire.Request{Tool: "own", Key: key, Arguments: json.RawMessage(`{"id": "` + key + `"}`)}).Dispatch(t.Context(), nil)
 	}
 }
 
@@ -56,6 +62,71 @@ func TestAKeyLastsTenMinutesFromItsEnd(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAtMost4096KeyedCallsRun(t *testing.T) {
+	running, release := make(chan struct{}, maxKeyedCalls+1), make(chan struct{})
+	call := withTool(t, func() int {
+		running <- struct{}{}
+		<-release
+		return 0
+	})
+	var calls sync.WaitGroup
+	for i := range maxKeyedCalls {
+		calls.Go(func() { call(strconv.Itoa(i)) })
+		<-running
+	}
+	refusal := call("more").Error
+	close(release)
+	if refusal == nil || refusal.Code != wire.Limit {
+		t.Errorf("above the limit: %v", refusal)
+	}
+	calls.Wait()
+	if answer := call("more"); answer.Error != nil {
+		t.Errorf("after their end: %v", answer.Error)
+	}
+}
+
+func TestEachRangeOfTheTableHoldsAtBothEnds(t *testing.T) {
+	tried := 0
+	try := func(path string, schema *jsonschema.Schema, inside, outside any) {
+		tried++
+		if _, err := new(arguments).check(path, schema, inside); err != nil {
+			t.Errorf("at its limit: %v", err)
+		}
+		if _, err := new(arguments).check(path, schema, outside); err == nil || !strings.HasPrefix(err.Error(), path) {
+			t.Errorf("%s beyond its limit: %v", path, err)
+		}
+	}
+	number := func(n float64) json.Number { return json.Number(strconv.FormatFloat(n, 'f', -1, 64)) }
+	var walk func(path string, schema *jsonschema.Schema)
+	walk = func(path string, schema *jsonschema.Schema) {
+		if n := schema.Minimum; n != nil {
+			try(path, schema, number(*n), number(*n-1))
+		}
+		if n := schema.Maximum; n != nil {
+			try(path, schema, number(*n), number(*n+1))
+		}
+		if n := schema.MaxItems; n != nil {
+			ofAnything := *schema
+			ofAnything.Items = &jsonschema.Schema{}
+			try(path, &ofAnything, make([]any, *n), make([]any, *n+1))
+		}
+		if schema.Items != nil {
+			walk(path+"[]", schema.Items)
+		}
+		for name, property := range schema.Properties {
+			walk(path+"."+name, property)
+		}
+	}
+	for _, family := range Families() {
+		for _, tool := range family.Tools {
+			walk(tool.Name, tool.Input())
+		}
+	}
+	if tried == 0 {
+		t.Error("the table has no ranges")
+	}
 }
 
 func FuzzArguments(f *testing.F) {
