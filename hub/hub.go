@@ -134,29 +134,6 @@ func (h *Hub) lockDataDir() (err error) {
 	return errors.Join(os.MkdirAll(h.path("scratch"), 0o700), os.MkdirAll(h.path("workspaces"), 0o700))
 }
 
-func (h *Hub) checkPaths() (err error) {
-	secrets := make([]string, len(h.config.Secrets))
-	for i, secret := range h.config.Secrets {
-		if secrets[i], err = realPath(secret); err != nil {
-			return err
-		}
-	}
-	h.config.Secrets = secrets
-	if h.config.Dir != "" {
-		if h.config.Dir, err = h.hostDir("--dir", h.config.Dir); err != nil {
-			return err
-		}
-	}
-	mounts := make([]string, len(h.config.Mounts))
-	for i, mount := range h.config.Mounts {
-		if mounts[i], err = h.hostPath("--mount", mount); err != nil {
-			return err
-		}
-	}
-	h.config.Mounts = mounts
-	return nil
-}
-
 func (h *Hub) openLauncher() (err error) {
 	if err := kernel.Install(h.path("drivers")); err != nil {
 		return fmt.Errorf("installing the kernels' drivers: %w", err)
@@ -289,21 +266,3 @@ func (h *Hub) release() {
 		h.lock.Close()
 	}
 }
-
-// gate is a lock whose waiters are served in order, and can give up.
-type gate chan struct{}
-
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) enter(ctx context.Context) error {
-	if ctx.Err() == nil {
-		select {
-		case g <- struct{}{}:
-			return nil
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
-}
-
-func (g gate) leave() { <-g }

@@ -4,88 +4,12 @@ import (
 	"context"
 	"maps"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
-	"sandhub/hub/fault"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
 )
-
-const (
-	// maxArgument is Linux's limit on one argument or variable, less its terminator.
-	maxArgument = 128<<10 - 1
-	maxBrief    = 2 << 10
-)
-
-// Command is something to run. The fields with a JSON name are stored, for a process to start again.
-type Command struct {
-	// Script is run by bash, unless there is an Argv to run without a shell.
-	Script string            `json:"script,omitempty"`
-	Argv   []string          `json:"argv,omitempty"`
-	Dir    string            `json:"dir,omitempty"`
-	Env    map[string]string `json:"env,omitempty"`
-	Stdin  []byte            `json:"stdin,omitempty"`
-	// OpenStdin leaves the input open after Stdin, for Process.Write.
-	OpenStdin bool `json:"open_stdin,omitempty"`
-	// Merge sends stderr to stdout. A terminal, which Cols and Rows ask for, does so too.
-	Merge   bool          `json:"merge,omitempty"`
-	Cols    int           `json:"cols,omitempty"`
-	Rows    int           `json:"rows,omitempty"`
-	Timeout time.Duration `json:"timeout_ns,omitempty"`
-	// Restart starts a detached process again after a stop.
-	Restart bool `json:"restart,omitempty"`
-
-	Capture Capture `json:"-"`
-}
-
-// Capture is what the caller of a job or a cell needs of its output.
-type Capture struct {
-	// Head is how many of the first bytes to keep for an excerpt.
-	Head int
-	// Lossless puts a hold on both logs, for a stream.Follower to move.
-	Lossless bool
-}
-
-func (c Capture) apply(logs stream.Pair) {
-	for _, log := range logs {
-		if log.KeepHead(c.Head); c.Lossless {
-			log.Hold(0)
-		}
-	}
-}
-
-func (c Command) check() error {
-	if slices.ContainsFunc(append([]string{c.Script, c.Dir}, c.Argv...), func(text string) bool { return strings.ContainsRune(text, 0) }) {
-		return fault.Invalid.Errorf("a command cannot hold a NUL byte; pass binary data as stdin or in a file")
-	}
-	return checkEnv(c.Env)
-}
-
-// Line is the command as one would type it.
-func (c Command) Line() string {
-	if c.Argv == nil {
-		return c.Script
-	}
-	words := make([]string, len(c.Argv))
-	for i, word := range c.Argv {
-		words[i], _ = syntax.Quote(word, syntax.LangBash) // fails only for a NUL byte
-	}
-	return strings.Join(words, " ")
-}
-
-// brief drops the parts that can be large, since a process is remembered long after it has started.
-func (c Command) brief() Command {
-	if line := c.Line(); len(line) > maxBrief {
-		c.Script, c.Argv = strings.ToValidUTF8(line[:maxBrief], "")+"…", nil
-	}
-	c.Env, c.Stdin = nil, nil
-	return c
-}
 
 func (h *Hub) newLogs() stream.Pair { return stream.Pair{h.budget.NewLog(0), h.budget.NewLog(0)} }
 

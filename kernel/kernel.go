@@ -9,16 +9,12 @@
 package kernel
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"runtime"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -76,38 +72,6 @@ type Kernel struct {
 	current *exchange
 }
 
-// driver is a process and its control socket.
-type driver struct {
-	language string
-	process  Process
-	conn     *net.UnixConn
-	messages chan message // closed at the socket's end, or at nonsense
-}
-
-type request struct {
-	Op         string `json:"op"`
-	Code       string `json:"code,omitempty"`
-	Cursor     int    `json:"cursor,omitempty"`
-	Count      int    `json:"count,omitempty"`
-	Atomic     bool   `json:"atomic,omitempty"`
-	AllowInput bool   `json:"allow_input,omitempty"`
-	Lockstep   bool   `json:"lockstep,omitempty"`
-	Mark       uint64 `json:"mark,omitempty"`
-	Text       string `json:"text,omitempty"`
-}
-
-type message struct {
-	Type string `json:"type"`
-	PID  int    `json:"pid"`
-	Display
-	Prompt
-	Status   Status          `json:"status"`
-	Value    *string         `json:"value"`
-	Error    *Error          `json:"error"`
-	ExitCode *int            `json:"exit_code"`
-	Answer   json.RawMessage `json:"answer"`
-}
-
 // Start launches a driver, and waits until it is ready.
 func Start(ctx context.Context, language string, sockets Sockets, launch Launcher) (*Kernel, error) {
 	conn, far, err := sockets()
@@ -135,83 +99,6 @@ func Start(ctx context.Context, language string, sockets Sockets, launch Launche
 		return nil, fmt.Errorf("%w: it exited with code %d", ErrNotReady, exit.Code)
 	}
 	return &Kernel{language: language, sockets: sockets, driver: d}, nil
-}
-
-func newDriver(language string, conn *net.UnixConn) *driver {
-	d := &driver{language: language, conn: conn, messages: make(chan message, 1)}
-	go func() {
-		defer close(d.messages)
-		lines := bufio.NewScanner(conn)
-		lines.Buffer(nil, maxMessage)
-		for lines.Scan() {
-			var m message
-			if json.Unmarshal(lines.Bytes(), &m) != nil {
-				return
-			}
-			d.messages <- m
-		}
-	}()
-	return d
-}
-
-// send closes the socket if it fails, which the reader of messages then sees.
-func (d *driver) send(req request, files ...*os.File) {
-	var fds []int
-	for _, file := range files {
-		fds = append(fds, int(file.Fd()))
-	}
-	var rights []byte
-	if fds != nil {
-		rights = syscall.UnixRights(fds...)
-	}
-	line := encode(d.language, req)
-	_ = d.conn.SetWriteDeadline(time.Now().Add(writeLimit))
-	n, _, err := d.conn.WriteMsgUnix(line, rights, nil)
-	runtime.KeepAlive(files)
-	if err == nil && n < len(line) {
-		_, err = d.conn.Write(line[n:])
-	}
-	if err != nil {
-		d.conn.Close()
-	}
-}
-
-// await skips to the next message of a type.
-func (d *driver) await(ctx context.Context, kind string, limit time.Duration) (message, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	var exited <-chan struct{}
-	if d.process != nil { // a copy is known only once it has answered
-		exited = d.process.Done()
-	}
-	for {
-		select {
-		case m, open := <-d.messages:
-			if !open {
-				return message{}, ErrNoAnswer
-			}
-			if m.Type == kind {
-				return m, nil
-			}
-		case <-exited:
-			return message{}, ErrNoAnswer
-		case <-ctx.Done():
-			return message{}, ctx.Err()
-		}
-	}
-}
-
-// end kills the process, if it still runs, and waits for it and for the reader. It can be repeated.
-func (d *driver) end(family bool) (Exit, error) {
-	d.process.Kill(family)
-	d.hangUp()
-	return d.process.Wait()
-}
-
-func (d *driver) hangUp() {
-	d.conn.Close()
-	for range d.messages { // the reader ends once nothing holds it up
-	}
 }
 
 // Language is the kernel's language.

@@ -9,7 +9,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -71,14 +70,4 @@ func (s *server) download(c echo.Context) error {
 		return answer.Error
 	}
 	return err
-}
-
-// deadlineWriter gives up on a client that has stopped reading, which would keep its workspace awake.
-type deadlineWriter struct{ response *echo.Response }
-
-func (w deadlineWriter) Write(data []byte) (int, error) {
-	control := http.NewResponseController(w.response.Writer)
-	_ = control.SetWriteDeadline(time.Now().Add(5 * bodyTimeout))
-	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // only a closed connection fails it
-	return w.response.Write(data)
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -29,11 +28,9 @@ func (s *server) mountMCP(e *echo.Echo) {
 		if query.Tools != "" && query.Tools != "all" {
 			return wire.Invalid.Errorf(`tools is %.40q; use "all", or leave it out for those that an agent needs`, query.Tools)
 		}
-		body, err := io.ReadAll(io.LimitReader(patientBody(c), wire.MaxMessage+1))
+		body, err := readMessage(c)
 		if err != nil {
-			return wire.Invalid.Errorf("the body broke off: %v", err)
-		} else if len(body) > wire.MaxMessage {
-			return errBodyTooLong
+			return err
 		}
 		view := mcp.View{Hub: mcpHub(s.caller(c, placeQuery{query.Workspace, query.Tree})), All: query.Tools == "all"}
 		endpoint.Serve(c.Response(), c.Request(), body, c.Get(grantKey).(tool.Grant).ID, view)

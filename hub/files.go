@@ -1,0 +1,109 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"sandhub/hub/fault"
+	"sandhub/hub/files"
+	"sandhub/hub/sandbox"
+)
+
+// Files performs a file operation inside the tree's sandbox.
+func (t *Tree) Files(ctx context.Context, call files.Call) error {
+	s, err := t.running(ctx)
+	if err != nil {
+		return err
+	}
+	return s.explain(runFiles(ctx, s.Sandbox, call))
+}
+
+// WhileRunning repeats a file operation that has no end in each sandbox of the tree, and starts none.
+func (t *Tree) WhileRunning(ctx context.Context, call files.Call) error {
+	w := t.workspace
+	for {
+		w.mu.Lock()
+		s, changed, closed, deleted := t.site, w.changed, w.closed, w.trees[t.Name] != t
+		w.mu.Unlock()
+		if deleted || closed != nil {
+			return cmp.Or(closed, errNoTree(t.Name))
+		}
+		if s.usable() {
+			if err := runFiles(ctx, s.Sandbox, call); ctx.Err() != nil || fault.Of(err) == nil || fault.Of(err).Kind != fault.Unavailable {
+				return err
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func runFiles(ctx context.Context, box *sandbox.Sandbox, call files.Call) error {
+	conn, err := box.Files()
+	if err != nil {
+		return err
+	}
+	if call.Result == nil {
+		call.Result = &struct{}{}
+	}
+	return call.Run(ctx, conn)
+}
+
+// copyOut copies files of the tree into a new directory, laid out as a tree, which the caller must
+// move or discard. A sandbox of its own does the work, so the copy holds only what a command could
+// read, and nothing that is running can reach it.
+func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string, err error) {
+	h := t.workspace.hub
+	source, err := t.spec()
+	if err != nil {
+		return "", err
+	}
+	root := h.path("scratch", rand.Text())
+	defer func() {
+		if err != nil {
+			h.discard(root)
+		}
+	}()
+	spec := sandbox.TreeAt(root, source.User)
+	copied := spec.Files
+	spec.Files, spec.ShowAt, spec.Borrowed = source.Files, source.ShowAt, true
+	release, err := t.Use(ctx) // which also makes the source's directories, and settles an edit
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	if err := spec.Prepare(); err != nil {
+		return "", err
+	}
+	box, err := h.launcher.Start(spec)
+	if err != nil {
+		return "", fault.Unavailable.Errorf("the sandbox that copies files cannot start: %v", err)
+	}
+	err = runFiles(ctx, box, files.Call{Operation: files.Copy, Arguments: args})
+	box.Stop()
+	if err != nil {
+		return "", err
+	}
+	made := filepath.Join(spec.State, files.CopyName)
+	if info, err := os.Lstat(made); err != nil || !info.IsDir() { // a command has swapped the source for a link
+		return "", fault.Conflict.Errorf("the directory changed while it was copied; try again")
+	}
+	return root, errors.Join(os.Chmod(made, 0o755), os.Rename(made, copied))
+}
+
+// WithCopy lends a private copy of a directory of the tree, which no sandbox can reach.
+func (t *Tree) WithCopy(ctx context.Context, path string, use func(dir string) error) error {
+	root, err := t.copyOut(ctx, files.CopyArguments{Path: path})
+	if err != nil {
+		return err
+	}
+	defer t.workspace.hub.discard(root)
+	return use(sandbox.TreeAt(root, sandbox.User{}).Files)
+}
