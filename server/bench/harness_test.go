@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -191,34 +190,6 @@ func startServer(b *testing.B, env []string, argv ...string) (url string, pid in
 		return err == nil && conn.Close() == nil
 	})
 	return "http://" + address, command.Process.Pid
-}
-
-func startFloors(b *testing.B, env []string) string {
-	url, _ := startServer(b, append(slices.Clone(env), "BENCH_FLOOR=ADDRESS"), must(os.Executable()))
-	return url
-}
-
-// serveFloors echoes each message, or at /copy, runs it and copies its output from the pipe to the socket.
-func serveFloors(address string) {
-	panic(http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		conn, ctx, buffer := must(websocket.Accept(w, r, nil)), context.Background(), make([]byte, 64<<10)
-		for {
-			kind, message, err := conn.Read(ctx)
-			if err != nil {
-				return
-			}
-			if r.URL.Path == "/copy" {
-				command := exec.Command("bash", "-c", string(message))
-				out := must(command.StdoutPipe())
-				must(0, command.Start())
-				for n, err := out.Read(buffer); err != io.EOF; n, err = out.Read(buffer) {
-					must(0, conn.Write(ctx, websocket.MessageBinary, buffer[:n]))
-				}
-				must(0, command.Wait())
-			}
-			must(0, conn.Write(ctx, kind, message))
-		}
-	})))
 }
 
 // memory returns a field of a process's smaps_rollup, such as Rss or Pss, in MiB.

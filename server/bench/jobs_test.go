@@ -29,6 +29,7 @@ func BenchmarkExec(b *testing.B) {
 	h := startHub(b)
 	env := h.environment(b)
 	websocketd := startWebsocketd(b, env, "bash", "-c", "echo")
+	relay := dial(startFloors(b, env)+"/bash", false)
 	r := race(50, 20, execTrue(h.dial("")),
 		timed(func() {
 			command := exec.Command("/bin/bash", "-c", "true")
@@ -40,8 +41,10 @@ func BenchmarkExec(b *testing.B) {
 			c.read()
 			c.close()
 		}),
-		timed(func() { run(env, bwrapForEachCall...) }))
+		timed(func() { run(env, bwrapForEachCall...) }),
+		timed(func() { relay.send("true"); relay.read() }))
 	row("`exec` of `true`", r[0], "`bash -c true` from os/exec", r[1], r[0].median()/r[1].median(), "≤ 1.25")
+	row("", "", "the same behind a bare WebSocket, unconfined", r[4], r[0].median()/r[4].median(), "")
 	row("", "", "websocketd, unconfined", r[2], r[0].median()/r[2].median(), "")
 	row("", "", "a bwrap for each call", r[3], r[0].median()/r[3].median(), "")
 }
@@ -63,7 +66,7 @@ func BenchmarkStream(b *testing.B) {
 	const size = 200_000_000
 	script := fmt.Sprintf("yes 'a line of a build log, as long as such lines tend to be: %s' | head -c %d", strings.Repeat("x", 20), size)
 	h := startHub(b)
-	floor := dial(startFloors(b, h.environment(b))+"/copy", false)
+	floor := dial(startFloors(b, h.environment(b))+"/bash", false)
 	through := func(c *client) func() time.Duration {
 		return timed(func() {
 			got := 0
