@@ -72,6 +72,7 @@ func (c *calls) start(req wire.Request) {
 	}
 	call := c.caller.Prepare(req)
 	c.tasks.Go(func() {
+		growStack(0)
 		answer := call.Dispatch(ctx, c.sink(id)).Encode(id)
 		cancel(nil)
 		// The call counts as open until its answer is on the way, and no longer: the client may reuse the id at once.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     Message = dict[str, Any]
 
 encode = JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-_decode = JSONDecoder().decode
+_decode = JSONDecoder().raw_decode
 _RIGHTS_SIZE = _socket.CMSG_SPACE(3 * 4)
 
 
@@ -47,7 +47,7 @@ class Channel:
             self._buffer += data
             for _, _, rights in controls:
                 self._fds += memoryview(rights).cast("i")
-        message: Message = _decode(self._buffer[:end].decode())
+        message: Message = _decode(self._buffer[:end].decode())[0]
         del self._buffer[: end + 1]
         return message
 
