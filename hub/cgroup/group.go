@@ -18,6 +18,8 @@ type Group struct {
 	unified bool
 	dirs    map[string]string // by controller
 	made    []string
+	// kills is the file that counts kills for memory. It stays open, since each command reads it.
+	kills *os.File
 }
 
 // New makes a group. The caller must Remove it.
@@ -41,6 +43,9 @@ func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 	}
 	if err == nil {
 		err = g.Limit(limits)
+	}
+	if dir := g.dirs[Memory]; err == nil && dir != "" {
+		g.kills, err = os.Open(filepath.Join(dir, map[bool]string{true: "memory.events", false: "memory.oom_control"}[g.unified]))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("making a cgroup: %w", err), g.Remove())
@@ -127,28 +132,33 @@ func (g *Group) Usage() Usage {
 
 // OOMKills counts the processes that have been killed for lack of memory.
 func (g *Group) OOMKills() int64 {
-	if g.unified {
-		return g.number(Memory, "memory.events", "oom_kill")
-	}
-	return g.number(Memory, "memory.oom_control", "oom_kill")
+	var content [256]byte
+	n, _ := g.kills.ReadAt(content[:], 0) // nothing, if there is no file
+	return numberIn(string(content[:n]), "oom_kill")
 }
 
-// number reads a file that holds one number, or the number after a key in it. It is -1 if there is none.
 func (g *Group) number(controller, file, key string) int64 {
 	if g.dirs[controller] == "" {
 		return -1
 	}
-	fields := append([]string{""}, strings.Fields(read(g.dirs[controller], file))...)
-	if i := slices.Index(fields, key); i >= 0 && i+1 < len(fields) {
-		if number, err := strconv.ParseInt(fields[i+1], 10, 64); err == nil {
+	return numberIn(read(g.dirs[controller], file), key)
+}
+
+// numberIn returns the number after a key, or with no key, the first. It is -1 if there is none.
+func numberIn(content, key string) int64 {
+	before := ""
+	for field := range strings.FieldsSeq(content) {
+		if number, err := strconv.ParseInt(field, 10, 64); before == key && err == nil {
 			return number
 		}
+		before = field
 	}
 	return -1
 }
 
 // Remove removes the group, whose processes must have been killed.
 func (g *Group) Remove() (err error) {
+	g.kills.Close()
 	for _, dir := range g.made {
 		failure := remove(dir)
 		for pause := time.Millisecond; errors.Is(failure, syscall.EBUSY) && pause < time.Second; pause *= 2 {

@@ -170,7 +170,8 @@ func resetSignals() {
 		var action struct{ handler, flags, restorer, mask uint64 }
 		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
 		const ignored = 1
-		if action.handler == ignored { // 32 to 34 are out of os/signal's reach
+		// 32 to 34 are out of os/signal's reach. The reaper needs no SIGCHLD, which by default wakes no thread.
+		if action.handler == ignored || number == unix.SIGCHLD {
 			action.handler = 0
 			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 		}

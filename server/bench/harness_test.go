@@ -148,8 +148,13 @@ func (c *client) call(tool, arguments, want string, events ...func([]byte)) {
 
 type target struct{ *hubtest.Process }
 
+// systemPath gives the hub and Jupyter the same Python, whatever others are installed.
+const systemPath = "PATH=/usr/bin:/bin"
+
 func startHub(b *testing.B, flags ...string) target {
-	return target{hubtest.Serve(b, hubtest.Build(b), filepath.Join(hubtest.Dir(b), "data"), flags...)}
+	command := exec.Command(hubtest.Build(b), append([]string{"serve", "--data-dir", filepath.Join(hubtest.Dir(b), "data")}, flags...)...)
+	command.Env = []string{systemPath}
+	return target{hubtest.ServeCommand(b, command)}
 }
 
 func (h target) dial(query string) *client {

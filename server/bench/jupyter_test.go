@@ -23,7 +23,7 @@ func startJupyter(b *testing.B) jupyter {
 		hubtest.Missing(b, "jupyter-server")
 	}
 	home := hubtest.Dir(b)
-	url, pid := startServer(b, []string{"HOME=" + home, "PATH=/usr/bin:/bin", "LANG=C.UTF-8"}, program, "--allow-root", "--ip=127.0.0.1", "--port=PORT",
+	url, pid := startServer(b, []string{"HOME=" + home, systemPath, "LANG=C.UTF-8"}, program, "--allow-root", "--ip=127.0.0.1", "--port=PORT",
 		"--ServerApp.token=bench", "--ServerApp.root_dir="+home, "--ServerApp.iopub_msg_rate_limit=0", "--ServerApp.iopub_data_rate_limit=0")
 	return jupyter{url, pid}
 }

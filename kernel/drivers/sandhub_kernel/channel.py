@@ -7,6 +7,7 @@ import _thread
 import fcntl
 import os
 from json import JSONDecoder, JSONEncoder
+from json.encoder import encode_basestring_ascii as _quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +32,13 @@ class Channel:
 
     def send(self, message: Message) -> None:
         self.send_encoded(encode(message))
+
+    def send_done(self, outcome: Message) -> None:
+        """Ends a request. A value is spelled out here, since setting up the encoder takes as long as a short cell."""
+        if "value" in outcome:
+            self.send_encoded(f'{{"type":"done","status":"ok","value":{_quote(outcome["value"])}}}')
+        else:
+            self.send({**outcome, "type": "done"})
 
     def send_encoded(self, line: str) -> None:
         with self._sending:

@@ -78,8 +78,7 @@ class Driver:
         if os.getpid() != self.pid:  # the cell forked, and this is its child
             os._exit(0)
         self.request = {}
-        outcome["type"] = "done"
-        self.channel.send(outcome)
+        self.channel.send_done(outcome)
 
     def _allow_interrupts(self) -> None:
         self._interruptible = True
