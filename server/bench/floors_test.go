@@ -21,6 +21,9 @@ func startFloors(b *testing.B, env []string) string {
 }
 
 func serveFloors(address string) {
+	if address == "spawner" {
+		spawnLines()
+	}
 	serve := func(path string, open func(*websocket.Conn) (reply func(message []byte) []byte)) {
 		http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			conn, ctx := must(websocket.Accept(w, r, nil)), context.Background()
@@ -32,7 +35,8 @@ func serveFloors(address string) {
 	}
 	serve("/", func(*websocket.Conn) func([]byte) []byte { return func(m []byte) []byte { return m } })
 	serve("/bash", bashFloor)
-	serve("/python", pythonFloor)
+	serve("/spawner", through(append(os.Environ(), "BENCH_FLOOR=spawner"), must(os.Executable())))
+	serve("/python", through(nil, "python3", "-c", "import os\nwhile code := os.read(0, 4096): os.write(1, b'%r\\n' % eval(code))"))
 	panic(http.ListenAndServe(address, nil))
 }
 
@@ -51,13 +55,24 @@ func bashFloor(conn *websocket.Conn) func([]byte) []byte {
 	}
 }
 
-// pythonFloor passes each message to a Python that evaluates it.
-func pythonFloor(*websocket.Conn) func([]byte) []byte {
-	python := exec.Command("python3", "-c", "import os\nwhile code := os.read(0, 4096): os.write(1, b'%r\\n' % eval(code))")
-	in, out := must(python.StdinPipe()), bufio.NewReader(must(python.StdoutPipe()))
-	must(0, python.Start())
-	return func(code []byte) []byte {
-		must(in.Write(code))
-		return must(out.ReadSlice('\n'))
+// through passes each message to a program that stays running, and answers with its next line.
+func through(env []string, argv ...string) func(*websocket.Conn) func([]byte) []byte {
+	return func(*websocket.Conn) func([]byte) []byte {
+		program := exec.Command(argv[0], argv[1:]...)
+		program.Env = env
+		in, out := must(program.StdinPipe()), bufio.NewReader(must(program.StdoutPipe()))
+		must(0, program.Start())
+		return func(message []byte) []byte {
+			must(in.Write(append(message, '\n')))
+			return must(out.ReadSlice('\n'))
+		}
 	}
+}
+
+// spawnLines stands where a supervisor does: it runs each line of its input, and prints what that printed.
+func spawnLines() {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		must(os.Stdout.Write(append(run(nil, "/bin/bash", "-c", lines.Text()), '\n')))
+	}
+	os.Exit(0)
 }

@@ -128,6 +128,14 @@ func (c *client) read() []byte {
 
 func (c *client) close() { _ = c.conn.CloseNow() }
 
+func exchange(c *client, message string) func() time.Duration {
+	return timed(func() {
+		if c.send(message); c.read() == nil {
+			panic("the connection has ended")
+		}
+	})
+}
+
 func isEvent(message []byte) bool {
 	return bytes.Contains(message[:min(len(message), 24)], []byte(`"event"`))
 }

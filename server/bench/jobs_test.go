@@ -29,7 +29,7 @@ func BenchmarkExec(b *testing.B) {
 	h := startHub(b)
 	env := h.environment(b)
 	websocketd := startWebsocketd(b, env, "bash", "-c", "echo")
-	relay := dial(startFloors(b, env)+"/bash", false)
+	floors := startFloors(b, env)
 	r := race(50, 20, execTrue(h.dial("")),
 		timed(func() {
 			command := exec.Command("/bin/bash", "-c", "true")
@@ -42,11 +42,13 @@ func BenchmarkExec(b *testing.B) {
 			c.close()
 		}),
 		timed(func() { run(env, bwrapForEachCall...) }),
-		timed(func() { relay.send("true"); relay.read() }))
+		exchange(dial(floors+"/bash", false), "true"),
+		exchange(dial(floors+"/spawner", false), "true"))
 	row("`exec` of `true`", r[0], "`bash -c true` from os/exec", r[1], r[0].median()/r[1].median(), "≤ 1.25")
-	row("", "", "the same behind a bare WebSocket, unconfined", r[4], r[0].median()/r[4].median(), "")
 	row("", "", "websocketd, unconfined", r[2], r[0].median()/r[2].median(), "")
 	row("", "", "a bwrap for each call", r[3], r[0].median()/r[3].median(), "")
+	row("*bound:* a bare WebSocket server that runs it", r[4], "`bash -c true` from os/exec", r[1], r[4].median()/r[1].median(), "")
+	row("*bound:* one that has a second process run it", r[5], "the same", r[1], r[5].median()/r[1].median(), "")
 }
 
 func BenchmarkNewWorkspace(b *testing.B) {
@@ -89,8 +91,7 @@ func BenchmarkKey(b *testing.B) {
 	terminal := h.dial("mode=pty&cmd=stty+-icanon%3B+echo+up%3B+cat+>/dev/null")
 	for !bytes.HasSuffix(terminal.read(), []byte("\n")) { // reading is the work
 	}
-	echo := func(c *client) func() time.Duration { return timed(func() { c.send("x"); c.read() }) }
-	r := race(50, 100, echo(terminal), echo(dial(startWebsocketd(b, h.environment(b), "cat"), false)))
+	r := race(50, 100, exchange(terminal, "x"), exchange(dial(startWebsocketd(b, h.environment(b), "cat"), false), "x"))
 	row("a key's echo on a terminal", r[0], "websocketd and `cat`", r[1], r[0].median()/r[1].median(), "≤ 2")
 }
 

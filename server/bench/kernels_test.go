@@ -14,15 +14,17 @@ import (
 func BenchmarkCell(b *testing.B) {
 	h := startHub(b)
 	floors := startFloors(b, h.environment(b))
-	c, echo, relay, peer := h.dial(""), dial(floors, false), dial(floors+"/python", false), startJupyter(b).kernel()
+	c, peer := h.dial(""), startJupyter(b).kernel()
 	defer peer.stop()
 	r := race(50, 100, timed(func() { c.call("kernel_run", `{"code":"1+1"}`, `"value":"2"`) }),
-		timed(func() { echo.send(`{"id":1,"tool":"kernel_run","arguments":{"code":"1+1"}}`); echo.read() }),
-		timed(func() { relay.send("1+1"); relay.read() }))
+		exchange(dial(floors, false), `{"id":1,"tool":"kernel_run","arguments":{"code":"1+1"}}`),
+		exchange(dial(floors+"/python", false), "1+1"),
+		timed(func() { c.call("skill_list", `{}`, `"skills"`) }))
 	r = append(r, race(5, 60, timed(func() { peer.run("1+1") }))...)
 	row("the cell `1+1`", r[0], "a WebSocket echo", r[1], r[0].median()/r[1].median(), "≤ 4")
-	row("", "", "Python's `eval` behind a bare WebSocket", r[2], r[0].median()/r[2].median(), "")
-	row("", "", "Jupyter (times faster)", r[3], r[3].median()/r[0].median(), "≥ 20")
+	row("", "", "Jupyter (times faster)", r[4], r[4].median()/r[0].median(), "≥ 20")
+	row("*bound:* a bare WebSocket server and Python's `eval`", r[2], "a WebSocket echo", r[1], r[2].median()/r[1].median(), "")
+	row("*bound:* `skill_list`, a call that does nothing", r[3], "the same", r[1], r[3].median()/r[1].median(), "")
 
 	const code = "for i in range(100000): print(i)"
 	var want strings.Builder
