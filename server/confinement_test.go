@@ -231,3 +231,15 @@ func TestThisRepositoryBuildsInASandbox(t *testing.T) {
 	has(t, s.Sh("go build ./... && go env GOARCH", O{"env": env, "timeout_ms": 600_000}), runtime.GOARCH)
 	expect(t, s.Next(attached), O{"data": Part("tick")})
 }
+
+func TestAHostWhoseEtcLacksFilesOrLinksThem(t *testing.T) {
+	under(t, sandbox.Bwrap)
+	hubtest.Need(t, "unshare", "-Urm", "unshare", "-U", "--map-user=1000", "--map-group=1000", "true")
+	dir := hubtest.Dir(t)
+	hub := hubtest.ServeCommand(t, exec.Command("unshare", "-Urm", "sh", "-ec", `
+		mount -t tmpfs -o mode=755 tmpfs /etc
+		mkdir /etc/static; touch /etc/static/passwd "$1/group"
+		ln -s /etc/static/passwd "$1/group" /etc
+		exec unshare -U --map-user=1000 --map-group=1000 "$0" serve --sandbox bwrap --data-dir "$1/data"`, hubtest.Build(t), dir))
+	same(t, hubtest.Dial(t, hub.URL, "").Sh("id -un; id -gn"), "sandbox\nsandbox\n")
+}

@@ -93,14 +93,18 @@ func findSecrets(root string) (secrets []secret) {
 	return secrets
 }
 
-// mount adds a mount, after the parents of its place, which bwrap itself would close to other users.
 func (l *launch) mount(how, source, place string) {
+	l.makeParents(place)
+	l.add(how, source, place)
+}
+
+// makeParents makes the directories above a place, which bwrap itself would close to other users.
+func (l *launch) makeParents(place string) {
 	var parents []string
 	for dir := filepath.Dir(place); dir != "/"; dir = filepath.Dir(dir) {
 		parents = append([]string{"--dir", dir}, parents...)
 	}
 	l.add(parents...)
-	l.add(how, source, place)
 }
 
 // wrap adds bwrap and its arguments to a command line.
@@ -137,10 +141,15 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 	}
 	l.maskSecrets(command, spec.User)
 	for path, content := range identityFiles(spec.User, view) {
+		path, err := filepath.EvalSymlinks(path) // bwrap mounts on no link, and can make no file in /etc
+		if err != nil {
+			continue
+		}
 		file, err := MemoryFile(path, []byte(content))
 		if err != nil {
 			return err
 		}
+		command.makeParents(path)
 		command.add("--perms", "0644", "--ro-bind-data", command.give(file), path)
 	}
 	command.mount("--ro-bind", l.options.Support, view.Support)
