@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -67,5 +69,22 @@ func TestDoctorNamesEachGapAndItsRemedy(t *testing.T) {
 	report, _ := doctor.CombinedOutput()
 	for _, words := range []string{"missing  bwrap", "apt install bubblewrap", "landlock", "memory", "ok       bash"} {
 		has(t, string(report), words)
+	}
+}
+
+func TestSystemdIsToldOnceTheTokenCanBeRead(t *testing.T) {
+	dir := hubtest.Dir(t)
+	systemd := must(net.ListenPacket("unixgram", filepath.Join(dir, "notify")))
+	defer systemd.Close()
+	command := exec.Command(hubtest.Build(t), "serve", "--data-dir", filepath.Join(dir, "data"), "--listen", "127.0.0.1:0")
+	command.Env = append(os.Environ(), "NOTIFY_SOCKET="+systemd.LocalAddr().String())
+	must(0, command.Start())
+	defer (&hubtest.Process{Cmd: command}).Stop(os.Interrupt)
+	message := make([]byte, 100)
+	must(0, systemd.SetDeadline(time.Now().Add(hubtest.Patience)))
+	n, _, _ := systemd.ReadFrom(message)
+	same(t, string(message[:n]), "READY=1")
+	if _, err := os.Stat(filepath.Join(dir, "data", "token")); err != nil {
+		t.Error(err)
 	}
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/coreos/go-systemd/v22/daemon"
+
 	"sandhub/hub"
 	"sandhub/hub/container"
 	"sandhub/hub/sandbox"
@@ -119,6 +121,9 @@ func (c *serveCommand) Run() error {
 	}
 	defer os.Remove(urlPath)
 	welcome.print(os.Stdout)
+	if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
+		config.Log.Warn("systemd has not been told that the hub is ready", "error", err)
+	}
 	return server.Serve(ctx, listener, h, config)
 }
 
