@@ -3,7 +3,7 @@ version: "3"
 vars:
   VERSION:
     sh: git describe --tags --match 'v[0-9]*' 2>/dev/null | sed 's/^v//' | grep . || echo "0.0.0+$(TZ=UTC git log -1 --format=%cd.%h --date=format-local:%Y%m%d%H%M%S)"
-  BUILD: go build -trimpath -ldflags "-s -w -X sandhub/server/cli.Version={{.VERSION}}"
+  BUILD: go build -trimpath -ldflags "-s -w -X sandhub/session/wire.release={{.VERSION}}"
 
 tasks:
   build:

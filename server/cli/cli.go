@@ -7,15 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"unicode/utf8"
 
+	"sandhub/session/wire"
+
 	"github.com/alecthomas/kong"
 )
-
-// Version is set by a release's build. Without it, the version is the module's.
-var Version string
 
 // A flag is also an environment variable unless it says env:"-", as those of a single call must:
 // SANDHUB_DIR is meant for serve.
@@ -118,13 +116,6 @@ type versionCommand struct{}
 
 // Run is called by kong.
 func (versionCommand) Run() error {
-	_, err := fmt.Println("sandhub", version())
+	_, err := fmt.Println("sandhub", wire.Version())
 	return err
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && Version == "" {
-		return info.Main.Version
-	}
-	return Version
 }

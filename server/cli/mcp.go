@@ -35,7 +35,7 @@ func (c *mcpCommand) Run() error {
 	if _, err := hub.call(ctx, "workspace_info", nil, nil); err != nil {
 		return c.explain(err)
 	}
-	return mcp.View{Hub: hub.call, All: c.All, Version: version()}.Serve(ctx, os.Stdin, os.Stdout)
+	return mcp.View{Hub: hub.call, All: c.All}.Serve(ctx, os.Stdin, os.Stdout)
 }
 
 // scoped reports whether the token was given, and is for one workspace alone.

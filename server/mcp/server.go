@@ -5,13 +5,11 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -40,8 +38,6 @@ type View struct {
 	// All offers every tool with every argument. Without it, a client can reach no other workspace
 	// and no setting, whatever the token behind Hub allows.
 	All bool
-	// Version is the server's. By default it is the module's.
-	Version string
 }
 
 // Serve speaks MCP over a pair of streams, until the input or ctx ends. Calls end with it.
@@ -61,10 +57,7 @@ func (v View) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) e
 
 // server returns a server whose calls end with life, if not before.
 func (v View) server(life context.Context) *sdk.Server {
-	if info, ok := debug.ReadBuildInfo(); ok && v.Version == "" {
-		v.Version = info.Main.Version
-	}
-	server := sdk.NewServer(&sdk.Implementation{Name: "sandhub", Version: cmp.Or(v.Version, "unknown")}, &sdk.ServerOptions{
+	server := sdk.NewServer(&sdk.Implementation{Name: "sandhub", Version: wire.Version()}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
 	})
