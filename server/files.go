@@ -19,37 +19,40 @@ import (
 )
 
 // transfer runs an upload or a download as a call.
-func (s *server) transfer(c echo.Context, name string, traits tool.Trait, run func(context.Context, *hub.Tree, string) (any, error)) (wire.Answer, error) {
-	var query struct {
-		Tree string `schema:"tree"`
-	}
-	if err := decodeQuery(c.Request(), &query, "and tree"); err != nil {
-		return wire.Answer{}, err
-	}
+func (s *server) transfer(c echo.Context, name string, traits tool.Trait, tree string, run func(context.Context, *hub.Tree, string) (any, error)) wire.Answer {
 	// echo's parameters are escaped or not, depending on what else the path holds.
 	parts := strings.SplitN(c.Request().URL.EscapedPath(), "/", 6)
 	workspace, _ := url.PathUnescape(parts[3])
 	file, _ := url.PathUnescape(parts[len(parts)-1])
-	caller := s.caller(c, placeQuery{workspace, query.Tree})
+	caller := s.caller(c, placeQuery{workspace, tree})
 	return caller.Inside(c.Request().Context(), name, traits, file, func(ctx context.Context, tree *hub.Tree) (any, error) {
 		return run(ctx, tree, file)
-	}), nil
+	})
 }
 
 func (s *server) upload(c echo.Context) error {
-	answer, err := s.transfer(c, "upload", 0, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
-		var size wire.Sized
-		err := tree.Files(ctx, files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file}, Send: patientBody(c), Result: &size})
-		return size, err
-	})
-	if err != nil {
+	var query struct {
+		Tree   string `schema:"tree"`
+		SHA256 string `schema:"sha256"`
+	}
+	if err := decodeQuery(c.Request(), &query, "tree and sha256"); err != nil {
 		return err
 	}
-	return answerWith(c, answer)
+	return answerWith(c, s.transfer(c, "upload", 0, query.Tree, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
+		var size wire.Sized
+		err := tree.Files(ctx, files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: patientBody(c), Result: &size})
+		return size, err
+	}))
 }
 
 func (s *server) download(c echo.Context) error {
-	answer, err := s.transfer(c, "download", tool.Reads, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
+	var query struct {
+		Tree string `schema:"tree"`
+	}
+	if err := decodeQuery(c.Request(), &query, "and tree"); err != nil {
+		return err
+	}
+	answer := s.transfer(c, "download", tool.Reads, query.Tree, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
 		var size wire.Sized
 		return wire.None{}, tree.Files(ctx, files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
 			// The file is the sandbox's word, so no browser may run it with the console's origin.
@@ -66,8 +69,8 @@ func (s *server) download(c echo.Context) error {
 			return nil
 		}})
 	})
-	if err == nil && answer.Error != nil {
+	if answer.Error != nil {
 		return answer.Error
 	}
-	return err
+	return nil
 }

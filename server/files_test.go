@@ -27,6 +27,7 @@ func TestWriteAndRead(t *testing.T) {
 	expect(t, found, O{"content": "2\n", "size": 5, "total_lines": 3, "truncated": false, "binary": false, "sha256": s.Sh("sha256sum src/*")[:64]})
 	s.Call("write", O{"path": "src/é x.txt", "content": "new", "sha256": found["sha256"]})
 	s.Refused("conflict", "changed", "write", O{"path": "src/é x.txt", "content": "stale", "sha256": found["sha256"]})
+	s.Refused("conflict", "exists", "write", O{"path": "src/é x.txt", "content": "second", "sha256": "none"})
 	s.Call("write", O{"path": "run", "content": "AP8=", "encoding": "base64", "mode": "750"})
 	expect(t, read(s, "run"), O{"binary": true, "content": ""})
 	expect(t, read(s, "run", O{"encoding": "base64"}), O{"content": "AP8="})
@@ -170,4 +171,11 @@ func TestUploadAndDownload(t *testing.T) {
 	same(t, reply.Header.Get("Content-Type"), "application/octet-stream")
 	has(t, reply.Header.Get("Content-Disposition"), "attachment")
 	same(t, h.HTTP("GET", url+"x", nil).Status, 404)
+	version := s.Sh("sha256sum in/*")[:64]
+	for _, step := range []struct {
+		url    string
+		status int
+	}{{url + "?sha256=none", 409}, {url + "?sha256=" + version, 200}, {url + "?sha256=" + version, 409}, {url + "x?sha256=none", 200}} {
+		same(t, h.HTTP("PUT", step.url, strings.NewReader("new")).Status, step.status)
+	}
 }

@@ -79,7 +79,7 @@ func (t *Tree) replace(args writeArguments, fill func(io.Writer) error) (Sized, 
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	if args.SHA256 != "" {
-		if err := t.requireVersion(args.Path, args.SHA256); err != nil {
+		if err := t.requireVersion(args.Path, name, args.SHA256); err != nil {
 			return Sized{}, err
 		}
 	}
@@ -102,7 +102,14 @@ func (t *Tree) requireWritable(path, name string, info fs.FileInfo) error {
 	return explain(path, unix.Faccessat(unix.AT_FDCWD, filepath.Join(t.dir, name), unix.W_OK, unix.AT_EACCESS))
 }
 
-func (t *Tree) requireVersion(path, want string) error {
+// requireVersion checks a file's sha256, or for "none", that there is no such file.
+func (t *Tree) requireVersion(path, name, want string) error {
+	if want == "none" {
+		if _, err := t.root.Lstat(name); err == nil {
+			return fault.Conflict.Errorf("%s exists already; choose another name", path)
+		}
+		return nil
+	}
 	file, _, _, err := t.open(path)
 	if err != nil {
 		return fault.Conflict.Errorf("%s is no longer the file that was read: %v", path, err)

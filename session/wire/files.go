@@ -65,7 +65,7 @@ type Write struct {
 	Content  string `json:"content" jsonschema:"all that the file is to hold"`
 	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how content is encoded"`
 	Mode     *Mode  `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default the file's own, or 644"`
-	SHA256   string `json:"sha256,omitempty" jsonschema:"write only if the file is still this version"`
+	SHA256   string `json:"sha256,omitempty" jsonschema:"write only if the file is still this version, or with \"none\", if there is no such file"`
 	Target
 }
 

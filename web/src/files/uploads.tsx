@@ -80,7 +80,7 @@ async function send(place: Place, wanted: Picked[]) {
     if (batch.cancel.signal.aborted) break;
     batch.current.value = path;
     try {
-      await upload(place, path, file, (sent) => (batch.sent.value = done + sent), batch.cancel.signal);
+      await upload(place, path, file, { onProgress: (sent) => (batch.sent.value = done + sent), signal: batch.cancel.signal });
     } catch (error) {
       if (!hasCode(error, "cancelled")) batch.failures.value = [...batch.failures.peek(), messageOf(error)];
     }

@@ -25,11 +25,18 @@ export async function download(place: Place, path: string, maxBytes = Infinity):
   return reply.blob();
 }
 
+interface UploadOptions {
+  /** The version to replace, as for the tool write. */
+  sha256?: string;
+  onProgress?: (sent: number) => void;
+  signal?: AbortSignal;
+}
+
 /** fetch reports no progress of what it sends. */
-export function upload(place: Place, path: string, content: Blob, onProgress?: (sent: number) => void, signal?: AbortSignal) {
+export function upload(place: Place, path: string, content: Blob, { sha256 = "", onProgress, signal }: UploadOptions) {
   return new Promise<void>((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open("PUT", addressOf(place, path));
+    request.open("PUT", `${addressOf(place, path)}&sha256=${sha256}`);
     request.setRequestHeader("Authorization", authorization());
     request.upload.onprogress = (event) => onProgress?.(event.loaded);
     request.onerror = () =>

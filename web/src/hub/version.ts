@@ -28,14 +28,10 @@ export async function currentVersion(place: Place, path: string): Promise<string
  * written. Anything else at the path is the error "conflict".
  */
 export async function writeVersion(place: Place, path: string, text: string, expected: string | undefined): Promise<string> {
-  const large = text.length > messageRoom;
-  // The hub itself checks only a write that has a version.
-  if ((large || expected === undefined) && (await currentVersion(place, path)) !== expected) {
-    throw new HubError("conflict", expected ? `${path} has changed.` : `${path} exists already. Choose another name.`);
-  }
   const content = new TextEncoder().encode(text);
-  if (large) await upload(place, path, new Blob([content]));
+  const over = { sha256: expected ?? "none" };
+  if (text.length > messageRoom) await upload(place, path, new Blob([content]), over);
   // If its answer were lost with the connection, the next save would take this one for someone else's.
-  else await place.call("write", { path, content: text, sha256: expected }, { onReplay: () => undefined });
+  else await place.call("write", { path, content: text, ...over }, { onReplay: () => undefined });
   return versionOf(content);
 }

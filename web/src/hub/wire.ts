@@ -1216,7 +1216,7 @@ export interface Write {
   encoding?: "utf-8" | "base64";
   /** permissions in octal, such as "755"; by default the file's own, or 644 */
   mode?: string | number;
-  /** write only if the file is still this version */
+  /** write only if the file is still this version, or with "none", if there is no such file */
   sha256?: string;
   /** a workspace's id or name; by default the session's */
   workspace?: string;
