@@ -162,7 +162,7 @@ func networkAndLimitsAreSet(u *user) {
 
 func tokensAreManaged(u *user) {
 	u.prints(`sandhub workspace create w && echo mine | sandhub exec -w w tee file`, "w\nmine\n")
-	reader := u.sh(`sandhub token create viewer -w w --read-only --ttl 1h --json`)
+	reader := u.sh(`sandhub token create --name viewer -w w --read-only --ttl 1h --json`)
 	asReader := "SANDHUB_TOKEN=" + reader.Text("json.token")
 	u.prints(asReader+` sandhub cp :file . && cat file`, "mine\n")
 	u.fails(asReader+` sandhub exec true`, 125, "read-only")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -47,6 +48,9 @@ func (c *runCommand) prompt(ctx context.Context, hub *client.Client) error {
 		if code += line + "\n"; strings.TrimSpace(code) == "" {
 			code = ""
 			continue
+		}
+		if slices.Contains([]string{"exit", "exit()", "quit()", ".exit"}, strings.TrimSpace(code)) {
+			return nil
 		}
 		checked, err := client.KernelCheck.Call(ctx, hub, wire.KernelCheck{Code: code, Language: c.Language, Kernel: c.Kernel})
 		if err != nil {

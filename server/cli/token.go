@@ -51,7 +51,7 @@ func (c *tokenList) Run() error {
 }
 
 type tokenCreate struct {
-	Name     string        `arg:"" optional:"" help:"What the history calls its holder."`
+	Name     string        `env:"-" help:"What the history calls its holder."`
 	ReadOnly bool          `env:"-" help:"Allow only the tools that change nothing."`
 	TTL      time.Duration `env:"-" help:"How long it lasts. By default, until it is revoked."`
 	jsonFlag
