@@ -99,8 +99,8 @@ func (f *feed) close(why error) {
 }
 
 // Watch passes on the calls that are running, then each activity as it happens, until ctx ends or
-// the workspace is deleted.
-func (w *Workspace) Watch(ctx context.Context, emit func(Activity) error) error {
+// the workspace is deleted. It misses none that happens after it has called registered.
+func (w *Workspace) Watch(ctx context.Context, registered func(), emit func(Activity) error) error {
 	f, self := &w.feed, &watcher{queue: make(chan Activity, feedBacklog)}
 	f.mu.Lock()
 	if f.closed != nil {
@@ -115,6 +115,7 @@ func (w *Workspace) Watch(ctx context.Context, emit func(Activity) error) error 
 		self.offer(activity)
 	}
 	f.mu.Unlock()
+	registered()
 	defer func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()

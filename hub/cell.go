@@ -41,7 +41,9 @@ func (t *Tree) OpenCell(ctx context.Context, name, language string, capture Capt
 	c.ID = t.workspace.processes.nextID('c')
 	c.ctx, c.interrupt = context.WithCancel(ctx)
 	t.mu.Lock()
-	c.Restarted, k.lost = k.lost, false
+	if c.Restarted, k.lost = k.lost, false; k.interrupted {
+		c.interrupt()
+	}
 	t.mu.Unlock()
 	t.workspace.processes.add(c.Process)
 	return c, nil

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,29 +19,6 @@ func (t *Tree) Files(ctx context.Context, call files.Call) error {
 		return err
 	}
 	return s.explain(runFiles(ctx, s.Sandbox, call))
-}
-
-// WhileRunning repeats a file operation that has no end in each sandbox of the tree, and starts none.
-func (t *Tree) WhileRunning(ctx context.Context, call files.Call) error {
-	w := t.workspace
-	for {
-		w.mu.Lock()
-		s, changed, closed, deleted := t.site, w.changed, w.closed, w.trees[t.Name] != t
-		w.mu.Unlock()
-		if deleted || closed != nil {
-			return cmp.Or(closed, errNoTree(t.Name))
-		}
-		if s.usable() {
-			if err := runFiles(ctx, s.Sandbox, call); ctx.Err() != nil || fault.Of(err) == nil || fault.Of(err).Kind != fault.Unavailable {
-				return err
-			}
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 func runFiles(ctx context.Context, box *sandbox.Sandbox, call files.Call) error {

@@ -8,13 +8,18 @@ import (
 	"sandhub/kernel"
 )
 
-// InterruptKernel interrupts the kernel's running cell, if it has one.
+// InterruptKernel interrupts the kernel's running cell, if it has one, or the one that waits for it to start.
 func (t *Tree) InterruptKernel(name string) error {
-	in, err := t.interpreterOf(name)
-	if in != nil {
-		in.Interrupt()
+	k, err := t.findKernel(name)
+	if k == nil {
+		return err
 	}
-	return err
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if k.interrupted = true; k.current != nil {
+		k.current.Interrupt()
+	}
+	return nil
 }
 
 // AnswerKernel gives a line of input to the kernel's running cell.

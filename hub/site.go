@@ -21,7 +21,8 @@ import (
 // site is one run of a tree's sandbox, and the owner of the goroutines that serve it.
 type site struct {
 	*sandbox.Sandbox
-	tree *Tree
+	tree      *Tree
+	startedAt time.Time
 	// ctx ends when the sandbox has gone.
 	ctx   context.Context
 	tasks sync.WaitGroup
@@ -73,7 +74,7 @@ func (t *Tree) start() (*site, error) {
 		return nil, fault.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Sandbox: box, tree: t, ctx: ctx, gone: make(chan struct{}), stderrs: map[uint64]*stream.Pipe{}}
+	s := &site{Sandbox: box, tree: t, startedAt: time.Now(), ctx: ctx, gone: make(chan struct{}), stderrs: map[uint64]*stream.Pipe{}}
 	w.mu.Lock()
 	t.site = s
 	w.notify()

@@ -28,6 +28,8 @@ type slot struct {
 	// The tree's lock guards the rest.
 	current  *interpreter
 	starting context.CancelCauseFunc // not nil while an interpreter is on its way
+	// interrupted says that an interrupt has come during this turn.
+	interrupted bool
 	// lost says that there was state which no client has yet been told is gone.
 	lost    bool
 	removed bool
@@ -128,6 +130,7 @@ func (t *Tree) takeKernel(ctx context.Context, name, language string) (*slot, er
 		}
 		t.mu.Lock()
 		removed := k.removed
+		k.interrupted = false
 		t.mu.Unlock()
 		if !removed {
 			return k, nil

@@ -91,14 +91,14 @@ func (p *Process) spawn(c Command) (outputs []*os.File, err error) {
 		}
 	}
 	if c.Argv == nil {
-		request.Argv = []string{w.hub.launcher.Bash(), "-c", c.Script, "bash"}
+		request.Argv = []string{w.hub.launcher.Bash(), "-c", "--", c.Script, "bash"}
 	}
 	if len(c.Script) > maxArgument {
 		script, err := sandbox.MemoryFile("script", []byte(c.Script))
 		if err != nil {
 			return outputs, err
 		}
-		given, request.Argv[2] = append(given, script), `eval "exec 3<&-; $(</dev/fd/3)"`
+		given, request.Argv[3] = append(given, script), `eval "exec 3<&-; $(</dev/fd/3)"`
 	}
 	if p.child, err = s.Spawn(request, given...); err != nil {
 		return outputs, s.explain(err)

@@ -26,7 +26,9 @@ type Tree struct {
 	CreatedAt    time.Time
 
 	workspace *Workspace
-	site      *site // guarded by the workspace's lock
+	// The workspace's lock guards these.
+	site     *site
+	lookouts []*lookout
 
 	mu      sync.Mutex
 	kernels map[string]*slot

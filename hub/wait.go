@@ -29,7 +29,7 @@ func (p *Process) AwaitPattern(ctx context.Context, pattern *regexp.Regexp, sinc
 		if from < chunk.Offset {
 			window = window[:0]
 		}
-		if window = append(window, chunk.Data...); pattern.Match(window) {
+		if window = append(window, chunk.Data...); pattern.Match(window) || matchesOnScreen(pattern, window) {
 			return errFound{}
 		}
 		if excess := len(window) - matchSpan; excess > 0 { // start at a line, so that ^ stays true
@@ -42,6 +42,11 @@ func (p *Process) AwaitPattern(ctx context.Context, pattern *regexp.Regexp, sinc
 		return true, nil
 	}
 	return false, err
+}
+
+// matchesOnScreen tries output as a person sees it, without colours and carriage returns.
+func matchesOnScreen(pattern *regexp.Regexp, output []byte) bool {
+	return bytes.ContainsAny(output, "\r\x1b") && pattern.Match(stream.Clean(output))
 }
 
 // AwaitPort waits until the port accepts connections, or the process ends. It makes no connection,

@@ -42,7 +42,7 @@ type Workspace struct {
 	skills   map[string]Skill
 	awake    bool  // every process that should run has been started
 	closed   error // why nothing may start any more
-	// changed closes when a sandbox starts, a tree is deleted, or the workspace closes.
+	// changed closes when a sandbox starts, a tree is deleted, a lookout changes, or the workspace closes.
 	changed  chan struct{}
 	active   int
 	idle     *time.Timer
@@ -93,10 +93,12 @@ func (t *Tree) Use(ctx context.Context) (release func(), err error) {
 		w.idleFrom = time.Now()
 		w.armIdleTimer()
 	}
-	if _, err := t.running(ctx); err != nil {
+	s, err := t.running(ctx)
+	if err != nil {
 		release()
 		return nil, err
 	}
+	s.awaitLookouts(ctx)
 	return release, nil
 }
 

@@ -25,6 +25,7 @@ type request struct {
 	Cursor     int    `json:"cursor,omitempty"`
 	Count      int    `json:"count,omitempty"`
 	Atomic     bool   `json:"atomic,omitempty"`
+	Merge      bool   `json:"merge,omitempty"`
 	AllowInput bool   `json:"allow_input,omitempty"`
 	Lockstep   bool   `json:"lockstep,omitempty"`
 	Mark       uint64 `json:"mark,omitempty"`

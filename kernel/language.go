@@ -99,6 +99,8 @@ type SurveyRequest struct {
 	Filename string `json:"filename"`
 	// Cell allows what only a kernel understands, such as magics.
 	Cell bool `json:"cell"`
+	// Suspects are modules to look for in the whole tree, since source can move its search path.
+	Suspects []string `json:"suspects"`
 }
 
 func launcher(dir string, args ...string) []string {

@@ -27,9 +27,18 @@ func TestExecuteHasThreeModes(t *testing.T) {
 	same(t, s.Sh("stat -c '%i %y' sub/a.sh"), before)
 	expect(t, s.Call("execute", file("e.py", "a = 1\nneighbour = 0\nprint(a / 0)\n")), O{"exit_code": 1, "text": Part("2 | neighbour = 0")})
 
+	s.Sh(`printf 'inner = 1\n1 / 0\n' >lib.py; printf 'outer = 1\nimport lib\n' >main.py`)
+	for _, arguments := range []O{{"filename": "main.py", "stream": true}, {"command": "cd sub && python3 ../main.py"}} {
+		text := s.Call("execute", arguments).Text("text")
+		has(t, text, "--- lib.py, around line 2 ---\n  1 | inner = 1")
+		has(t, text, "1 | outer = 1")
+	}
+
 	stateful := func(code string) O { return s.Call("execute", O{"content": code, "stateful": true}) }
 	stateful("n = 41")
 	expect(t, stateful("print(n); n + 1"), shaped(0, "41\n42\n"))
+	expect(t, stateful("import sys; print('a'); print('b', file=sys.stderr); print('c')"), shaped(0, "a\nb\nc\n"))
+	expect(t, s.Cell("print('apart', file=sys.stderr)"), O{"stderr": "apart\n"})
 	expect(t, stateful("near = 1\n1 / 0"), O{"exit_code": 1, "text": Part("1 | near = 1")})
 	expect(t, stateful("import ctypes; ctypes.string_at(0)"), O{"text": Part("[SYSTEM ERROR: Kernel Terminated Abruptly (exit code 139, SIGSEGV)]")})
 	expect(t, stateful("!ls\nimport knowledge_base"), O{"blocked": "forbidden_module"})
@@ -44,12 +53,13 @@ func TestExecuteHasThreeModes(t *testing.T) {
 func TestExecuteRefusesInlineScripts(t *testing.T) {
 	s := connect(t)
 	sized := func(n int) string { return "python3 -c 'print(\"" + strings.Repeat("é", n-9) + "\")'" }
-	for _, command := range []string{`python3 -c 'print("a; b; import c")'`, "echo python3 -c 'import os'", "bash -c 'true && true'", sized(119), "cat <<E\npython -c 'import os'\nE"} {
+	for _, command := range []string{`python3 -c 'print("a; b; import c")'`, "echo python3 -c 'import os'", "bash -c 'true && true'", `python3 -c "print($$)"`, sized(119), "cat <<E\npython -c 'import os'\nE"} {
 		expect(t, s.Call("execute", O{"command": command}), O{"exit_code": 0})
 	}
 	for _, command := range []string{
 		"python3 -c 'import os'", "touch made && bash -lc 'true; true'", sized(120), `echo $(A=1 timeout 5 /usr/bin/python3.11 -uc "a=1; b=\"$x\"")`,
-		`sh -c "python -c 'import os'"`, `python -c $'a=1\nb=2'`,
+		`sh -c "python -c 'import os'"`, `python -c $'a=1\nb=2'`, `python3 -c "import sys; print($N)"`, `python3 -c"f(${N:-1}); f($(date))"`,
+		"bash -c '{ true; true; }'", "bash -c 'for n in 1; do true; true; done'",
 	} {
 		result := s.Call("execute", O{"command": command})
 		expect(t, result, O{"blocked": "inline_script", "exit_code": 1, "text": Part("SYSTEM BLOCK:")})
@@ -58,6 +68,7 @@ func TestExecuteRefusesInlineScripts(t *testing.T) {
 	for _, body := range []string{"from tide import tide; tide()", `x = 1; exec(open("acquired_skills/tide.py").read())`} {
 		expect(t, s.Call("execute", O{"command": "python3 -c '" + body + "'"}), O{"text": Part("tide(...)")})
 	}
+	expect(t, s.Call("execute", O{"command": `bash -c "cd x; python3 -c 'from tide import tide'"`}), O{"text": Part("tide(...)")})
 	same(t, s.Sh("ls"), "")
 }
 
@@ -71,7 +82,17 @@ func TestExecuteGuardsFiles(t *testing.T) {
 	} {
 		expect(t, s.Call("execute", file(c[0], c[1])), O{"blocked": c[2], "exit_code": 1, "text": Part(c[3])})
 	}
-	same(t, s.Sh("ls; touch execute.py"), "")
+	for source, guard := range map[string]string{
+		"h1,\nh2 {\n color: red\n}": "html", "a:not(.b) > [x=y] { color: red; }": "html", "@keyframes x {}": "html", "#main {\r\n --x: 1;\r\n}": "html",
+		"# index.html\n<!DOCTYPE html>": "html", "{% extends \"b\" %}\n<html>": "html",
+		"def f(:\n  return {a: 1}": "syntax", "x = {a: 1}}": "syntax", "print(x, {a: 1}": "syntax", "if x\n  y = {a: 1}": "syntax", "# a <b>\nx = (": "syntax", strings.Repeat("a:b(c), ", 500) + "!": "syntax",
+	} {
+		expect(t, s.Call("execute", file("b.py", source)), O{"blocked": guard})
+	}
+	same(t, s.Sh("ls; mkdir src knowledge_base; touch execute.py src/postgres_admin.py knowledge_base/notes.md"), "")
+	expect(t, s.Call("execute", file("b.py", "import knowledge_base")), O{"blocked": "forbidden_module"})
+	expect(t, s.Call("execute", file("b.py", "import sys; sys.path.append('src'); import postgres_admin")), O{"exit_code": 0})
+	expect(t, s.Call("execute", file("b.sh", "declare -A m; m[host:port]=1; echo ${m[@]}")), shaped(0, "1\n"))
 	for _, source := range []string{"print('<html><body>x</body></html>')", "# import tide\nimport execute", "\uFEFFprint(1)\r\n", ""} {
 		expect(t, s.Call("execute", file("c.py", source)), O{"exit_code": 0})
 	}

@@ -157,6 +157,44 @@ func TestWatchFollowsNewDirectoriesAndStops(t *testing.T) {
 	expect(t, s.Call("workspace_info"), O{"state": "stopped"})
 }
 
+func TestAWatchMissesNoLaterCallOfItsSession(t *testing.T) {
+	s := connect(t)
+	for round := range 20 {
+		if round%2 == 0 {
+			s.Call("workspace_stop")
+		}
+		watch, events, name := s.Send("watch"), s.Send("events"), fmt.Sprint("f", round)
+		s.Call("write", O{"path": name, "content": ""})
+		expect(t, s.Next(watch), O{"path": name, "op": "create"})
+		for s.Next(events)["summary"] != name { // reading is the work
+		}
+		s.Cancel(watch)
+		s.Cancel(events)
+	}
+}
+
+func TestAWatchFollowsADirectoryThatMoves(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir -p a/b; touch a/b/c")
+	watch := s.Send("watch")
+	s.Sh("mv a z")
+	for s.Next(watch)["path"] != "z/b/c" { // reading is the work
+	}
+	s.Sh("echo >>z/b/c; mkdir z/new")
+	expect(t, s.Next(watch), O{"path": "z/b/c", "op": "write"})
+	expect(t, s.Next(watch), O{"path": "z/new", "op": "create"})
+}
+
+func TestSearchesTakeNegatedGlobsAndNameWhatTheyCannotRead(t *testing.T) {
+	s := connect(t, withPolicy("deny_paths: [.env]"))
+	s.Sh(`for name in a.go b.txt 1.n ."$(echo env)"; do echo word >$name; done; echo '[[:digit:]].n' >.gitignore`)
+	same(t, column(s.Call("grep", O{"pattern": "word", "glob": "!*.txt"}).List("matches"), "path"), "a.go")
+	s.Sh("chmod 0 a.go")
+	if s.Exec("cat a.go")["success"] == false { // under Landlock, a hub of root's lets its commands read anything of their own
+		s.Refused("forbidden", "a.go", "grep", O{"pattern": "word", "path": "a.go"})
+	}
+}
+
 func TestUploadAndDownload(t *testing.T) {
 	h, s := start(t)
 	data, url := string(must(io.ReadAll(io.LimitReader(rand.Reader, 20<<20)))), "/v1/workspaces/default/files/in/a%20%25%22b.html"

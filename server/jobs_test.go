@@ -163,3 +163,7 @@ func TestASkillIsAToolWhoseArgumentsStayText(t *testing.T) {
 	s.Call("skill_delete", O{"name": "grep"})
 	s.Refused("not_found", "grep", "skill_delete", O{"name": "grep"})
 }
+
+func TestAScriptIsNeverAnOptionOfBash(t *testing.T) {
+	expect(t, connect(t).Exec("-x"), O{"exit_code": 127})
+}

@@ -173,6 +173,10 @@ func TestJavaScript(t *testing.T) {
 		"[(await import('./m.mjs')).default, require('dep').v, 'import(x)', {import() {}}]", O{"value": "[ 5, 7, 'import(x)', { import: [Function: import] } ]"},
 		"import five, {six as seis} from './m.mjs'\nimport * as path from 'node:path'\npath.sep + five + seis", O{"value": "'/56'"},
 		"setTimeout(() => { throw new Error('late') }); Promise.reject(1); await new Promise(r => setTimeout(r, 20))", O{"stderr": Part("late")},
+		"import fs from 'fs'; import {\n  EOL, // a line's end\n} from 'os'\nEOL.length + typeof fs", O{"value": "'1object'"},
+		"fs.writeFileSync('d.json', '[8]')", O{},
+		"import d from './d.json' with {type: 'json'}; d", O{"value": "[ 8 ]"},
+		"let n", O{"status": "error", "error.message": Part("same keyword")},
 		"throw 5", O{"status": "error", "error.message": "5"},
 		"10n ** 20n", O{"value": "100000000000000000000n"},
 		"display({'text/html': '<b>'}); console.log('x'.repeat(300000))", O{"outputs.0.data.text/html": "<b>", "stdout": strings.Repeat("x", 300_000) + "\n"},
@@ -195,4 +199,25 @@ func TestBash(t *testing.T) {
 		"set -x; echo y >&3; set +x; cat log", O{"stdout": "x\ny\n"},
 		"", O{"restarted": nil, "stderr": ""},
 	)
+}
+
+func TestExitLeavesAPythonKernelWhole(t *testing.T) {
+	converse(t, connect(t), O{}, "exit()", O{"status": "ok"}, "quit(3)", O{"status": "error", "exit_code": 3}, "import sys; sys.stdin.closed", O{"value": "False"})
+}
+
+func TestAnInterruptReachesACellWhoseKernelIsStarting(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir -p .venv/bin; cat >.venv/bin/python; chmod +x .venv/bin/python", O{"stdin": "#!/bin/sh\n" + gate + `exec python3 "$@"`})
+	cell := s.Send("kernel_run", O{"code": "import time; time.sleep(600)"})
+	eventually(t, "the kernel is starting", func() bool { return s.Call("kernel_list").Text("kernels.0.state") == "starting" })
+	s.Call("kernel_interrupt")
+	s.Sh("touch go")
+	expect(t, s.Result(cell), O{"status": "interrupted"})
+}
+
+func TestACellWaitsForTheForkThatMakesItsKernel(t *testing.T) {
+	s := connect(t)
+	s.Send("kernel_run", O{"code": "x = 5"})
+	s.Send("kernel_fork", O{"to": "copy"})
+	expect(t, s.Cell("x", O{"kernel": "copy"}), O{"value": "5"})
 }

@@ -159,6 +159,7 @@ func TestAScopedTokenSeesOneWorkspaceOnEveryRoute(t *testing.T) {
 			lacks(t, " "+offered, " "+name+" ")
 		}
 	}
+	viewer.Refused("forbidden", "read-only", "kernel_inspect", O{"code": "a.property"})
 	expect(t, viewer.Call("batch", O{"calls": []O{{"tool": "list"}, {"tool": "workspace_stop"}}}), O{"answers.0.result.entries.0.path": "mine", "answers.1.error.code": "forbidden"})
 	same(t, h.HTTP("PUT", "/v1/workspaces/own/files/a", nil, "Authorization", "Bearer "+reader).Status, 403)
 	h.Session("mode=pty&token=" + reader).ReadUntil("read-only")

@@ -144,3 +144,14 @@ func TestTheScreenOutlastsTheLog(t *testing.T) {
 	expect(t, screen, O{"text": Part("top\n"), "redraw": Part("\x1b[?1049h")})
 	has(t, screen.Text("redraw"), "\x1b[?2004h")
 }
+
+func TestTerminalOutputIsMatchedAndCleanedAsItLooks(t *testing.T) {
+	s := connect(t)
+	process := s.Detach(`printf 'is \e[32mready\e[0m\nhalf\e[3'; `+gate+`printf '1mway'`, O{"pty": true})
+	expect(t, s.Call("process_wait", process, patiently, O{"pattern": "^is ready$"}), O{"reason": "pattern"})
+	s.Call("process_wait", process, patiently, O{"pattern": `half\x1b\[3`})
+	first := s.Call("process_output", process, O{"clean": true})
+	s.Sh("touch go")
+	s.Call("process_wait", process, patiently)
+	same(t, first.Text("stdout")+s.Call("process_output", process, O{"clean": true, "since": first["next"]}).Text("stdout"), "is ready\nhalfway")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -238,4 +239,23 @@ func TestHistoryHasABound(t *testing.T) {
 	}
 	expect(t, s.Call("history", O{"search": "oldest"}), O{"calls": []O{}})
 	same(t, len(s.Call("history", O{"limit": hub.MaxHistory}).List("calls")), hub.MaxHistory)
+}
+
+func TestTheDiffOfATreeAppliesAroundLinksAndBinaries(t *testing.T) {
+	s := connect(t)
+	s.Sh(`printf '\0' >a.bin; echo one >b; echo file >c; ln -s b d`)
+	s.Call("tree_create", O{"name": "trial"})
+	s.Sh(`echo >>a.bin; echo two >b; rm c d; ln -s b c; echo file >d`, O{"tree": "trial"})
+	diff := s.Call("tree_diff", O{"name": "trial"}).Text("diff")
+	has(t, diff, s.Sh("git hash-object a.bin")[:40]+"..")
+	same(t, s.Sh("git apply --exclude a.bin; readlink c; cat b d", O{"stdin": diff}), "b\ntwo\nfile\n")
+}
+
+func TestARepositoryUnderVarTmpWorksAndCannotBeHalfRemoved(t *testing.T) {
+	t.Setenv("TMPDIR", "/var/tmp")
+	dir := hubtest.Dir(t)
+	must(0, exec.Command("git", "init", "-q", dir).Run())
+	s := inNew(hubtest.Start(t, under(t, sandbox.Bwrap)), O{"dir": dir})
+	s.Refused("forbidden", "mount point", "remove", O{"path": ".git", "recursive": true})
+	same(t, s.Sh("touch /var/tmp/own; test -e .git/HEAD && pwd"), dir+"\n")
 }

@@ -22,7 +22,8 @@ type Call struct {
 	Arguments any
 	// Result is a pointer to decode the result into.
 	Result any
-	// Event takes the events of a watch.
+	// Ready learns that a watch is in place, and Event takes its events.
+	Ready func()
 	Event func(json.RawMessage) error
 	// Send is the content of an upload. If it fails, the file stays as it was.
 	Send io.Reader
@@ -60,6 +61,8 @@ func (c Call) converse(conn io.ReadWriter) error {
 			return err
 		case answer.Error != nil:
 			return answer.Error
+		case answer.Ready && c.Ready != nil:
+			c.Ready()
 		case answer.Event != nil && c.Event != nil:
 			if err := c.Event(answer.Event); err != nil {
 				return err

@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"context"
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -23,6 +24,7 @@ const (
 	maxTreeDiff = 2 << 20
 	// maxDiffFile is the size above which a file is only said to differ.
 	maxDiffFile = 8 << 20
+	linkMode    = "120000"
 )
 
 func hexSum(content []byte) string {
@@ -82,22 +84,33 @@ func (t *Tree) diff(ctx context.Context, _ struct{}) (treeDiff, error) {
 	return treeDiff{diff, truncated}, ctx.Err()
 }
 
-// version is a file as git sees it. The zero value is no file.
+// version is a file as git sees it. One with no mode is no file.
 type version struct {
 	mode    string
-	content []byte // only its hash, if it is not text
+	id      string
+	content []byte // its start, if it is large
 	text    bool
+}
+
+var absent = version{id: strings.Repeat("0", 2*sha1.Size), text: true}
+
+// blobID is the name that git gives content.
+func blobID(size int64, content io.Reader) string {
+	hash := sha1.New()
+	fmt.Fprintf(hash, "blob %d\x00", size)
+	_, _ = io.Copy(hash, content)
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 func versionAt(path string) version {
 	if target, err := os.Readlink(path); err == nil {
-		return version{"120000", []byte(target), true}
+		return version{linkMode, blobID(int64(len(target)), strings.NewReader(target)), []byte(target), true}
 	}
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() {
-		return version{text: true}
+		return absent
 	}
-	v := version{mode: "100644"}
+	v := version{mode: "100644", id: absent.id}
 	if info.Mode()&0o100 != 0 {
 		v.mode = "100755"
 	}
@@ -107,17 +120,19 @@ func versionAt(path string) version {
 	}
 	defer file.Close()
 	v.content, _ = io.ReadAll(io.LimitReader(file, maxDiffFile))
-	if v.text = len(v.content) < maxDiffFile && !isBinary(v.content) && utf8.Valid(v.content); !v.text {
-		hash := sha256.New()
-		_, _ = io.Copy(hash, io.MultiReader(bytes.NewReader(v.content), file))
-		v.content = hash.Sum(nil)
-	}
+	v.id = blobID(info.Size(), io.MultiReader(bytes.NewReader(v.content), file))
+	v.text = len(v.content) < maxDiffFile && !isBinary(v.content) && utf8.Valid(v.content)
 	return v
 }
 
 func writeDiff(out *strings.Builder, name string, before, after version) {
-	same := bytes.Equal(before.content, after.content)
+	same := before.id == after.id
 	if same && before.mode == after.mode {
+		return
+	}
+	if before.mode != "" && after.mode != "" && (before.mode == linkMode) != (after.mode == linkMode) {
+		writeDiff(out, name, before, absent)
+		writeDiff(out, name, absent, after)
 		return
 	}
 	oldLabel, newLabel := "a/"+name, "b/"+name
@@ -135,6 +150,6 @@ func writeDiff(out *strings.Builder, name string, before, after version) {
 	if before.text && after.text {
 		out.WriteString(unifiedDiff(oldLabel, newLabel, string(before.content), string(after.content)))
 	} else if !same {
-		fmt.Fprintf(out, "Binary files %s and %s differ\n", label(oldLabel), label(newLabel))
+		fmt.Fprintf(out, "index %s..%s\nBinary files %s and %s differ\n", before.id, after.id, label(oldLabel), label(newLabel))
 	}
 }

@@ -67,6 +67,9 @@ func (t *Tree) grep(ctx context.Context, args grepArguments) (matches, error) {
 	if err != nil {
 		return result, err
 	}
+	if err := unix.Faccessat(unix.AT_FDCWD, filepath.Join(t.dir, top), unix.R_OK, unix.AT_EACCESS); err != nil {
+		return result, explain(args.Path, err)
+	}
 	wanted, err := globFilter(args.Glob, top)
 	if err != nil {
 		return result, err

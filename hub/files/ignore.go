@@ -48,7 +48,7 @@ func parseIgnore(dir, content string) (rules ignoreRules) {
 		if strings.HasSuffix(line, "/**") { // to git, that is what is inside, and not the directory
 			line += "/*"
 		}
-		rule.glob = literalBraces.Replace(strings.TrimPrefix(line, "/"))
+		rule.glob = gitGlob.Replace(strings.TrimPrefix(line, "/"))
 		if rule.glob != "" && doublestar.ValidatePattern(rule.glob) {
 			rules = append(rules, rule)
 		}
@@ -56,7 +56,10 @@ func parseIgnore(dir, content string) (rules ignoreRules) {
 	return rules
 }
 
-var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+// gitGlob bridges the differences from doublestar: braces are plain, and classes have names.
+var gitGlob = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:digit:]", "0-9", "[:xdigit:]", "0-9A-Fa-f", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "A-Za-z", "[:alnum:]", "0-9A-Za-z",
+	"[:blank:]", " \t", "[:space:]", " \t-\r")
 
 // ignore reports whether the rules name this path. It must lie beneath the directory of each.
 func (r ignoreRules) ignore(name string, isDir bool) bool {

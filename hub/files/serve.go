@@ -38,6 +38,7 @@ type request struct {
 }
 
 type response struct {
+	Ready  bool            `json:"ready,omitempty"`
 	Event  json.RawMessage `json:"event,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *fault.Error    `json:"error,omitempty"`

@@ -3,6 +3,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -110,7 +111,7 @@ func (t *Tree) open(path string) (file *os.File, name string, info fs.FileInfo, 
 func requireRegular(path string, info fs.FileInfo) error {
 	switch {
 	case info.IsDir():
-		return fault.Invalid.Errorf("%s is a directory; name a file, or see its contents with list", path)
+		return fault.Invalid.Errorf("%s is a directory; name a file, or see its contents with list", cmp.Or(path, "."))
 	case !info.Mode().IsRegular():
 		return fault.Invalid.Errorf("%s is not a regular file; use exec for pipes, sockets and devices", path)
 	}

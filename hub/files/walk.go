@@ -85,8 +85,12 @@ func (w walk) dir(ctx context.Context, name string, rules ignoreRules, level int
 }
 
 // globFilter returns a test of paths beneath dir. A glob with a slash may start at the tree's top
-// or at dir.
+// or at dir. One that starts with ! stands for all that the rest does not match.
 func globFilter(glob, dir string) (func(name string) bool, error) {
+	if rest, negated := strings.CutPrefix(glob, "!"); negated {
+		matches, err := globFilter(strings.TrimLeft(rest, "!"), dir)
+		return func(name string) bool { return !matches(name) }, err
+	}
 	if !doublestar.ValidatePattern(glob) {
 		return nil, fault.Invalid.Errorf("glob %q is malformed; close each [ and {, or escape it with a backslash", glob)
 	}

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -27,6 +28,7 @@ type watcher struct {
 	x      *exchange
 	notify *fsnotify.Watcher
 	top    string
+	dirs   map[string]bool // those that are watched
 }
 
 func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error) {
@@ -39,11 +41,14 @@ func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error)
 		return none, watchFault(err)
 	}
 	defer notify.Close()
-	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top}
+	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top, dirs: map[string]bool{}}
 	if info.IsDir() {
 		err = w.add(top, false)
 	} else { // editors replace a file, which would end a watch on the file itself
 		err = notify.Add(filepath.Join(t.dir, path.Dir(top)))
+	}
+	if err == nil {
+		err = json.NewEncoder(x.out).Encode(response{Ready: true})
 	}
 	for err == nil {
 		select {
@@ -70,6 +75,7 @@ func watchFault(err error) error {
 func (w watcher) add(dir string, fresh bool) error {
 	var failure error
 	watch := func(name string) {
+		w.dirs[name] = true
 		if err := w.notify.Add(filepath.Join(w.tree.dir, name)); errors.Is(err, unix.ENOSPC) {
 			failure = err
 		}
@@ -85,6 +91,19 @@ func (w watcher) add(dir string, fresh bool) error {
 		return failure == nil
 	}}.from(w.ctx, dir)
 	return errors.Join(failure, err)
+}
+
+// drop ends the watches of a directory that has moved, which would go on reporting its old paths.
+func (w watcher) drop(moved string) {
+	if !w.dirs[moved] {
+		return
+	}
+	for dir := range w.dirs {
+		if dir == moved || strings.HasPrefix(dir, moved+"/") {
+			_ = w.notify.Remove(filepath.Join(w.tree.dir, dir))
+			delete(w.dirs, dir)
+		}
+	}
 }
 
 func (w watcher) report(event fsnotify.Event) error {
@@ -103,8 +122,12 @@ func (w watcher) report(event fsnotify.Event) error {
 		op = "create"
 	case event.Has(fsnotify.Write):
 		op = "write"
-	case event.Has(fsnotify.Remove), event.Has(fsnotify.Rename):
+	case event.Has(fsnotify.Remove):
 		op = "remove"
+		delete(w.dirs, name)
+	case event.Has(fsnotify.Rename):
+		op = "remove"
+		w.drop(name)
 	default:
 		return nil
 	}

@@ -180,8 +180,12 @@ func (t *Tree) remove(_ context.Context, args removeArguments) (none struct{}, e
 	if err != nil {
 		return none, err
 	}
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, filepath.Join(t.dir, name), unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		return none, fault.Forbidden.Errorf("%s is a mount point, as a host's repository is in a sandbox; remove it on the host", args.Path)
+	}
 	if args.Recursive {
-		return none, explain(args.Path, removeAll(t.root, name))
+		return none, explain(args.Path+", of which a part may be gone", removeAll(t.root, name))
 	}
 	if err = t.root.Remove(name); errors.Is(err, unix.ENOTEMPTY) {
 		return none, fault.Conflict.Errorf(`%s is not empty; set "recursive": true to remove all that it holds`, args.Path)

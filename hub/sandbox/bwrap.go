@@ -126,11 +126,11 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 		command.add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
 	}
 	command.add("--proc", "/proc", "--dev", "/dev")
-	// Both are memory, so together they leave a quarter of the limit to the commands.
+	// These are memory, so together they leave some of the limit to the commands.
 	memory := cmp.Or(spec.Memory, 8<<30)
 	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/2, 10), "--tmpfs", "/tmp")
 	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/4, 10), "--tmpfs", "/dev/shm")
-	command.mount("--symlink", "/tmp", "/var/tmp")
+	command.add("--dir", "/var", "--perms", "1777", "--size", strconv.FormatInt(memory/8, 10), "--tmpfs", "/var/tmp")
 	command.mount("--bind", spec.Home, view.Home)
 	command.add(l.systemArgs...)
 	if spec.User.UID == 0 {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"regexp"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
@@ -28,6 +29,16 @@ func Clean(data []byte) []byte {
 	cleaner := NewCleaner()
 	cleaner.Feed(data)
 	return cleaner.Rest()
+}
+
+var unfinishedCode = regexp.MustCompile(`^\x1b(\[[0-?]{0,64})?$`)
+
+// WholeCodes returns data without the start of an escape code at its end.
+func WholeCodes(data []byte) []byte {
+	if at := bytes.LastIndexByte(data, ansi.ESC); at >= 0 && unfinishedCode.Match(data[at:]) {
+		return data[:at]
+	}
+	return data
 }
 
 // NewCleaner returns a cleaner with an empty screen.

@@ -19,7 +19,9 @@ function syntaxError(source) {
 /** @param {string} code */
 const compiles = (code) => !syntaxError(`(async () => {${code}\n})`);
 
-const DECLARATION = /^[ \t]*import\s*(?:([\w$]+)\s*,?\s*)?(?:\*\s*as\s+([\w$]+)|(\{[^}]*\}))?\s*(?:from\s*)?("[^"\n]+"|'[^'\n]+')/gm;
+const DECLARATION =
+  /(?<=^|;)[ \t]*import\s*(?:([\w$]+)\s*,?\s*)?(?:\*\s*as\s+([\w$]+)|(\{[^}]*\}))?\s*(?:from\s*)?("[^"\n]+"|'[^'\n]+')(?:[ \t]*(?:with|assert)\s*(\{[^}\n]*\}))?/gm;
+const COMMENT = /\/\/.*|\/\*[^]*?\*\//g;
 
 /**
  * The inspector's code cannot import, so each import becomes a call of $mport. Lines keep their numbers.
@@ -28,8 +30,10 @@ const DECLARATION = /^[ \t]*import\s*(?:([\w$]+)\s*,?\s*)?(?:\*\s*as\s+([\w$]+)|
 function rewriteImports(code) {
   if (!code.includes("import")) return code;
   if (!compiles(code)) {
-    code = code.replace(DECLARATION, (whole, fallback, all, named, from) => {
-      const patterns = [fallback && `{default: ${fallback}}`, all, named?.replace(/\s+as\s+/g, ": ").replace(/\s+/g, " ")];
+    code = code.replace(DECLARATION, (whole, fallback, all, named, name, attributes) => {
+      const from = attributes ? `${name}, {with: ${attributes}}` : name;
+      const renamed = named?.replace(COMMENT, "").replace(/\s+as\s+/g, ": ");
+      const patterns = [fallback && `{default: ${fallback}}`, all, renamed?.replace(/\s+/g, " ")];
       const bindings = patterns.filter(Boolean).map((pattern) => `${pattern} = await import(${from})`);
       return (bindings.length ? `const ${bindings.join(", ")}` : `await import(${from})`) + ";" + whole.replace(/[^\n]/g, "");
     });

@@ -59,10 +59,12 @@ function describe(error, cell, reported) {
     return { name: "Error", message: text, traceback: `Uncaught ${text}`, line: reported };
   }
   const lines = String(error.stack).split("\n");
-  const own = lines.filter((line) => !/^\s+at /.test(line) || !(line.includes(__dirname) || line.includes("node:in")));
+  const own = lines.filter((line) => !/^\s+at /.test(line) || !(line.includes(__dirname) || /node:(in|events)/.test(line)));
   const place = new RegExp(`${cell}:(\\d+)`).exec(own.join("\n"));
   const line = place ? Number(place[1]) : reported;
-  return { name: String(error.name), message: shorten(String(error.message)), traceback: shorten(own.join("\n")), line };
+  const clash = error.name === "SyntaxError" && /has already been declared/.test(error.message);
+  const message = shorten(String(error.message)) + (clash ? "; a later cell can declare it again only with the same keyword" : "");
+  return { name: String(error.name), message, traceback: shorten(own.join("\n")), line };
 }
 
 /** @type {Record<string, (request: Required<Request>) => Promise<Outcome>>} */

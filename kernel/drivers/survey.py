@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import ast
 import html.parser
+import itertools
 import json
 import os
 import re
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
-_CSS_RULE = re.compile(r"(/\*.*?\*/\s*)*(@(import|charset|media|font-face)\b|[\w.#*:\[][^{}=(\n]*\s*\{\s*[\w-]+\s*:[^{}]*\})", re.DOTALL)
+# Comments and template tags, which may come before the first sign of either language.
+_PREAMBLE = re.compile(r"(\s|#[ #].*|//.*|/\*(?s:.*?)\*/|\{[%#{].*?[%#}]\})*")
+_SELECTOR = r"(:[\w-]+\(|\[[^\n\]]*\]|,\r?\n|[\w.#*:>+~,) \t-])+"
+_CSS_RULE = re.compile(
+    r"@(import|charset|media|font-face|keyframes|supports|layer|tailwind)[\s{]|" + _SELECTOR + r"\s*\{\s*(/\*.*?\*/\s*)?[\w-]+\s*:[^{}]*\}"
+)
+_MAX_DIRECTORIES = 5000
 
 
 class _Opening(html.parser.HTMLParser):
@@ -27,7 +35,7 @@ class _Opening(html.parser.HTMLParser):
 
 
 def _is_markup(source: str) -> bool:
-    start = source.lstrip()[:4000]
+    start = _PREAMBLE.sub("", source[:4000].removeprefix("\ufeff"), count=1)
     if not start.startswith("<"):
         return bool(_CSS_RULE.match(start))
     opening = _Opening()
@@ -46,7 +54,18 @@ def _parse(source: str, cell: bool) -> ast.Module:
     return tree
 
 
-def _imports(tree: ast.Module, places: set[str]) -> list[dict[str, Any]]:
+def _holds(place: str, module: str) -> bool:
+    path = os.path.join(place, module)
+    return os.path.isfile(path + ".py") or any(name.endswith(".py") for _, files in _directories(path) for name in files)
+
+
+def _directories(top: str) -> Iterator[tuple[str, list[str]]]:
+    for place, below, files in itertools.islice(os.walk(top), _MAX_DIRECTORIES):
+        below[:] = [name for name in below if name[0] != "." and name != "node_modules"]
+        yield place, files
+
+
+def _imports(tree: ast.Module, places: set[str], suspects: list[str]) -> list[dict[str, Any]]:
     found: list[tuple[str, list[str]]] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -55,20 +74,21 @@ def _imports(tree: ast.Module, places: set[str]) -> list[dict[str, Any]]:
             found.append(("." * node.level + (node.module or ""), [alias.name for alias in node.names]))
 
     def local(module: str) -> bool:
-        paths = [os.path.join(place, module.partition(".")[0]) for place in places]
-        return any(os.path.isfile(path + ".py") or os.path.isdir(path) for path in paths)
+        top = module.partition(".")[0]
+        elsewhere = (place for place, _ in _directories(".")) if top in suspects else ()
+        return not top or any(_holds(place, top) for place in itertools.chain(places, elsewhere))
 
     return [{"module": module, "names": names, "local": local(module)} for module, names in found]
 
 
-def survey(source: str, filename: str, cell: bool) -> dict[str, Any]:
+def survey(source: str, filename: str, cell: bool, suspects: list[str] | None) -> dict[str, Any]:
     try:
         tree = _parse(source.removeprefix("\ufeff"), cell)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = getattr(error, "msg", None) or repr(error)
         return {"problem": problem, "line": getattr(error, "lineno", None) or 1, "markup": _is_markup(source)}
     statements = sum(isinstance(node, ast.stmt) and not hasattr(node, "body") for node in ast.walk(tree))
-    return {"statements": statements, "imports": _imports(tree, {".", os.path.dirname(filename) or "."})}
+    return {"statements": statements, "imports": _imports(tree, {".", os.path.dirname(filename) or "."}, suspects or [])}
 
 
 if __name__ == "__main__":

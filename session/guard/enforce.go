@@ -45,7 +45,7 @@ func (c *Check) Variable(name string) error {
 func (c *Check) Argv(argv []string) error {
 	words := make([]word, len(argv))
 	for i, text := range argv {
-		words[i].text = text
+		words[i] = word{text: text, masked: text}
 	}
 	return c.command(words)
 }

@@ -34,6 +34,8 @@ type Guards struct {
 	Survey func(kernel.SurveyRequest) (kernel.Survey, error)
 	// CheckScript returns Node's complaint about source, which starts with "line N", or nothing.
 	CheckScript func(source string) (string, error)
+	// BashParses asks bash itself, which takes a few forms that this package's parser does not.
+	BashParses func(source string) (bool, error)
 	// Tools are more names that are no modules.
 	Tools []string
 }
@@ -47,7 +49,7 @@ func (g Guards) Command(command string) error {
 	for _, words := range commandsIn(file, command) {
 		for words := range unwrap(words) {
 			if body, language := inlineBody(words); language != "" {
-				if err := g.inline(body.text, language); err != nil {
+				if err := g.inline(body, language); err != nil {
 					return err
 				}
 			}
@@ -56,18 +58,22 @@ func (g Guards) Command(command string) error {
 	return nil
 }
 
-var skillFile = regexp.MustCompile(`acquired_skills/(\w+)\.py`)
+var (
+	skillFile  = regexp.MustCompile(`acquired_skills/(\w+)\.py`)
+	fromImport = regexp.MustCompile(`\bfrom\s+(\w+)\s+import\s+\(?\s*(\w+)`)
+)
 
-func (g Guards) inline(body, language string) (err error) {
+func (g Guards) inline(argument word, language string) (err error) {
 	var survey kernel.Survey
+	body := argument.text
 	program, file := "bash -c", "script.sh"
 	if language == kernel.Python {
 		program, file = "python -c", "script.py"
-		if survey, err = g.Survey(kernel.SurveyRequest{Source: body}); err != nil {
+		if survey, err = g.Survey(kernel.SurveyRequest{Source: argument.masked}); err != nil {
 			return err
 		}
 	} else if parsed, err := parseShell(body); err == nil {
-		survey.Statements = len(parsed.Stmts)
+		survey.Statements = statementsIn(parsed)
 	}
 	var reason string
 	switch length := utf8.RuneCountInString(body); {
@@ -85,6 +91,11 @@ func (g Guards) inline(body, language string) (err error) {
 	hint, skill := "", ""
 	if found := skillFile.FindStringSubmatch(body); found != nil {
 		skill = found[1]
+	}
+	for _, found := range fromImport.FindAllStringSubmatch(body, -1) { // the Python may be inside a body of bash
+		if found[1] == found[2] {
+			skill = found[1]
+		}
 	}
 	for _, imported := range survey.Imports {
 		if slices.Contains(imported.Names, imported.Module) {
@@ -112,7 +123,11 @@ func (g Guards) File(name, source string) (err error) {
 	case ".py":
 		return g.python(kernel.SurveyRequest{Source: source, Filename: name})
 	case ".sh":
-		problem = shellProblem(source)
+		if problem = shellProblem(source); problem != "" {
+			if parses, err := g.BashParses(source); parses || err != nil {
+				return err
+			}
+		}
 	default:
 		if problem, err = g.CheckScript(source); err != nil {
 			return err
@@ -130,6 +145,7 @@ func (g Guards) Cell(source string) error {
 }
 
 func (g Guards) python(request kernel.SurveyRequest) error {
+	request.Suspects = slices.Concat(toolModules, g.Tools)
 	survey, err := g.Survey(request)
 	switch {
 	case err != nil:
@@ -139,7 +155,7 @@ func (g Guards) python(request kernel.SurveyRequest) error {
 	case survey.Problem != "" && !request.Cell:
 		return errSyntax(request.Filename, fmt.Sprintf("line %d: %.300s\n%s", survey.Line, survey.Problem, kernel.Around(request.Source, survey.Line)))
 	}
-	if name := importedOf(survey, slices.Concat(toolModules, g.Tools)); name != "" {
+	if name := importedOf(survey, request.Suspects); name != "" {
 		return block("forbidden_module", "%s is not a module that can be imported here. If it is a tool, call it directly, as a tool, and pass its result to the script.", name)
 	}
 	return nil

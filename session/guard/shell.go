@@ -3,6 +3,7 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"path"
 	"regexp"
@@ -73,34 +74,37 @@ func DropLeadingCd(command string) string {
 	return command
 }
 
-// word is an argument without its quotes. If part of it is computed, that part is left as source.
+// word is an argument without its quotes. If part of it is computed, that part is left as source
+// in text, and is a plain name in masked, for another language's parser.
 type word struct {
-	text     string
-	computed bool
+	text, masked string
+	computed     bool
 }
 
 func wordOf(w *syntax.Word, source string) (result word) {
-	var text strings.Builder
+	var text, masked strings.Builder
+	both := io.MultiWriter(&text, &masked)
 	var add func(parts []syntax.WordPart, quoted bool)
 	add = func(parts []syntax.WordPart, quoted bool) {
 		for _, part := range parts {
 			switch part := part.(type) {
 			case *syntax.Lit:
 				result.computed = result.computed || !quoted && expands(part.Value)
-				text.WriteString(unescape(part.Value, quoted))
+				_, _ = io.WriteString(both, unescape(part.Value, quoted))
 			case *syntax.SglQuoted:
 				value, _ := expand.Literal(nil, &syntax.Word{Parts: []syntax.WordPart{part}})
-				text.WriteString(value)
+				_, _ = io.WriteString(both, value)
 			case *syntax.DblQuoted:
 				add(part.Parts, true)
 			default:
 				result.computed = true
+				masked.WriteByte('_')
 				text.WriteString(source[part.Pos().Offset():min(part.End().Offset(), uint(len(source)))])
 			}
 		}
 	}
 	add(w.Parts, false)
-	result.text = text.String()
+	result.text, result.masked = text.String(), masked.String()
 	return result
 }
 
@@ -137,6 +141,29 @@ func commandsIn(file *syntax.File, source string) (commands [][]word) {
 		return true
 	})
 	return commands
+}
+
+// statementsIn counts what semicolons and lines keep apart, also inside brackets, loops and branches.
+func statementsIn(file *syntax.File) int {
+	count := len(file.Stmts)
+	syntax.Walk(file, func(node syntax.Node) bool {
+		var body []*syntax.Stmt
+		switch node := node.(type) {
+		case *syntax.Block:
+			body = node.Stmts
+		case *syntax.Subshell:
+			body = node.Stmts
+		case *syntax.ForClause:
+			body = node.Do
+		case *syntax.WhileClause:
+			body = node.Do
+		case *syntax.IfClause:
+			body = node.Then
+		}
+		count += max(0, len(body)-1)
+		return true
+	})
+	return count
 }
 
 // wrapper is a program that runs the command in its arguments.
@@ -217,7 +244,7 @@ func pythonBody(args []word) (body word, language string) {
 		case option[at] == 'm':
 			return word{}, ""
 		case option[at] == 'c' && at+1 < len(option):
-			return word{option[at+1:], args[i].computed}, kernel.Python
+			return word{option[at+1:], strings.TrimPrefix(args[i].masked, option[:at+1]), args[i].computed}, kernel.Python
 		case option[at] == 'c' && i+1 < len(args):
 			return args[i+1], kernel.Python
 		case at+1 == len(option):

@@ -3,12 +3,8 @@ package tool
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
-	"sync"
 
 	"sandhub/hub"
-	"sandhub/kernel"
 	"sandhub/session/wire"
 )
 
@@ -32,9 +28,7 @@ type Caller struct {
 	table    *Table
 	grant    Grant
 	defaults wire.Target
-
-	mu    sync.Mutex
-	lanes map[string][]chan struct{} // the first of each is closed: that call has the turn
+	lanes    lanes
 }
 
 // Caller returns a new client of the table.
@@ -45,7 +39,7 @@ func (t *Table) Caller(grant Grant, defaults wire.Target) *Caller {
 // Prepare returns a call, which must be dispatched. It does not block, and fixes the call's place
 // among those that feed the same target, so a transport calls it in the order of arrival.
 func (c *Caller) Prepare(req wire.Request) *Call {
-	call := &Call{caller: c, name: req.Tool, key: req.Key, leaveLane: func() {}}
+	call := &Call{caller: c, name: req.Tool, key: req.Key}
 	call.arguments, call.malformed = parseArguments(req.Arguments)
 	call.target = wire.Target{
 		Workspace: cmp.Or(call.arguments.text("workspace"), c.defaults.Workspace, c.grant.Workspace, hub.DefaultWorkspace),
@@ -57,15 +51,7 @@ func (c *Caller) Prepare(req wire.Request) *Call {
 	}
 	call.target.Tree = cmp.Or(call.target.Tree, hub.MainTree)
 
-	switch tool := c.table.byName[req.Tool]; {
-	case tool == nil:
-	case tool.Has(feedsProcess):
-		c.joinLane(call, call.arguments.text("id"))
-	case tool.Has(keystroke): // sizes keep their order too, but do not wait behind a full input
-		c.joinLane(call, call.arguments.text("id"), "", tool.Name)
-	case tool.Has(feedsKernel):
-		c.joinLane(call, call.target.Tree, cmp.Or(call.arguments.text("kernel"), call.arguments.text("language"), kernel.Python))
-	}
+	c.joinLanes(call, req.ID != "")
 	return call
 }
 
@@ -106,35 +92,6 @@ func (c *Caller) canonical(ref string) string {
 	return ref
 }
 
-func (c *Caller) joinLane(call *Call, target ...string) {
-	lane := c.canonical(call.target.Workspace) + "\x00" + strings.Join(target, "\x00")
-	turn := make(chan struct{})
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lanes == nil {
-		c.lanes = map[string][]chan struct{}{}
-	}
-	if c.lanes[lane] = append(c.lanes[lane], turn); len(c.lanes[lane]) == 1 {
-		close(turn)
-	}
-	call.turn, call.leaveLane = turn, sync.OnceFunc(func() { c.leaveLane(lane, turn) })
-}
-
-func (c *Caller) leaveLane(lane string, turn chan struct{}) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	queue := c.lanes[lane]
-	switch i := slices.Index(queue, turn); {
-	case len(queue) == 1:
-		delete(c.lanes, lane)
-	case i == 0:
-		c.lanes[lane] = queue[1:]
-		close(queue[1])
-	default:
-		c.lanes[lane] = slices.Delete(queue, i, i+1)
-	}
-}
-
 // workspace finds a workspace that the caller may use. A scoped token is not told what others exist.
 func (c *Caller) workspace(ref string) (*hub.Workspace, error) {
 	w, err := c.table.hub.Workspace(ref)
@@ -151,8 +108,8 @@ func (c *Caller) permit(tool *Tool) error {
 		return ErrRevoked
 	case tool.Has(Admin) && c.grant.Workspace != "":
 		return wire.Forbidden.Errorf("%s needs the admin token", tool.Name)
-	case c.grant.ReadOnly && !tool.Has(Reads|delegates):
-		return wire.Forbidden.Errorf("this token is read-only, and %s changes things; ask for a token without read_only", tool.Name)
+	case c.grant.ReadOnly && (!tool.Has(Reads|delegates) || tool.Has(evaluates)):
+		return wire.Forbidden.Errorf("this token is read-only, and %s can change things; ask for a token without read_only", tool.Name)
 	}
 	return nil
 }

@@ -39,14 +39,14 @@ type Call struct {
 	Workspace *hub.Workspace
 	Tree      *hub.Tree
 
-	caller    *Caller
-	name, key string
-	target    wire.Target
-	arguments *arguments
-	malformed error
-	turn      <-chan struct{}
-	leaveLane func()
-	quiet     bool
+	caller     *Caller
+	name, key  string
+	target     wire.Target
+	arguments  *arguments
+	malformed  error
+	turns      []chan struct{}
+	leaveLanes func()
+	quiet      bool
 
 	tool   *Tool
 	args   any
@@ -60,7 +60,7 @@ func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
 	c.sink, c.record = sink, store.Call{Tool: c.name, By: c.caller.grant.Name, StartedAt: hub.Stamp()}
 	defer c.contain(&answer)
 	if err := c.resolve(); err != nil {
-		c.leaveLane()
+		c.leaveLanes()
 		return c.conclude(nil, err)
 	}
 	if c.key != "" && !c.tool.Has(Reads) {
@@ -72,7 +72,7 @@ func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
 // contain turns a panic into the call's error.
 func (c *Call) contain(answer *wire.Answer) {
 	if cause := recover(); cause != nil {
-		c.leaveLane()
+		c.leaveLanes()
 		c.caller.table.config.Log.Error("a call panicked", "tool", c.name, "panic", cause, "stack", string(debug.Stack()))
 		*answer = c.conclude(nil, fmt.Errorf("%s met a defect of the hub, which its log describes: %v", c.name, cause))
 	}
@@ -122,10 +122,10 @@ func (c *Call) perform(ctx context.Context) (answer wire.Answer) {
 }
 
 func (c *Call) run(ctx context.Context) (any, error) {
-	defer c.leaveLane()
-	if c.turn != nil {
+	defer c.leaveLanes()
+	for _, turn := range c.turns {
 		select {
-		case <-c.turn:
+		case <-turn:
 		case <-ctx.Done():
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -86,12 +84,17 @@ func (e *execution) guards() guard.Guards {
 	for _, skill := range e.call.Workspace.Skills() {
 		skills = append(skills, skill.Name)
 	}
-	return guard.Guards{Survey: e.call.surveyor(e.ctx), CheckScript: e.checkScript, Tools: append(skills, e.call.policy().Modules()...)}
+	return guard.Guards{Survey: e.call.surveyor(e.ctx), CheckScript: e.checkScript, BashParses: e.bashParses, Tools: append(skills, e.call.policy().Modules()...)}
 }
 
 func (e *execution) checkScript(source string) (string, error) {
 	out, _, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: kernel.ScriptCheckCommand(e.call.Tree.View().Support), Stdin: []byte(source)})
 	return string(out), err
+}
+
+func (e *execution) bashParses(source string) (bool, error) {
+	_, exit, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: []string{"bash", "-n", "-O", "extglob"}, Stdin: []byte(source)})
+	return exit.Code == 0, err
 }
 
 func (e *execution) job(cmd wire.Cmd) error {
@@ -101,6 +104,8 @@ func (e *execution) job(cmd wire.Cmd) error {
 		e.add(`[SYSTEM ERROR: Killed at the limit of 300s; use exec with "detach": true for longer work]`)
 	} else if ran.OOM {
 		e.add("[SYSTEM ERROR: Killed for lack of memory]")
+	} else if err == nil && !ran.Success {
+		e.addBlamed()
 	}
 	return err
 }
@@ -156,11 +161,7 @@ func (e *execution) file() error {
 		name = "./" + name
 	}
 	argv := map[string][]string{".py": kernel.PythonCommand(e.call.Tree.View().Support), ".sh": {"bash"}, ".js": {"node"}}[path.Ext(name)]
-	if err := e.job(wire.Cmd{Argv: append(append(argv, name), e.args.Args...)}); err != nil || e.ExitCode == 0 {
-		return err
-	}
-	e.addSource(name, source, failedLine(e.output.String(), name))
-	return nil
+	return e.job(wire.Cmd{Argv: append(append(argv, name), e.args.Args...)})
 }
 
 // vetFile puts a shell script to the policy, or else the interpreter that is to run the file.
@@ -175,24 +176,6 @@ func (e *execution) vetFile(name, source string, partial bool) error {
 	return e.call.vetCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: source}})
 }
 
-// failedLine finds the line of a file that a traceback blames: Python's last frame in it, or Node's first.
-func failedLine(output, name string) (line int) {
-	file := regexp.QuoteMeta(path.Base(name))
-	place := regexp.MustCompile(`File "(?:[^"\n]*/)?` + file + `", line (\d+)|/` + file + `:(\d+)\b`)
-	for _, found := range place.FindAllStringSubmatch(output, -1) {
-		if line, _ = strconv.Atoi(found[1] + found[2]); found[2] != "" {
-			break
-		}
-	}
-	return line
-}
-
-func (e *execution) addSource(name, source string, line int) {
-	if around := kernel.Around(source, line); around != "" {
-		e.add(fmt.Sprintf("\n--- %s, around line %d ---\n%s", name, line, around))
-	}
-}
-
 func (e *execution) stateful() error {
 	source := guard.Unfence(*e.args.Content)
 	if err := e.call.policy().Unchecked("a kernel"); err != nil {
@@ -201,7 +184,7 @@ func (e *execution) stateful() error {
 	if err := e.guards().Cell(source); err != nil {
 		return err
 	}
-	cell, exit, err := runCellTo(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()})
+	cell, exit, err := runCellTo(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()}, true)
 	if errors.Is(err, kernel.ErrNotReady) {
 		e.ExitCode = 1
 		e.add("[SYSTEM ERROR: Kernel did not become ready within 10s]\n" + err.Error())

@@ -14,7 +14,7 @@ import (
 func historyTools() []*Tool {
 	return []*Tool{
 		define("history", Reads|Passive, showHistory, "Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended."),
-		define("events", Reads|Passive|Live, watchEvents, "Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. "+
+		define("events", Reads|Passive|Live|subscribes, watchEvents, "Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. "+
 			"It starts with the jobs and cells that are running."),
 	}
 }
@@ -55,7 +55,7 @@ func showHistory(_ context.Context, call *Call, args wire.History) (wire.Calls, 
 }
 
 func watchEvents(ctx context.Context, call *Call, _ wire.Target) (wire.None, error) {
-	return wire.None{}, call.Workspace.Watch(ctx, func(a hub.Activity) error {
+	return wire.None{}, call.Workspace.Watch(ctx, call.leaveLanes, func(a hub.Activity) error {
 		return call.emit(ctx, wire.Activity{Kind: a.Kind, State: a.State, Call: describeCall(a.Call), Kernel: a.Kernel, Missed: a.Missed})
 	})
 }

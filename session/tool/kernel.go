@@ -30,8 +30,8 @@ func kernelTools() []*Tool {
 		define("kernel_fork", feedsKernel|startsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk."),
 		define("kernel_input", 0, answerKernel, "Answers a cell's input_request event."),
 		define("kernel_variables", Reads|feedsKernel|startsKernel, listVariables, "Lists a kernel's variables."),
-		define("kernel_complete", Reads|feedsKernel|startsKernel, completeCode, "Completes the name at a cursor, from a kernel's state."),
-		define("kernel_inspect", Reads|feedsKernel|startsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation."),
+		define("kernel_complete", Reads|evaluates|feedsKernel|startsKernel, completeCode, "Completes the name at a cursor, from a kernel's state."),
+		define("kernel_inspect", Reads|evaluates|feedsKernel|startsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation."),
 		define("kernel_check", feedsKernel|startsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing."),
 	}
 }
@@ -40,12 +40,12 @@ func runCell(ctx context.Context, call *Call, args wire.KernelRun) (wire.Cell, e
 	if err := call.vetCell(ctx, cmp.Or(args.Language, call.Tree.LanguageOf(cmp.Or(args.Kernel, kernel.Python))), args.Code); err != nil {
 		return wire.Cell{}, err
 	}
-	result, _, err := runCellTo(ctx, call, args)
+	result, _, err := runCellTo(ctx, call, args, false)
 	return result, err
 }
 
-// runCellTo also returns the exit code that a script would have had.
-func runCellTo(ctx context.Context, call *Call, args wire.KernelRun) (result wire.Cell, _ hub.Exit, err error) {
+// runCellTo also returns the exit code that a script would have had. merge is for kernel.Cell.
+func runCellTo(ctx context.Context, call *Call, args wire.KernelRun, merge bool) (result wire.Cell, _ hub.Exit, err error) {
 	if args.AllowInput && call.sink == nil {
 		return result, hub.Exit{}, wire.Invalid.Errorf("allow_input sends a prompt as an event, so it needs a call of its own on a WebSocket")
 	}
@@ -60,7 +60,7 @@ func runCellTo(ctx context.Context, call *Call, args wire.KernelRun) (result wir
 	call.began(cell.Process)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
-	asides, code := make(chan func() error), kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Lockstep: shape.Stream}
+	asides, code := make(chan func() error), kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: shape.Stream}
 	patience, giveUp := context.WithTimeout(ctx, code.Timeout)
 	defer giveUp()
 	hand := func(event wire.Event) {

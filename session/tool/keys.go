@@ -86,7 +86,7 @@ func (r *keyring) once(ctx context.Context, c *Call) wire.Answer {
 	sink := c.sink
 	keyed, from, fresh, err := r.claim(c)
 	if err != nil {
-		c.leaveLane()
+		c.leaveLanes()
 		return c.conclude(nil, err)
 	}
 	answer := keyed.follow(ctx, sink, from)
@@ -94,7 +94,7 @@ func (r *keyring) once(ctx context.Context, c *Call) wire.Answer {
 		keyed.cancel(ErrCancelled)
 	}
 	if !fresh {
-		c.leaveLane()
+		c.leaveLanes()
 		c.log("replayed", time.Since(time.Unix(0, c.record.StartedAt)), nil)
 	}
 	return answer

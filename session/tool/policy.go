@@ -73,11 +73,18 @@ func (c *Call) vetArguments(a *arguments) error {
 	if !c.tool.Has(namesPaths) {
 		return nil
 	}
-	view := c.Tree.View()
 	for _, name := range a.texts("path", "paths", "files", "from", "to", "filename", "context", "dockerfile") {
-		if err := c.policy().Path(name, guard.Place{Top: view.Files, Home: view.Home}); err != nil {
+		if err := c.vetPath(name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *Call) vetPath(name string) error {
+	if c.policy() == nil {
+		return nil
+	}
+	view := c.Tree.View()
+	return c.policy().Path(name, guard.Place{Top: view.Files, Home: view.Home})
 }

@@ -96,7 +96,11 @@ func readLogs(logs stream.Pair, since [2]int64, args wire.ProcessOutput) wire.Ne
 			}
 			chunks[i] = read(nil, since[i], limit)
 			if texts[i] = chunks[i].Data; args.Clean {
-				texts[i] = stream.Clean(texts[i])
+				// The next read takes an unfinished escape code whole, unless it alone fills the limit.
+				if whole := stream.WholeCodes(texts[i]); !chunks[i].Last && (len(whole) > 0 || len(texts[i]) < limit) {
+					chunks[i].Data = whole
+				}
+				texts[i] = stream.Clean(chunks[i].Data)
 			}
 			texts[i] = encode(args.Form, texts[i])
 		}

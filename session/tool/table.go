@@ -38,6 +38,10 @@ const (
 	// feedsProcess and feedsKernel take effect in the order sent, for each target.
 	feedsProcess
 	feedsKernel
+	// subscribes holds back its caller's later calls until it is sure to see what they do.
+	subscribes
+	// evaluates can run the workspace's code, such as a property, so it is not for a read-only token.
+	evaluates
 	// keystroke is too frequent for the history, though watchers see it.
 	keystroke
 	// delegates only makes other calls, whose rights are checked one by one.

@@ -55,7 +55,11 @@ class Driver:
         return {"answer": getattr(queries, request["op"])(self.namespace, request.get("code", ""), request.get("cursor", 0))}
 
     def run_cell(self) -> None:
+        stderr = environment.merge_streams() if self.request.get("merge") else None
         self._perform(lambda: cells.run(self, self.request.get("code", ""), self.request["count"]))
+        if stderr is not None:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
     def _perform(self, action: Callable[[], Message]) -> None:
         """Runs the user's code. Only in here does an interrupt raise."""

@@ -25,7 +25,8 @@ def prepare(driver: Driver) -> dict[str, Any]:
     """Returns the namespace of the cells."""
     main = sys.modules["__main__"] = type(sys)("__main__")
     vars(main)["__builtins__"] = builtins
-    vars(builtins).update(input=driver.input, display=driver.display)
+    # The usual exit and quit close stdin first, which would outlast the cell.
+    vars(builtins).update(input=driver.input, display=driver.display, exit=sys.exit, quit=sys.exit)
     sys.argv = [""]
     for fd, name in ((1, "stdout"), (2, "stderr")):
         stream = io.TextIOWrapper(open(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)  # noqa: SIM115
@@ -60,6 +61,16 @@ def flush() -> None:
             stream.flush()  # type: ignore[union-attr]
         except Exception:  # a cell may have closed or replaced it
             pass
+
+
+def merge_streams() -> int | None:
+    """Sends stderr to stdout, and returns a descriptor of where it went before."""
+    try:
+        stderr = os.dup(2)
+        os.dup2(1, 2)
+    except OSError:  # a cell has closed one, or used up the descriptors
+        return None
+    return stderr
 
 
 def _stamp(place: str) -> int:
