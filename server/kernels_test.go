@@ -192,6 +192,8 @@ func TestBash(t *testing.T) {
 		"exit -1", O{"status": "error", "exit_code": 255},
 		"break; continue 5; echo on", O{"stdout": "on\n"},
 		"echo $((1 / 0))", O{"status": "error"},
+		"true\nfi\ntrue", O{"status": "error", "error.line": 2, "error.traceback": Part("unexpected token")},
+		"exit 2", O{"status": "error", "error.line": nil},
 		"set -eu; f() { false; echo no; }; false || echo handled", O{"stdout": "handled\n"},
 		"f; echo no", O{"status": "error", "exit_code": 1, "stdout": ""},
 		"false && true", O{"status": "error", "exit_code": 1},

@@ -75,6 +75,11 @@ __sandhub_end() {
 	if [[ $code == 0 ]]; then
 		status=ok
 	elif [[ $status == error ]]; then
+		if [[ $code == 2 && $__sandhub_line == 0 ]]; then # no command failed, so it may be the syntax
+			__sandhub_command=$(LC_ALL=C "$BASH" -O extglob -n <<<"$__sandhub_code" 2>&1 250>&-)
+			__sandhub_command=${__sandhub_command#*: }
+			[[ ! $__sandhub_command =~ ^line\ ([0-9]+) ]] || __sandhub_line=${BASH_REMATCH[1]}
+		fi
 		__sandhub_quote "${__sandhub_command:0:1000}"
 		error=',"error":{"name":"ExitStatus","message":"exit code '$code'","traceback":'$__sandhub_json',"line":'$__sandhub_line'}'
 	fi

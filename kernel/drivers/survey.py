@@ -16,9 +16,7 @@ from typing import Any
 # Comments and template tags, which may come before the first sign of either language.
 _PREAMBLE = re.compile(r"(\s|#[ #].*|//.*|/\*(?s:.*?)\*/|\{[%#{].*?[%#}]\})*")
 _SELECTOR = r"(:[\w-]+\(|\[[^\n\]]*\]|,\r?\n|[\w.#*:>+~,) \t-])+"
-_CSS_RULE = re.compile(
-    r"@(import|charset|media|font-face|keyframes|supports|layer|tailwind)[\s{]|" + _SELECTOR + r"\s*\{\s*(/\*.*?\*/\s*)?[\w-]+\s*:[^{}]*\}"
-)
+_CSS_RULE = re.compile(r"@(import|charset|media|font-face|keyframes|supports|layer|tailwind)[\s{]|" + _SELECTOR + r"\s*\{\s*(/\*.*?\*/\s*)?[\w-]+\s*:[^{}]*\}")
 _MAX_DIRECTORIES = 5000
 
 
