@@ -10,13 +10,19 @@ import (
 	"slices"
 	"testing"
 
+	"sandhub/hub/supervisor"
+	"sandhub/kernel"
+	"sandhub/server/hubtest"
+
 	"nhooyr.io/websocket"
 )
 
 // The floors are the least that any WebSocket server must do for a row: they parse, check, confine and record nothing.
 
 func startFloors(b *testing.B, env []string) string {
-	url, _ := startServer(b, append(slices.Clone(env), "BENCH_FLOOR=ADDRESS"), must(os.Executable()))
+	drivers := hubtest.Dir(b)
+	must(0, kernel.Install(drivers))
+	url, _ := startServer(b, append(slices.Clone(env), "BENCH_FLOOR=ADDRESS", "BENCH_DRIVERS="+drivers, "HOME="+drivers), must(os.Executable()))
 	return url
 }
 
@@ -36,7 +42,8 @@ func serveFloors(address string) {
 	serve("/", func(*websocket.Conn) func([]byte) []byte { return func(m []byte) []byte { return m } })
 	serve("/bash", bashFloor)
 	serve("/spawner", through(append(os.Environ(), "BENCH_FLOOR=spawner"), must(os.Executable())))
-	serve("/python", through(nil, "python3", "-c", "import os\nwhile code := os.read(0, 4096): os.write(1, b'%r\\n' % eval(code))"))
+	serve("/eval", through(nil, "python3", "-c", "import os\nos.write(3, b'\\n')\nwhile code := os.read(3, 4096): os.write(3, b'%r\\n' % eval(code))"))
+	serve("/driver", through(nil, kernel.Command(os.Getenv("BENCH_DRIVERS"), kernel.Python)...))
 	panic(http.ListenAndServe(address, nil))
 }
 
@@ -55,24 +62,28 @@ func bashFloor(conn *websocket.Conn) func([]byte) []byte {
 	}
 }
 
-// through passes each message to a program that stays running, and answers with its next line.
+// through passes each message to a program that stays running, and answers with its next line. As a
+// driver does, the program has a socket as descriptor 3, and first writes a line to say that it is ready.
 func through(env []string, argv ...string) func(*websocket.Conn) func([]byte) []byte {
 	return func(*websocket.Conn) func([]byte) []byte {
-		program := exec.Command(argv[0], argv[1:]...)
-		program.Env = env
-		in, out := must(program.StdinPipe()), bufio.NewReader(must(program.StdoutPipe()))
+		conn, far, err := supervisor.SocketPair()
+		program, lines := exec.Command(argv[0], argv[1:]...), bufio.NewReader(must(conn, err))
+		program.Env, program.ExtraFiles = env, []*os.File{far}
 		must(0, program.Start())
+		must(lines.ReadSlice('\n'))
 		return func(message []byte) []byte {
-			must(in.Write(append(message, '\n')))
-			return must(out.ReadSlice('\n'))
+			must(conn.Write(append(message, '\n')))
+			return must(lines.ReadSlice('\n'))
 		}
 	}
 }
 
-// spawnLines stands where a supervisor does: it runs each line of its input, and prints what that printed.
+// spawnLines stands where a supervisor does: it runs each line, and answers with what that printed.
 func spawnLines() {
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-		must(os.Stdout.Write(append(run(nil, "/bin/bash", "-c", lines.Text()), '\n')))
+	socket := os.NewFile(3, "socket")
+	must(socket.WriteString("\n"))
+	for lines := bufio.NewScanner(socket); lines.Scan(); {
+		must(socket.Write(append(run(nil, "/bin/bash", "-c", lines.Text()), '\n')))
 	}
 	os.Exit(0)
 }

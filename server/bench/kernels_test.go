@@ -18,13 +18,15 @@ func BenchmarkCell(b *testing.B) {
 	defer peer.stop()
 	r := race(50, 100, timed(func() { c.call("kernel_run", `{"code":"1+1"}`, `"value":"2"`) }),
 		exchange(dial(floors, false), `{"id":1,"tool":"kernel_run","arguments":{"code":"1+1"}}`),
-		exchange(dial(floors+"/python", false), "1+1"),
+		exchange(dial(floors+"/eval", false), "1+1"),
+		exchange(dial(floors+"/driver", false), `{"op":"run","code":"1+1","count":1}`),
 		timed(func() { c.call("skill_list", `{}`, `"skills"`) }))
 	r = append(r, race(5, 60, timed(func() { peer.run("1+1") }))...)
 	row("the cell `1+1`", r[0], "a WebSocket echo", r[1], r[0].median()/r[1].median(), "≤ 4")
-	row("", "", "Jupyter (times faster)", r[4], r[4].median()/r[0].median(), "≥ 20")
+	row("", "", "Jupyter (times faster)", r[5], r[5].median()/r[0].median(), "≥ 20")
 	row("*bound:* a bare WebSocket server and Python's `eval`", r[2], "a WebSocket echo", r[1], r[2].median()/r[1].median(), "")
-	row("*bound:* `skill_list`, a call that does nothing", r[3], "the same", r[1], r[3].median()/r[1].median(), "")
+	row("*bound:* a bare WebSocket server and the driver", r[3], "the same", r[1], r[3].median()/r[1].median(), "")
+	row("*bound:* `skill_list`, a call that does nothing", r[4], "the same", r[1], r[4].median()/r[1].median(), "")
 
 	const code = "for i in range(100000): print(i)"
 	var want strings.Builder
