@@ -185,6 +185,20 @@ func TestAWatchFollowsADirectoryThatMoves(t *testing.T) {
 	expect(t, s.Next(watch), O{"path": "z/new", "op": "create"})
 }
 
+func TestAWatchOutlastsTheReplacementOfItsDirectory(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir -p out/build")
+	watch := s.Send("watch", O{"path": "out/build"})
+	for round, script := range []string{"rm -r out/build", "mv out/build out/old", "rm -r out", "mv out old"} {
+		name := fmt.Sprint("out/build/f", round)
+		s.Sh(script + "; mkdir -p out/build; touch " + name)
+		for event := (O{}); event["path"] != name; {
+			event = s.Next(watch)
+			has(t, event.Text("path"), "out/build")
+		}
+	}
+}
+
 func TestSearchesTakeNegatedGlobsAndNameWhatTheyCannotRead(t *testing.T) {
 	s := connect(t, withPolicy("deny_paths: [.env]"))
 	s.Sh(`for name in a.go b.txt 1.n ."$(echo env)"; do echo word >$name; done; echo '[[:digit:]].n' >.gitignore`)

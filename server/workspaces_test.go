@@ -243,12 +243,12 @@ func TestHistoryHasABound(t *testing.T) {
 
 func TestTheDiffOfATreeAppliesAroundLinksAndBinaries(t *testing.T) {
 	s := connect(t)
-	s.Sh(`printf '\0' >a.bin; echo one >b; echo file >c; ln -s b d`)
+	s.Sh(`printf '\0' >a.bin; echo one >b; echo file >c; ln -s b d; mkdir e f; echo same | tee e/x >f/x`)
 	s.Call("tree_create", O{"name": "trial"})
-	s.Sh(`echo >>a.bin; echo two >b; rm c d; ln -s b c; echo file >d`, O{"tree": "trial"})
+	s.Sh(`echo >>a.bin; echo two >b; rm c d; ln -s b c; echo file >d; rm -r e; ln -s f e`, O{"tree": "trial"})
 	diff := s.Call("tree_diff", O{"name": "trial"}).Text("diff")
 	has(t, diff, s.Sh("git hash-object a.bin")[:40]+"..")
-	same(t, s.Sh("git apply --exclude a.bin; readlink c; cat b d", O{"stdin": diff}), "b\ntwo\nfile\n")
+	same(t, s.Sh("git apply --exclude a.bin; readlink c e; cat b d", O{"stdin": diff}), "b\nf\ntwo\nfile\n")
 }
 
 func TestARepositoryUnderVarTmpWorksAndCannotBeHalfRemoved(t *testing.T) {

@@ -13,11 +13,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/aymanbagabas/go-udiff"
 )
 
 const (
@@ -30,27 +27,6 @@ const (
 func hexSum(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
-}
-
-func unifiedDiff(oldLabel, newLabel, before, after string) string {
-	diff, _ := udiff.ToUnified(label(oldLabel), label(newLabel), before, udiff.Lines(before, after), udiff.DefaultContextLines)
-	return diff
-}
-
-// label quotes a path that would break a diff's header, as git does.
-func label(path string) string {
-	if strings.ContainsAny(path, "\"\\\n\r\t") {
-		return strconv.Quote(path)
-	}
-	return path
-}
-
-func clipDiff(diff string, limit int) (string, bool) {
-	if len(diff) <= limit {
-		return diff, false
-	}
-	kept := diff[:strings.LastIndexByte(diff[:limit], '\n')+1]
-	return fmt.Sprintf("%s[... %d bytes cut ...]\n", kept, len(diff)-len(kept)), true
 }
 
 type treeDiff struct {
@@ -74,14 +50,15 @@ func (t *Tree) diff(ctx context.Context, _ struct{}) (treeDiff, error) {
 		}
 	}
 	var out strings.Builder
+	cut := false
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if out.Len() > maxTreeDiff || ctx.Err() != nil {
 			break
 		}
-		writeDiff(&out, name, versionAt(filepath.Join(base, name)), versionAt(filepath.Join(t.dir, name)))
+		cut = writeDiff(&out, name, versionAt(base, name), versionAt(t.dir, name)) || cut
 	}
 	diff, truncated := clipDiff(out.String(), maxTreeDiff)
-	return treeDiff{diff, truncated}, ctx.Err()
+	return treeDiff{diff, truncated || cut}, ctx.Err()
 }
 
 // version is a file as git sees it. One with no mode is no file.
@@ -102,7 +79,13 @@ func blobID(size int64, content io.Reader) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-func versionAt(path string) version {
+func versionAt(root, name string) version {
+	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(root, dir)); err != nil || !info.IsDir() { // what lies behind a link is another file
+			return absent
+		}
+	}
+	path := filepath.Join(root, name)
 	if target, err := os.Readlink(path); err == nil {
 		return version{linkMode, blobID(int64(len(target)), strings.NewReader(target)), []byte(target), true}
 	}
@@ -125,15 +108,15 @@ func versionAt(path string) version {
 	return v
 }
 
-func writeDiff(out *strings.Builder, name string, before, after version) {
+// writeDiff reports whether it has cut a text's changes.
+func writeDiff(out *strings.Builder, name string, before, after version) (cut bool) {
 	same := before.id == after.id
 	if same && before.mode == after.mode {
-		return
+		return false
 	}
 	if before.mode != "" && after.mode != "" && (before.mode == linkMode) != (after.mode == linkMode) {
-		writeDiff(out, name, before, absent)
-		writeDiff(out, name, absent, after)
-		return
+		cut = writeDiff(out, name, before, absent)
+		return writeDiff(out, name, absent, after) || cut
 	}
 	oldLabel, newLabel := "a/"+name, "b/"+name
 	fmt.Fprintf(out, "diff --git %s %s\n", label(oldLabel), label(newLabel))
@@ -148,8 +131,11 @@ func writeDiff(out *strings.Builder, name string, before, after version) {
 		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", before.mode, after.mode)
 	}
 	if before.text && after.text {
-		out.WriteString(unifiedDiff(oldLabel, newLabel, string(before.content), string(after.content)))
+		var text string
+		text, cut = unifiedDiff(oldLabel, newLabel, string(before.content), string(after.content))
+		out.WriteString(text)
 	} else if !same {
 		fmt.Fprintf(out, "index %s..%s\nBinary files %s and %s differ\n", before.id, after.id, label(oldLabel), label(newLabel))
 	}
+	return cut
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"io"
@@ -42,7 +43,7 @@ type draft struct {
 	text       string
 }
 
-func (t *Tree) edit(_ context.Context, args editArguments) (map[string][]edited, error) {
+func (t *Tree) edit(ctx context.Context, args editArguments) (map[string][]edited, error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	var drafts []*draft
@@ -57,7 +58,7 @@ func (t *Tree) edit(_ context.Context, args editArguments) (map[string][]edited,
 		} else {
 			drafts = append(drafts, d)
 		}
-		if err := d.apply(edit, room); err != nil {
+		if err := d.apply(ctx, edit, room); err != nil {
 			return nil, err
 		}
 		room -= len(d.text)
@@ -73,8 +74,12 @@ func (t *Tree) edit(_ context.Context, args editArguments) (map[string][]edited,
 		if d.text != d.before {
 			rewrites = append(rewrites, rewrite{path: d.path, name: d.name, mode: d.mode, content: content})
 		}
-		diff, _ := clipDiff(unifiedDiff("a/"+d.name, "b/"+d.name, d.before, d.text), maxEditDiff)
+		diff, _ := unifiedDiff("a/"+d.name, "b/"+d.name, d.before, d.text)
+		diff, _ = clipDiff(diff, maxEditDiff)
 		results = append(results, edited{Path: d.path, Diff: diff, SHA256: hexSum(content)})
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	return map[string][]edited{"files": results}, t.commit(rewrites)
 }
@@ -125,7 +130,7 @@ func (d *draft) encode(text string) ([]byte, error) {
 	return d.charset.NewEncoder().Bytes([]byte(text))
 }
 
-func (d *draft) apply(edit fileEdit, room int) (err error) {
+func (d *draft) apply(ctx context.Context, edit fileEdit, room int) (err error) {
 	if edit.SHA256 != "" {
 		if err := compareVersion(edit.Path, d.sum[:], edit.SHA256); err != nil {
 			return err
@@ -136,8 +141,8 @@ func (d *draft) apply(edit fileEdit, room int) (err error) {
 		if unknown && !isASCII(r.Old+r.New) {
 			return fault.Conflict.Errorf(`%s is not UTF-8, so the bytes of this edit's text are unknown; name the file's "charset", such as "latin1", or keep to ASCII`, edit.Path)
 		}
-		if d.text, err = r.apply(edit.Path, d.text, room); err != nil {
-			return err
+		if d.text, err = r.apply(edit.Path, d.text, room); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
 		}
 	}
 	return nil

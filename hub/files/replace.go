@@ -48,6 +48,7 @@ func (r replacement) apply(path, text string, room int) (string, error) {
 		return size
 	}
 	var out strings.Builder
+	out.Grow(len(text) + len(withCRLF))
 	ends := lineEnds{text: text}
 	for at := first; at >= 0; at = strings.Index(plain, old) {
 		kept := advance(at)
@@ -63,7 +64,8 @@ func (r replacement) apply(path, text string, room int) (string, error) {
 			return "", errEditTooLarge(path)
 		}
 	}
-	return out.String() + text, nil
+	out.WriteString(text)
+	return out.String(), nil
 }
 
 // lineEnds tells how the line at an offset ends, for offsets that only grow. A last line with no

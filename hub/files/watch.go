@@ -32,7 +32,7 @@ type watcher struct {
 }
 
 func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error) {
-	top, info, err := t.searchRoot(args.Path)
+	top, _, err := t.searchRoot(args.Path)
 	if err != nil {
 		return none, err
 	}
@@ -42,11 +42,7 @@ func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error)
 	}
 	defer notify.Close()
 	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top, dirs: map[string]bool{}}
-	if info.IsDir() {
-		err = w.add(top, false)
-	} else { // editors replace a file, which would end a watch on the file itself
-		err = notify.Add(filepath.Join(t.dir, path.Dir(top)))
-	}
+	err = w.attach(false)
 	if err == nil {
 		err = json.NewEncoder(x.out).Encode(response{Ready: true})
 	}
@@ -70,20 +66,43 @@ func watchFault(err error) error {
 	return err
 }
 
+// attach watches what was asked for, and its parents: editors replace a file, and builds a directory.
+func (w watcher) attach(fresh bool) error {
+	dir := "."
+	for element := range strings.SplitSeq(w.top, "/") {
+		if err := w.one(dir); err != nil {
+			return err
+		}
+		dir = path.Join(dir, element)
+	}
+	info, err := os.Lstat(filepath.Join(w.tree.dir, w.top))
+	if err == nil && fresh {
+		if err := w.x.emit(change{w.top, "create"}); err != nil {
+			return err
+		}
+	}
+	if err == nil && info.IsDir() {
+		return w.add(w.top, fresh)
+	}
+	return nil
+}
+
+// one watches a single directory, unless it has gone.
+func (w watcher) one(dir string) error {
+	err := w.notify.Add(filepath.Join(w.tree.dir, dir))
+	if w.dirs[dir] = true; errors.Is(err, unix.ENOSPC) {
+		return err
+	}
+	return nil
+}
+
 // add watches a directory and those beneath it. If it is new, what it holds is announced, since
 // that may have come before the watch did.
 func (w watcher) add(dir string, fresh bool) error {
-	var failure error
-	watch := func(name string) {
-		w.dirs[name] = true
-		if err := w.notify.Add(filepath.Join(w.tree.dir, name)); errors.Is(err, unix.ENOSPC) {
-			failure = err
-		}
-	}
-	watch(dir)
+	failure := w.one(dir)
 	err := walk{root: w.tree.dir, visit: func(name string, entry fs.DirEntry) bool {
-		if entry.IsDir() {
-			watch(name)
+		if entry.IsDir() && failure == nil {
+			failure = w.one(name)
 		}
 		if fresh && failure == nil {
 			failure = w.x.emit(change{name, "create"})
@@ -110,6 +129,12 @@ func (w watcher) report(event fsnotify.Event) error {
 	name, _ := filepath.Rel(w.tree.dir, event.Name)
 	info, err := os.Lstat(event.Name)
 	isDir := err == nil && info.IsDir()
+	if event.Has(fsnotify.Rename) {
+		w.drop(name)
+	}
+	if isDir && event.Has(fsnotify.Create) && strings.HasPrefix(w.top, name+"/") {
+		return w.attach(true)
+	}
 	if name != w.top {
 		beneath := w.top == "." || strings.HasPrefix(name, w.top+"/")
 		if !beneath || skipped(path.Base(name)) || rulesAbove(w.tree.dir, name).ignore(name, isDir) {
@@ -122,12 +147,9 @@ func (w watcher) report(event fsnotify.Event) error {
 		op = "create"
 	case event.Has(fsnotify.Write):
 		op = "write"
-	case event.Has(fsnotify.Remove):
+	case event.Has(fsnotify.Remove), event.Has(fsnotify.Rename):
 		op = "remove"
 		delete(w.dirs, name)
-	case event.Has(fsnotify.Rename):
-		op = "remove"
-		w.drop(name)
 	default:
 		return nil
 	}
