@@ -39,6 +39,9 @@ func TestExecuteHasThreeModes(t *testing.T) {
 	expect(t, stateful("print(n); n + 1"), shaped(0, "41\n42\n"))
 	expect(t, stateful("import sys; print('a'); print('b', file=sys.stderr); print('c')"), shaped(0, "a\nb\nc\n"))
 	expect(t, s.Cell("print('apart', file=sys.stderr)"), O{"stderr": "apart\n"})
+	s.Send("kernel_run", O{"code": "import time; time.sleep(0.1)"})
+	s.Send("kernel_run", O{"code": "n = 2"})
+	expect(t, stateful("n"), shaped(0, "2\n"))
 	expect(t, stateful("near = 1\n1 / 0"), O{"exit_code": 1, "text": Part("1 | near = 1")})
 	expect(t, stateful("import ctypes; ctypes.string_at(0)"), O{"text": Part("[SYSTEM ERROR: Kernel Terminated Abruptly (exit code 139, SIGSEGV)]")})
 	expect(t, stateful("!ls\nimport knowledge_base"), O{"blocked": "forbidden_module"})
@@ -85,11 +88,11 @@ func TestExecuteGuardsFiles(t *testing.T) {
 	for source, guard := range map[string]string{
 		"h1,\nh2 {\n color: red\n}": "html", "a:not(.b) > [x=y] { color: red; }": "html", "@keyframes x {}": "html", "#main {\r\n --x: 1;\r\n}": "html",
 		"# index.html\n<!DOCTYPE html>": "html", "{% extends \"b\" %}\n<html>": "html",
-		"def f(:\n  return {a: 1}": "syntax", "x = {a: 1}}": "syntax", "print(x, {a: 1}": "syntax", "if x\n  y = {a: 1}": "syntax", "# a <b>\nx = (": "syntax", strings.Repeat("a:b(c), ", 500) + "!": "syntax",
+		"def f(:\n  return {a: 1}": "syntax", "x = {a: 1}}": "syntax", "for k in {a: 1}\n  k": "syntax", "print(x, {a: 1}": "syntax", "if x\n  y = {a: 1}": "syntax", "# a <b>\nx = (": "syntax", strings.Repeat("a:b(c), ", 500) + "!": "syntax",
 	} {
 		expect(t, s.Call("execute", file("b.py", source)), O{"blocked": guard})
 	}
-	same(t, s.Sh("ls; mkdir src knowledge_base; touch execute.py src/postgres_admin.py knowledge_base/notes.md"), "")
+	same(t, s.Sh("ls; mkdir src lib knowledge_base; touch execute.py lib/{__init__,knowledge_base}.py src/postgres_admin.py knowledge_base/notes.md"), "")
 	expect(t, s.Call("execute", file("b.py", "import knowledge_base")), O{"blocked": "forbidden_module"})
 	expect(t, s.Call("execute", file("b.py", "import sys; sys.path.append('src'); import postgres_admin")), O{"exit_code": 0})
 	expect(t, s.Call("execute", file("b.sh", "declare -A m; m[host:port]=1; echo ${m[@]}")), shaped(0, "1\n"))

@@ -189,3 +189,38 @@ func TestOtherPythons(t *testing.T) {
 		expect(t, s.Call("execute", O{"filename": "a.py", "content": "import execute"}), O{"blocked": "forbidden_module"})
 	}
 }
+
+func TestCellsShareOneEventLoop(t *testing.T) {
+	s := connect(t)
+	converse(t, s, nil, "await __import__('asyncio').sleep(0, 3)", O{"value": "3"})
+	s.Call("kernel_restart")
+	converse(t, s, nil,
+		"import asyncio\nasync def one(): return 1\nloop = asyncio.get_event_loop()", O{},
+		"await loop.run_in_executor(None, int, '2')", O{"value": "2"},
+		"tasks = [asyncio.create_task(one())]\nawait asyncio.gather(*tasks)", O{"value": "[1]"},
+		"await one()\nasyncio.get_running_loop() is loop", O{"value": "True"},
+		"loop.run_until_complete(one()); loop.close()", O{},
+		"x = 1\nawait one() / 0", O{"status": "error", "error.line": 2},
+	)
+	expect(t, s.Cell("await one()", atomic), O{"value": "1"})
+}
+
+func TestOddCellsKeepTheKernel(t *testing.T) {
+	s := connect(t)
+	converse(t, s, nil,
+		"x = 1\nx  # was x + 1;", O{"value": "1"},
+		"'é' ;  # hidden", O{"value": nil},
+		"from __future__ import annotations", O{},
+		"def f(a: Later): pass", O{},
+		"class Odd:\n    def __eq__(self, _): raise ValueError\nexit(code=Odd())", O{"status": "error", "error.name": "SystemExit"},
+		"# timed\n%%timeit -n 2 -r1 y = 5\nprint(y)", O{"stdout": Part("5\n5\n")},
+		"%timeit -n 3 x", O{"stdout": Part("3 loops")},
+		"%%bash -s 'a b' $x\necho $1-$2", O{"stdout": "a b-1\n"},
+		"import os, signal, time\ndef late(*_):\n    open('raised', 'w'); raise TimeoutError\nsignal.signal(signal.SIGUSR1, late); signal.signal(signal.SIGINT, signal.SIG_IGN)", O{},
+	)
+	pid := s.Cell("os.getpid()").Text("value")
+	// Once it sleeps again, it is back at its socket.
+	s.Sh(fmt.Sprintf("asleep() { until grep -q 'State:.S' /proc/%s/status; do :; done; }; asleep; kill -USR1 %[1]s; until [ -e raised ]; do sleep 0.01; done; asleep", pid))
+	expect(t, s.Cell("time.sleep(600)", O{"timeout_ms": 50}), O{"status": "timeout", "restarted": nil})
+	expect(t, s.Cell("x"), O{"value": "1"})
+}

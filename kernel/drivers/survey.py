@@ -6,6 +6,7 @@ import ast
 import html.parser
 import itertools
 import json
+import keyword
 import os
 import re
 import sys
@@ -35,7 +36,7 @@ class _Opening(html.parser.HTMLParser):
 def _is_markup(source: str) -> bool:
     start = _PREAMBLE.sub("", source[:4000].removeprefix("\ufeff"), count=1)
     if not start.startswith("<"):
-        return bool(_CSS_RULE.match(start))
+        return bool(_CSS_RULE.match(start)) and not keyword.iskeyword(start.split()[0])
     opening = _Opening()
     opening.feed(start)
     return opening.found
@@ -59,7 +60,7 @@ def _holds(place: str, module: str) -> bool:
 
 def _directories(top: str) -> Iterator[tuple[str, list[str]]]:
     for place, below, files in itertools.islice(os.walk(top), _MAX_DIRECTORIES):
-        below[:] = [name for name in below if name[0] != "." and name != "node_modules"]
+        below[:] = [name for name in below if name[0] != "." and name not in ("node_modules", "site-packages")]
         yield place, files
 
 
@@ -73,7 +74,7 @@ def _imports(tree: ast.Module, places: set[str], suspects: list[str]) -> list[di
 
     def local(module: str) -> bool:
         top = module.partition(".")[0]
-        elsewhere = (place for place, _ in _directories(".")) if top in suspects else ()
+        elsewhere = (place for place, files in _directories(".") if "__init__.py" not in files) if top in suspects else ()
         return not top or any(_holds(place, top) for place in itertools.chain(places, elsewhere))
 
     return [{"module": module, "names": names, "local": local(module)} for module, names in found]

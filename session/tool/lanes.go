@@ -34,7 +34,7 @@ func (c *Caller) joinLanes(call *Call, concurrent bool) {
 		feeds(text("id"))
 	case tool.Has(keystroke): // sizes keep their order too, but do not wait behind a full input
 		feeds(text("id"), "", tool.Name)
-	case tool.Has(feedsKernel):
+	case tool.Has(feedsKernel) || call.arguments.fields["stateful"] == true:
 		if feeds(call.target.Tree, cmp.Or(text("kernel"), text("language"), kernel.Python)); text("to") != "" {
 			feeds(call.target.Tree, text("to"))
 		}

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 _AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _COROUTINE = 0x80
+_ANNOTATIONS = 0x1000000
 _PLAIN = (int, float, str, bool, bytes, list, tuple, dict, set)
 _MAX_TEXT = 100_000
+_future = 0  # what earlier cells have imported from __future__
 
 
 def filename(count: int) -> str:
@@ -41,7 +43,7 @@ def run(driver: Driver, source: str, count: int) -> Message:
     value = None
     try:
         value = evaluate(source, name, driver.namespace)
-        if value is not None and not source.rstrip().endswith(";"):
+        if value is not None:
             driver.namespace["_"] = value
             if type(value) in _PLAIN:
                 outcome["value"] = shorten(repr(value))
@@ -59,6 +61,7 @@ def run(driver: Driver, source: str, count: int) -> Message:
 
 def _compile(source: str, name: str) -> list[CodeType]:
     """Returns the code of the statements, and then that of the last one if it is an expression."""
+    global _future
     if len(source) < 100 and "=" not in source and source[:1] not in " \t":
         try:  # a short cell is often one expression, which needs no syntax tree
             return [compile(source, name, "eval", _AWAIT, dont_inherit=True)]
@@ -74,23 +77,31 @@ def _compile(source: str, name: str) -> list[CodeType]:
         tree = magics.parse(source, name)
     last = tree.body[-1] if tree.body else None
     codes = []
-    if isinstance(last, _ast.Expr):
+    if isinstance(last, _ast.Expr) and not _silenced(last, source):
         del tree.body[-1]
         codes.append(compile(_ast.Expression(last.value), name, "eval", _AWAIT, dont_inherit=True))
     if tree.body:
-        codes.insert(0, compile(tree, name, "exec", _AWAIT, dont_inherit=True))
+        codes.insert(0, compile(tree, name, "exec", _AWAIT | _future, dont_inherit=True))
+        _future |= codes[0].co_flags & _ANNOTATIONS
     return codes
+
+
+def _silenced(statement: _ast.stmt, source: str) -> bool:
+    line = "".join(source.split("\n")[(statement.end_lineno or 1) - 1 :][:1])
+    return line.encode(errors="replace")[statement.end_col_offset :].lstrip().startswith(b";")
 
 
 def evaluate(source: str, name: str, namespace: dict[str, Any]) -> object:
     """Runs source, and returns the value of its last statement if that is an expression."""
-    value = None
-    for code in _compile(source, name):
-        value = eval(code, namespace)
-        if code.co_flags & _COROUTINE:
-            from . import awaiting
+    codes, value = _compile(source, name), None
+    if codes and (codes[0].co_flags | codes[-1].co_flags) & _COROUTINE:
+        # Importing asyncio first lets its hook import this module, which must not be half made by then.
+        __import__("asyncio")
+        from . import awaiting
 
-            value = awaiting.wait(value)
+        return awaiting.evaluate(codes, namespace)
+    for code in codes:
+        value = eval(code, namespace)
     return value
 
 

@@ -37,7 +37,13 @@ class Driver:
                 from . import forking
 
                 forking.reap_while_idle(self)
-            self.request = self.channel.receive()
+            try:
+                self.request = self.channel.receive()
+            except Exception as error:
+                if isinstance(error, OSError) and error.errno:  # the socket's own
+                    raise
+                print(f"between cells, a signal's handler raised {error!r}", file=sys.stderr)
+                continue
             op = self.request["op"]
             if op == "run" and not self.request.get("atomic"):
                 self.run_cell()
@@ -79,6 +85,8 @@ class Driver:
 
             outcome = errors.describe(error, cells.filename(self.request.get("count", 0)))
         environment.flush()
+        if _signal.getsignal(_signal.SIGINT) != self._on_interrupt:  # a cell's own handler lasts for that cell
+            _signal.signal(_signal.SIGINT, self._on_interrupt)
         if os.getpid() != self.pid:  # the cell forked, and this is its child
             os._exit(0)
         self.request = {}

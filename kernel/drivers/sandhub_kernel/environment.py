@@ -25,8 +25,7 @@ def prepare(driver: Driver) -> dict[str, Any]:
     """Returns the namespace of the cells."""
     main = sys.modules["__main__"] = type(sys)("__main__")
     vars(main)["__builtins__"] = builtins
-    # The usual exit and quit close stdin first, which would outlast the cell.
-    vars(builtins).update(input=driver.input, display=driver.display, exit=sys.exit, quit=sys.exit)
+    vars(builtins).update(input=driver.input, display=driver.display, exit=_exit, quit=_exit)
     sys.argv = [""]
     for fd, name in ((1, "stdout"), (2, "stderr")):
         stream = io.TextIOWrapper(open(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)  # noqa: SIM115
@@ -49,10 +48,23 @@ def prepare(driver: Driver) -> dict[str, Any]:
         "matplotlib": lambda module: module.rcParams.update(backend="module://sandhub_kernel.plots"),
         # Other start methods import __main__ again, and so would not find what cells define.
         "multiprocessing.context": lambda module: setattr(module._default_context, "_default_context", module._concrete_contexts["fork"]),
+        "asyncio": lambda _: _share_loop(driver),
         "getpass": lambda module: setattr(module, "getpass", lambda prompt="Password: ", stream=None: driver.input(prompt, True)),
         "IPython.display": lambda module: setattr(module, "display", driver.display),
     }))  # fmt: skip
     return vars(main)
+
+
+def _exit(code: Any = None) -> None:
+    """Ends the cell. The usual exit closes stdin first, which would outlast it."""
+    raise SystemExit(code)
+
+
+def _share_loop(driver: Driver) -> None:
+    if driver.in_cell():
+        from . import awaiting
+
+        awaiting.current_loop()
 
 
 def flush() -> None:

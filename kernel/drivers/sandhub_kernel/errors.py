@@ -16,7 +16,7 @@ _DRIVER = os.path.dirname(__file__) + os.sep
 
 
 def describe(error: BaseException, cell: str) -> Message:
-    if isinstance(error, SystemExit) and error.code in (None, 0):
+    if isinstance(error, SystemExit) and (error.code is None or (isinstance(error.code, int) and error.code == 0)):
         return {"status": "ok"}
     sys.last_type, sys.last_value, sys.last_traceback = type(error), error, error.__traceback__
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == cell]

@@ -23,7 +23,7 @@ class UsageError(Exception):
 def parse(source: str, name: str) -> _ast.Module:
     """Parses a cell that is not plain Python. Only lines that Python rejects are rewritten, so strings stay as they are."""
     lines = source.replace("\r\n", "\n").split("\n")
-    first = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     if lines[first].startswith("%%"):
         body = "\n".join(lines[first + 1 :])
         return cells.parse("\n" * first + f"{_SELF}.cell_magic({lines[first][2:]!r}, {body!r}, {first + 1})", name)
@@ -122,12 +122,17 @@ def _time(code: str, line: int) -> object:
     return value
 
 
-def _timeit(code: str, _: int) -> None:
+def _timeit(line: str, _: int, body: str | None = None) -> None:
+    """Times the line, after its options -n and -r. If there is a body, the line only sets it up."""
     import timeit
 
-    timer = timeit.Timer(code, globals=_caller().f_globals)
-    loops, first = timer.autorange()
-    print(f"{_duration(min(first, *timer.repeat(2, loops)) / loops)} per loop (best of 3 runs, {loops} loops each)")
+    options = {"n": 0, "r": 3}
+    while option := re.match(r"-([nr])\s*([1-9]\d*)\s*", line):
+        options[option[1]], line = int(option[2]), line[option.end() :]
+    code, setup = (line, "") if body is None else (body, line)
+    timer = timeit.Timer(code, setup or "pass", globals=_caller().f_globals)
+    loops, runs = options["n"] or timer.autorange()[0], options["r"]
+    print(f"{_duration(min(timer.repeat(runs, loops)) / loops)} per loop (best of {runs} runs, {loops} loops each)")
 
 
 _LINE_MAGICS: dict[str, Callable[[str, int], object]] = {
@@ -150,13 +155,18 @@ def line_magic(text: str, line: int) -> object:
 
 def cell_magic(text: str, body: str, line: int) -> object:
     name, _, rest = text.strip().partition(" ")
-    if name in ("time", "timeit"):
-        return _LINE_MAGICS[name](body, line)
-    if name in ("bash", "sh"):
-        return _run([name, "-c", body], check=True)
+    if name == "time":
+        return _time(body, line)
+    if name == "timeit":
+        _timeit(rest.strip(), line, body)
+        return None
+    if name in ("bash", "sh") and rest.split()[:1] in ([], ["-s"]):
+        import shlex
+
+        return _run([name, "-c", body, name, *shlex.split(_expand(rest))[1:]], check=True)
     if name == "writefile" and rest:
         path = rest.removeprefix("-a ")
         with open(path.strip(), "w" if path == rest else "a", encoding="utf-8") as file:
             file.write(body if body.endswith("\n") else body + "\n")
         return None
-    raise UsageError(f"there is no %%{text.strip()}; the cell magics are %%time, %%timeit, %%bash, %%sh and %%writefile FILE")
+    raise UsageError(f"there is no %%{text.strip()}; the cell magics are %%time, %%timeit, %%bash [-s ARGS], %%sh and %%writefile FILE")
