@@ -53,6 +53,7 @@ func (q *queue) add(size int, run func()) {
 }
 
 func (q *queue) drain() {
+	growStack(0)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.waiting) > 0 {

@@ -29,6 +29,19 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
+func TestEveryPairOfBytesEndsAPlainRunOrNot(t *testing.T) {
+	special := func(r rune) bool { return r < ' ' || r > 0x7F || r == '"' || r == '\\' }
+	for pair := range 1 << 16 {
+		for _, at := range []int{0, 6, 7, 16} {
+			text := bytes.Repeat([]byte("x"), 19)
+			text[at], text[at+1] = byte(pair), byte(pair>>8)
+			if got, want := plainPrefix(text), bytes.IndexFunc(append(text, 0), special); got != want {
+				t.Fatalf("%q: got %d, want %d", text, got, want)
+			}
+		}
+	}
+}
+
 func FuzzOutputEvents(f *testing.F) {
 	f.Add([]byte("añ日本🙂\x00\"\\\xff\u2028\x7f\n"), uint16(9000), false)
 	f.Add([]byte("\xff\xfe\x00"), uint16(50000), true)

@@ -1,0 +1,86 @@
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// escapes holds what stands for each byte in a JSON string, or nothing for a plain one.
+var escapes = func() (table [utf8.RuneSelf]string) {
+	for b := range byte(' ') {
+		quoted, _ := json.Marshal(string(b))
+		table[b] = string(quoted[1 : len(quoted)-1])
+	}
+	table['"'], table['\\'] = `\"`, `\\`
+	return table
+}()
+
+// appendText escapes whole characters of text into at most room bytes, and says how much it took.
+// encoding/json cannot stop at a size.
+func appendText(dst, text []byte, room int) ([]byte, int) {
+	limit, taken := len(dst)+room, 0
+	for taken < len(text) {
+		rest := text[taken:min(len(text), taken+limit-len(dst))]
+		plain := plainPrefix(rest)
+		if dst, taken = append(dst, rest[:plain]...), taken+plain; taken == len(text) {
+			break
+		}
+		escape, size := escapeOf(text[taken:])
+		if len(dst)+max(len(escape), size) > limit {
+			break
+		}
+		if escape == "" {
+			dst = append(dst, text[taken:taken+size]...)
+		}
+		dst, taken = append(dst, escape...), taken+size
+	}
+	return dst, taken
+}
+
+// plainPrefix counts the first bytes that stand for themselves. It takes eight at a time: a
+// subtraction sets the high bit of the first byte that is too small, and of none before it.
+func plainPrefix(text []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; n+8 <= len(text); n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		if special := (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & (0x80 * ones); special != 0 {
+			return n + bits.TrailingZeros64(special)/8
+		}
+	}
+	for i, b := range text[n:] {
+		if b < ' ' || b >= utf8.RuneSelf || b == '"' || b == '\\' {
+			return n + i
+		}
+	}
+	return len(text)
+}
+
+func escapeOf(text []byte) (escape string, size int) {
+	if text[0] < utf8.RuneSelf {
+		return escapes[text[0]], 1
+	}
+	switch r, size := utf8.DecodeRune(text); {
+	case size == 1:
+		return `\ufffd`, 1
+	case r == '\u2028':
+		return `\u2028`, size
+	case r == '\u2029':
+		return `\u2029`, size
+	default:
+		return "", size
+	}
+}
+
+// TextSize is the length of text inside a JSON string.
+func TextSize(text []byte) (size int) {
+	for len(text) > 0 {
+		plain := plainPrefix(text)
+		if size, text = size+plain, text[plain:]; len(text) > 0 {
+			escape, n := escapeOf(text)
+			size, text = size+max(len(escape), n), text[n:]
+		}
+	}
+	return size
+}
