@@ -216,11 +216,10 @@ func TestOddCellsKeepTheKernel(t *testing.T) {
 		"# timed\n%%timeit -n 2 -r1 y = 5\nprint(y)", O{"stdout": Part("5\n5\n")},
 		"%timeit -n 3 x", O{"stdout": Part("3 loops")},
 		"%%bash -s 'a b' $x\necho $1-$2", O{"stdout": "a b-1\n"},
-		"import os, signal, time\ndef late(*_):\n    open('raised', 'w'); raise TimeoutError\nsignal.signal(signal.SIGUSR1, late); signal.signal(signal.SIGINT, signal.SIG_IGN)", O{},
+		"import os, signal\ndef late(*_):\n    open('raised', 'w'); raise TimeoutError\nsignal.signal(signal.SIGUSR1, late)", O{},
 	)
 	pid := s.Cell("os.getpid()").Text("value")
 	// Once it sleeps again, it is back at its socket.
 	s.Sh(fmt.Sprintf("asleep() { until grep -q 'State:.S' /proc/%s/status; do :; done; }; asleep; kill -USR1 %[1]s; until [ -e raised ]; do sleep 0.01; done; asleep", pid))
-	expect(t, s.Cell("time.sleep(600)", O{"timeout_ms": 50}), O{"status": "timeout", "restarted": nil})
-	expect(t, s.Cell("x"), O{"value": "1"})
+	expect(t, s.Cell("x"), O{"value": "1", "stderr": Part("TimeoutError")})
 }

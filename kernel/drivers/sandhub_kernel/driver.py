@@ -85,8 +85,6 @@ class Driver:
 
             outcome = errors.describe(error, cells.filename(self.request.get("count", 0)))
         environment.flush()
-        if _signal.getsignal(_signal.SIGINT) != self._on_interrupt:  # a cell's own handler lasts for that cell
-            _signal.signal(_signal.SIGINT, self._on_interrupt)
         if os.getpid() != self.pid:  # the cell forked, and this is its child
             os._exit(0)
         self.request = {}
