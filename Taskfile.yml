@@ -40,6 +40,9 @@ tasks:
   lint:
     desc: Run the linters and the type checkers
     deps: [packages]
+    env:
+      # Its cache holds absolute paths, so one shared with another checkout reports on that one's files.
+      GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/.task/golangci-lint"
     cmds:
       - golangci-lint run
       - ruff check .
