@@ -28,7 +28,7 @@ type cpCommand struct {
 
 // Help is called by kong.
 func (*cpCommand) Help() string {
-	return "As with cp -r, DIR/. copies what a directory holds. Write a local path that has a colon as ./a:b."
+	return "As with cp -r, DIR/. copies what a directory holds. Write a local path that has a colon as ./a:b. A lone - is standard input or output."
 }
 
 // splitRemote takes WORKSPACE:PATH apart. As for scp, a slash before the colon makes it a local path.
@@ -51,7 +51,13 @@ func (c *cpCommand) Run() error {
 	return c.with(func(ctx context.Context, hub *client.Client) error {
 		copying := copier{ctx, hub, newProgress(os.Stderr)}
 		defer copying.progress.finish()
-		if in {
+		if c.From == "-" && isTerminal(os.Stdin) || c.To == "-" && isTerminal(os.Stdout) {
+			copying.progress.finish() // it would be drawn over the text
+		}
+		switch {
+		case c.From == "-":
+			return copying.fromStdin(to)
+		case in:
 			return copying.in(from, to)
 		}
 		return copying.out(from, to)
@@ -105,6 +111,13 @@ func (c copier) in(from, to string) error {
 	return err
 }
 
+func (c copier) fromStdin(to string) error {
+	if nameIn(to) == "." || strings.HasSuffix(to, "/") {
+		return errors.New("standard input has no name, so give the file's, as in: sandhub cp - :data/report.csv")
+	}
+	return c.hub.Upload(c.ctx, to, io.TeeReader(os.Stdin, c.progress))
+}
+
 // directoryIn uploads an archive, then extracts it. Standard input would take it as base64, many times slower.
 func (c copier) directoryIn(from, to string) error {
 	c.progress.total = treeSize(from)
@@ -138,6 +151,9 @@ func (c copier) out(from, to string) error {
 	if err != nil {
 		return err
 	}
+	if to == "-" {
+		return c.toStdout(from, source)
+	}
 	dir, name := filepath.Split(to)
 	if target, err := os.Stat(to); err == nil && target.IsDir() || name == "" {
 		dir, name = to, nameIn(from)
@@ -159,6 +175,16 @@ func (c copier) out(from, to string) error {
 		source.mode = old.Mode().Perm()
 	}
 	return c.download(from, source, func(content io.Reader) error { return replaceFile(parent, name, source.mode, content) })
+}
+
+func (c copier) toStdout(from string, source remoteFile) error {
+	if source.dir {
+		return fmt.Errorf("%s is a directory; for an archive of it, use: sandhub exec -- tar -cf - DIR", from)
+	}
+	return c.download(from, source, func(content io.Reader) error {
+		_, err := io.Copy(os.Stdout, content)
+		return err
+	})
 }
 
 // isDevice reports whether a path must be written to, not replaced. Only under /dev, as /dev/stdout

@@ -20,6 +20,10 @@ func cpKeepsADirectoryAsItIs(u *user) {
 
 	u.prints(`sandhub cp src/run :bin/ && sandhub exec bin/run && sandhub cp default:bin/run new/name && test -x new/name`, "")
 	u.prints(`sandhub cp src/run ':-a b' && sandhub cp ':-a b' /dev/fd/1 > got && cat got`, "#!/bin/sh\n")
+	u.prints(`cat src/a/b/big | sandhub cp - :piped/big && sandhub cp :piped/big - | cmp - src/a/b/big && test ! -e ./-`, "")
+	u.fails(`sandhub cp :src -`, 1, "is a directory")
+	u.fails(`echo | sandhub cp - :`, 1, "has no name")
+	u.fails(`echo | sandhub cp - :src`, 1, "directory")
 	u.window("cp", "src/a/b/big", ":").shows("", "5.7 MiB of 5.7 MiB (100%)")
 	u.fails(`sandhub cp :missing .`, 1, "does not exist")
 	u.fails(`sandhub cp missing :`, 1, "no such file")
