@@ -185,6 +185,17 @@ func TestAWatchFollowsADirectoryThatMoves(t *testing.T) {
 	expect(t, s.Next(watch), O{"path": "z/new", "op": "create"})
 }
 
+func TestAWatchFollowsChangesToGitignore(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir -p was/deep now/deep; echo was >.gitignore")
+	watch := s.Send("watch")
+	s.Call("write", O{"path": ".gitignore", "content": "now\n"})
+	expect(t, s.Next(watch), O{"path": ".gitignore"})
+	s.Sh("mkdir now/deep/new was/deep/new last")
+	expect(t, s.Next(watch), O{"path": "was/deep/new", "op": "create"})
+	expect(t, s.Next(watch), O{"path": "last"})
+}
+
 func TestAWatchOutlastsTheReplacementOfItsDirectory(t *testing.T) {
 	s := connect(t)
 	s.Sh("mkdir -p out/build")

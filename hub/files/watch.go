@@ -118,11 +118,40 @@ func (w watcher) drop(moved string) {
 		return
 	}
 	for dir := range w.dirs {
-		if dir == moved || strings.HasPrefix(dir, moved+"/") {
-			_ = w.notify.Remove(filepath.Join(w.tree.dir, dir))
-			delete(w.dirs, dir)
+		if dir == moved || beneath(moved, dir) {
+			w.forget(dir)
 		}
 	}
+}
+
+func (w watcher) forget(dir string) {
+	_ = w.notify.Remove(filepath.Join(w.tree.dir, dir))
+	delete(w.dirs, dir)
+}
+
+func beneath(dir, name string) bool {
+	return dir == "." && name != "." || strings.HasPrefix(name, dir+"/")
+}
+
+// reconsider makes the watches follow a directory's changed .gitignore. Those that stay miss nothing meanwhile.
+func (w watcher) reconsider(dir string) error {
+	if beneath(dir, w.top) {
+		dir = w.top
+	}
+	listed := map[string]bool{}
+	var failure error
+	err := walk{root: w.tree.dir, visit: func(name string, entry fs.DirEntry) bool {
+		if entry.IsDir() {
+			listed[name], failure = true, w.one(name)
+		}
+		return failure == nil
+	}}.from(w.ctx, dir)
+	for name := range w.dirs {
+		if beneath(dir, name) && !listed[name] {
+			w.forget(name)
+		}
+	}
+	return errors.Join(failure, err)
 }
 
 func (w watcher) report(event fsnotify.Event) error {
@@ -132,14 +161,16 @@ func (w watcher) report(event fsnotify.Event) error {
 	if event.Has(fsnotify.Rename) {
 		w.drop(name)
 	}
-	if isDir && event.Has(fsnotify.Create) && strings.HasPrefix(w.top, name+"/") {
+	if isDir && event.Has(fsnotify.Create) && beneath(name, w.top) {
 		return w.attach(true)
 	}
-	if name != w.top {
-		beneath := w.top == "." || strings.HasPrefix(name, w.top+"/")
-		if !beneath || skipped(path.Base(name)) || rulesAbove(w.tree.dir, name).ignore(name, isDir) {
-			return nil
+	if path.Base(name) == ".gitignore" {
+		if err := w.reconsider(path.Dir(name)); err != nil {
+			return err
 		}
+	}
+	if name != w.top && (!beneath(w.top, name) || skipped(path.Base(name)) || rulesAbove(w.tree.dir, name).ignore(name, isDir)) {
+		return nil
 	}
 	var op string
 	switch {
