@@ -34,6 +34,7 @@ func TestPythonAsNotebookUsersKnowIt(t *testing.T) {
 		"s = '''\n!no\n'''\nlines = !seq 2\nlen(s), lines", O{"value": "(5, ['1', '2'])"},
 		"%env A=b c\n%matplotlib inline\n%cd sub\n!echo $A\n%cd -", O{"stdout": Part("/sub\nb c\n")},
 		"%time x = 3\n%time x + 1", O{"value": "4", "stdout": Part("Wall time")},
+		"def timed(n):\n    %timeit -n1 n\n    r = %time n + x\n    return r\ntimed(5)", O{"value": "8"},
 		"%%bash\necho $((1 + 1))", O{"stdout": "2\n"},
 		"%nope", O{"status": "error", "error.name": "UsageError"},
 		"class T:\n    def _repr_html_(self): return '<b>'\n    def _repr_png_(self): return b'\\xff', {'width': 1}\ndisplay(T(), 5, T)\nT()",

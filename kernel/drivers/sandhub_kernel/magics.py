@@ -51,12 +51,18 @@ def _caller() -> Any:
     return frame
 
 
+def _names(frame: Any) -> dict[str, Any]:
+    """Returns what a frame sees. Inside a function that is a copy, so an assignment to it does not last."""
+    names: dict[str, Any] = frame.f_globals
+    return names if frame.f_locals is names else {**names, **frame.f_locals}
+
+
 def _expand(text: str) -> str:
     """Fills in {expression} and $name where Python knows them, and leaves the rest to the shell."""
     frame = _caller()
 
     def value(found: re.Match[str]) -> str:
-        names = {**frame.f_globals, **frame.f_locals}
+        names = _names(frame)
         if found[2]:
             return str(names.get(found[2], found[0]))
         try:
@@ -116,8 +122,9 @@ def _duration(seconds: float) -> str:
 
 def _time(code: str, line: int) -> object:
     frame = _caller()
+    names = _names(frame)
     wall, cpu = time.perf_counter(), time.process_time()
-    value = cells.evaluate("\n" * line + code, frame.f_code.co_filename, frame.f_globals)
+    value = cells.evaluate("\n" * line + code, frame.f_code.co_filename, names)
     print(f"CPU time: {_duration(time.process_time() - cpu)}\nWall time: {_duration(time.perf_counter() - wall)}")
     return value
 
@@ -130,7 +137,7 @@ def _timeit(line: str, _: int, body: str | None = None) -> None:
     while option := re.match(r"-([nr])\s*([1-9]\d*)\s*", line):
         options[option[1]], line = int(option[2]), line[option.end() :]
     code, setup = (line, "") if body is None else (body, line)
-    timer = timeit.Timer(code, setup or "pass", globals=_caller().f_globals)
+    timer = timeit.Timer(code, setup or "pass", globals=_names(_caller()))
     loops, runs = options["n"] or timer.autorange()[0], options["r"]
     print(f"{_duration(min(timer.repeat(runs, loops)) / loops)} per loop (best of {runs} runs, {loops} loops each)")
 
