@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -171,4 +172,32 @@ func TestTheLimitsOfWholeOutputAndOfParsing(t *testing.T) {
 	const padded = `printf 1; head -c %d /dev/zero | tr '\0' ' '`
 	expect(t, s.Exec(fmt.Sprintf(padded, 4<<20-1), O{"parse": "json"}), O{"parsed": 1})
 	expect(t, s.Exec(fmt.Sprintf(padded, 4<<20), O{"parse": "json"}), O{"parse_error": Part("4194304")})
+}
+
+func TestManySmallFindsAreCutAt4MiB(t *testing.T) {
+	s := connect(t)
+	s.Sh("yes | head -n 1000000 >y; mkdir d; cd d; seq 50000 | xargs touch")
+	for tool, found := range map[string]string{"grep": "matches", "list": "entries"} {
+		arguments := O{"limit": 1_000_000}
+		if tool == "grep" {
+			arguments["pattern"] = "y"
+		}
+		result := s.Call(tool, arguments)
+		expect(t, result, O{"truncated": true})
+		if size := len(must(json.Marshal(result[found]))); size > 4<<20 || size < 2<<20 {
+			t.Errorf("%s gave %d bytes", tool, size)
+		}
+	}
+}
+
+func TestTheLimitsOfRichOutput(t *testing.T) {
+	const show = "for n in (%d,) * %d: display({'text/html': 'x' * n}, raw=True)"
+	const largest = 4<<20 - len(`"text/html":""`)
+	const half = 3<<20 - 520 - len(`text/html""`) // an output of one form counts 520 bytes more than it holds
+	converse(t, connect(t), nil,
+		fmt.Sprintf(show, largest, 1), O{"stderr": "", "outputs.0.data.text/html": xs(largest)},
+		fmt.Sprintf(show, largest+1, 1), O{"stderr": Part("above 4 MiB"), "outputs.0.data.text/html": nil},
+		fmt.Sprintf(show, half, 2), O{"outputs_dropped": nil},
+		fmt.Sprintf(show, half+1, 2), O{"outputs_dropped": 1},
+	)
 }

@@ -39,7 +39,7 @@ type match struct {
 }
 
 func (m match) size() int {
-	size := jsonSize(m.Path) + jsonSize(m.Text)
+	size := matchFrame + jsonSize(m.Path) + jsonSize(m.Text)
 	for _, line := range slices.Concat(m.Before, m.After) {
 		size += jsonSize(line) + 3
 	}

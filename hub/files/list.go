@@ -6,8 +6,13 @@ import (
 	"time"
 )
 
-// listRoom bounds the text of all entries or matches of one answer.
-const listRoom = 4 << 20
+const (
+	// listRoom bounds the JSON of all entries or matches of one answer.
+	listRoom = 4 << 20
+	// entryFrame and matchFrame are the most that one takes besides its texts.
+	entryFrame = len(`{"path":"","type":"symlink","size":9223372036854775807,"modified":"2006-01-02T15:04:05Z"},`)
+	matchFrame = len(`{"path":"","line":9999999999,"text":"","before":[],"after":[]},`)
+)
 
 type listArguments struct {
 	Path, Glob   string
@@ -42,7 +47,7 @@ func (t *Tree) list(ctx context.Context, args listArguments) (listing, error) {
 		if !wanted(name) {
 			return true
 		}
-		room -= jsonSize(name)
+		room -= entryFrame + jsonSize(name)
 		if result.Truncated = len(result.Entries) == args.Limit || room < 0; result.Truncated {
 			return false
 		}
