@@ -39,11 +39,16 @@ func dialects() map[string]dialect {
 	}
 }
 
-func TestEveryLanguageConforms(t *testing.T) {
-	h := hubtest.Start(t)
-	if !bwrapWorks() {
-		h = hubtest.Start(t, withHostNetwork) // Jupyter needs a loopback
+// jupyterHub starts a hub whose sandboxes have the loopback that Jupyter kernels need.
+func jupyterHub(t *testing.T) *hubtest.Hub {
+	if bwrapWorks() {
+		return hubtest.Start(t)
 	}
+	return hubtest.Start(t, withHostNetwork)
+}
+
+func TestEveryLanguageConforms(t *testing.T) {
+	h := jupyterHub(t)
 	for language, d := range dialects() {
 		t.Run(language, func(t *testing.T) {
 			if d.needs != nil {
@@ -201,6 +206,20 @@ func TestBash(t *testing.T) {
 		"set -x; echo y >&3; set +x; cat log", O{"stdout": "x\ny\n"},
 		"", O{"restarted": nil, "stderr": ""},
 	)
+}
+
+func TestR(t *testing.T) {
+	hubtest.Need(t, "Rscript", "-e", "library(IRkernel)")
+	hubtest.Need(t, dialects()["python3"].needs...)
+	s, in := hubtest.Dial(t, jupyterHub(t).URL, ""), O{"language": "ir"}
+	converse(t, s, in,
+		"x <- c(1, 2, 3); cat('é\\n')", O{"stdout": "é\n"},
+		"stop('boom')", O{"status": "error", "error.message": Part("boom")},
+		"sum(x)", O{"outputs.0.data.text/plain": "[1] 6"},
+		"plot(x)", O{"outputs.0.data.image/png": Part("iVBOR")},
+		"cat(nchar(readline('name? ')))", O{"stdout": "0", "stderr": Part("allow_input")},
+	)
+	expect(t, s.Call("kernel_inspect", O{"kernel": "ir", "code": "sum"}), O{"text": Part("Sum of Vector Elements")})
 }
 
 func TestExitLeavesAPythonKernelWhole(t *testing.T) {

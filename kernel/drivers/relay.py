@@ -17,7 +17,7 @@ from sandhub_kernel.channel import Channel, encode
 
 Message = dict[str, Any]
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_STYLE = re.compile(r"\x1b\[[0-9;]*m|.\x08")  # colour, and the overstrike with which R underlines
 _MAX_DISPLAY = 4 << 20
 _POLL_SECONDS = 0.05
 
@@ -83,7 +83,7 @@ class Relay:
                 self._show(message["msg_type"], message["content"], outcome)
                 running = running or message["msg_type"] == "execute_input"
             elif asked := self._next(self.client.get_stdin_msg, parent, 0):
-                self.channel.send({"type": "input", **asked["content"]})
+                self._ask(asked["content"], request)
             elif self.channel.ready(0):
                 self.client.input(self.channel.receive().get("text", ""))
             if self.interrupted and running:
@@ -93,12 +93,19 @@ class Relay:
             outcome["status"] = "interrupted" if stopped else "error"
         return outcome
 
+    def _ask(self, prompt: Message, request: Message) -> None:
+        if request.get("allow_input"):
+            self.channel.send({"type": "input", **prompt})
+        else:  # R asks although it was told not to
+            print('Nobody is at the keyboard, so the answer is empty; run the cell with "allow_input": true.', file=sys.stderr)
+            self.client.input("")
+
     def _show(self, kind: str, content: Message, outcome: Message) -> None:
         if kind == "stream":
             stream = sys.stderr if content["name"] == "stderr" else sys.stdout
             print(content["text"], end="", file=stream, flush=True)
         elif kind == "error":
-            trace = _COLOUR.sub("", "\n".join(content["traceback"]))
+            trace = _STYLE.sub("", "\n".join(content["traceback"]))
             marked = re.search(r"^-+> *(\d+) ", trace, re.MULTILINE)
             line = int(marked[1]) if marked else 0
             outcome["error"] = {"name": content["ename"], "message": shorten(content["evalue"]), "traceback": shorten(trace), "line": line}
@@ -120,7 +127,7 @@ class Relay:
             return {"matches": reply.get("matches", [])[:2000], "start": reply.get("cursor_start"), "end": reply.get("cursor_end")}
         if request["op"] == "inspect":
             text = self._reply(self.client.inspect(code, cursor)).get("data", {}).get("text/plain", "")
-            return {"text": shorten(_COLOUR.sub("", text), 20_000)}
+            return {"text": shorten(_STYLE.sub("", text), 20_000)}
         return self._reply(self.client.is_complete(code))["status"] == "incomplete"
 
 
