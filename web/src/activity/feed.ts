@@ -13,7 +13,7 @@ export interface Entry extends Call {
 
 const page = 100;
 /** What a console does by itself, and its keystrokes, would bury the work. */
-const routine = new Set([...readingTools, "download", "process_write", "process_resize", "kernel_check"]);
+const routine = new Set([...readingTools, "download", "process_write", "process_close_stdin", "process_resize", "kernel_check"]);
 
 function noteOf({ kind, state, kernel, summary, process, exit_code }: Activity): string | undefined {
   if (kind === "workspace") return `The workspace ${state}`;
