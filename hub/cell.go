@@ -41,6 +41,7 @@ func (t *Tree) OpenCell(ctx context.Context, name, language string, capture Capt
 	c.ID = t.workspace.processes.nextID('c')
 	c.ctx, c.interrupt = context.WithCancel(ctx)
 	t.mu.Lock()
+	k.inCell = true
 	if c.Restarted, k.lost = k.lost, false; k.interrupted {
 		c.interrupt()
 	}
@@ -62,7 +63,7 @@ func (c *Cell) Start(code kernel.Cell) {
 		in.letGo()
 		alive := in.Alive()
 		k.tree.mu.Lock()
-		k.count = max(k.count, result.Count)
+		k.count, k.inCell = max(k.count, result.Count), false
 		k.lost = k.lost || err != nil && c.Restarted
 		k.tree.mu.Unlock()
 		if !alive {

@@ -28,6 +28,8 @@ type slot struct {
 	// The tree's lock guards the rest.
 	current  *interpreter
 	starting context.CancelCauseFunc // not nil while an interpreter is on its way
+	// inCell says that the turn is a cell's. A query holds it too, but nobody hears when that ends.
+	inCell bool
 	// interrupted says that an interrupt has come during this turn.
 	interrupted bool
 	// lost says that there was state which no client has yet been told is gone.
@@ -63,7 +65,7 @@ func (t *Tree) Kernels() (kernels []KernelInfo) {
 			state = "starting"
 		case !k.alive():
 			state = "dead"
-		case len(k.turn) > 0:
+		case k.inCell:
 			state = "busy"
 		}
 		kernels = append(kernels, KernelInfo{name, k.language, state, k.count})

@@ -105,6 +105,16 @@ func TestIntrospection(t *testing.T) {
 	s.Refused("invalid", "cursor", "kernel_complete", O{"code": "a", "cursor": 2})
 }
 
+func TestOnlyACellMakesAKernelBusy(t *testing.T) {
+	s := connect(t)
+	s.Cell("import os\nclass Slow:\n    def __repr__(self): return str(os.system('touch asked; " + gate + "'))\nslow = Slow()")
+	query := s.Send("kernel_variables")
+	s.Sh("until [ -e asked ]; do sleep 0.01; done")
+	expect(t, s.Call("kernel_list"), O{"kernels.0.state": "idle"})
+	s.Sh("touch go")
+	s.Result(query)
+}
+
 func TestAForkGoesItsOwnWayAndOutlivesItsParent(t *testing.T) {
 	s, trial := connect(t), O{"kernel": "trial"}
 	s.Cell("import asyncio, os, random\nawait asyncio.to_thread(int)\ndata = [1]\ngen = (n for n in range(9))\nnext(gen)")

@@ -84,7 +84,7 @@ type Checked struct {
 type Kernel struct {
 	Name     string `json:"name"`
 	Language string `json:"language"`
-	State    string `json:"state" jsonschema:"starting, idle, busy, or dead once its state is lost"`
+	State    string `json:"state" jsonschema:"starting, idle, busy with a cell, or dead once its state is lost"`
 	Count    int    `json:"count" jsonschema:"cells run"`
 }
 

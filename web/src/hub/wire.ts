@@ -552,7 +552,7 @@ export interface Inspection {
 export interface Kernel {
   name: string;
   language: string;
-  /** starting, idle, busy, or dead once its state is lost */
+  /** starting, idle, busy with a cell, or dead once its state is lost */
   state: string;
   /** cells run */
   count: number;
