@@ -2,7 +2,6 @@ package files
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -16,8 +15,6 @@ const (
 	// anchor makes the closing context unique, so that no change slides into it. Git takes a hunk with none for the file's end.
 	anchor = "\x00anchor\x00"
 )
-
-var hunkHeader = regexp.MustCompile(`(?m)^@@ -\d+,\d+ \+\d+,\d+ @@$`)
 
 // unifiedDiff compares two texts. If their changes lie too far apart, it only says so, and reports that it has cut them.
 func unifiedDiff(oldLabel, newLabel, before, after string) (_ string, cut bool) {
@@ -36,11 +33,18 @@ func unifiedDiff(oldLabel, newLabel, before, after string) (_ string, cut bool) 
 		return fmt.Sprintf("%s[... %d bytes cut ...]\n", header, len(before)+len(after)), true
 	}
 	hunks := strings.Replace(string(diff.Diff("", []byte(before+closing), "", []byte(after+closing))), anchor, "", 1)
-	return header + hunkHeader.ReplaceAllStringFunc(hunks[strings.Index(hunks, "@@"):], func(line string) string {
+	var out strings.Builder
+	out.WriteString(header)
+	for line := range strings.Lines(hunks[strings.Index(hunks, "@@"):]) {
+		if !strings.HasPrefix(line, "@@") {
+			out.WriteString(line)
+			continue
+		}
 		var from, removed, to, added int
 		_, _ = fmt.Sscanf(line, "@@ -%d,%d +%d,%d @@", &from, &removed, &to, &added)
-		return fmt.Sprintf("@@ -%d,%d +%d,%d @@", from+skipped, removed, to+skipped, added)
-	}), false
+		fmt.Fprintf(&out, "@@ -%d,%d +%d,%d @@\n", from+skipped, removed, to+skipped, added)
+	}
+	return out.String(), false
 }
 
 // sharedEnds returns the lengths of the whole lines that both texts start and end with. The first leaves out the context of a change.
