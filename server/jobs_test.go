@@ -156,6 +156,9 @@ func TestASkillIsAToolWhoseArgumentsStayText(t *testing.T) {
 	has(t, column(s.Call("tools").List("tools"), "name"), "greet")
 	expect(t, s.Call("greet", O{"who": `"; $(id)`}), O{"stdout": "hi \"; $(id)\n"})
 	expect(t, s.Call("skill_list"), O{"skills.0": skill})
+	expect(t, s.Call("greet", O{"who": xs(1000), "max_bytes": 100}), O{"cut.stdout": O{"from": 20, "to": 924}})
+	s.Call("skill_save", skill, O{"cmd": "echo $clean", "params": O{"clean": "a parameter with an option's name"}})
+	expect(t, s.Call("greet", O{"clean": "all"}), O{"stdout": "all\n"})
 
 	w := must(h.Core.Workspace("default"))
 	must(0, w.SaveSkill(t.Context(), hub.Skill{Name: "grep", Cmd: "echo older than the built-in"}))

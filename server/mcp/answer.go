@@ -34,7 +34,7 @@ func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolR
 		result["outputs"], images = splitOutputs(as[wire.Cell](encoded).Outputs)
 	}
 	if !args.exact {
-		fit(result)
+		fitResult(kind, result)
 	}
 	encoded, _ = wire.Marshal(result) // it was decoded from JSON
 	text := textOf(kind, encoded)

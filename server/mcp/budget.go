@@ -1,7 +1,11 @@
 package mcp
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,26 +19,62 @@ const (
 	answerBudget = 40 << 10
 	// shortestCut is the length below which a string is not worth cutting.
 	shortestCut = 512
-	maxImages   = 8
+	// leastShare is the budget that each answer of a batch has, however many there are.
+	leastShare = 256
+	maxImages  = 8
 	// maxImage is in base64. Model providers refuse a whole request for one image above 5 MB.
 	maxImage = 4 << 20
 )
 
-// fit cuts a result down to answerBudget: first its longest strings, then the ends of its lists.
-func fit(result object) {
-	if sizeOf(result, answerBudget) <= answerBudget {
+// fitResult cuts a result down to about answerBudget.
+func fitResult(kind string, result object) {
+	if answers, ok := result["answers"].([]any); ok && kind == "batch" && sizeOf(result, answerBudget) > answerBudget {
+		for _, answer := range answers { // none is left out, since any may be the failure
+			answer, _ := answer.(object)
+			if inner, ok := answer["result"].(object); ok {
+				fit(inner, max(answerBudget/len(answers), leastShare))
+			}
+		}
+		return
+	}
+	// The hub has cut these streams, and its offsets would be wrong after a second cut.
+	streams := object{}
+	for _, name := range wire.Streams {
+		if text, ok := result[name]; ok && defaults(kind)["max_bytes"] != nil {
+			streams[name] = text
+			delete(result, name)
+		}
+	}
+	fit(result, max(answerBudget-sizeOf(streams, answerBudget), answerBudget/5))
+	maps.Copy(result, streams)
+}
+
+// fit cuts first the longest strings of a result, then the ends of its lists, and marks what it has cut.
+func fit(result object, budget int) {
+	over := func() bool { return sizeOf(result, math.MaxInt) > budget }
+	if result["parsed"] != nil && over() { // a part of it would pass for the whole
+		delete(result, "parsed")
+		result["parse_error"] = "the value is too large for this answer; print less, or give max_bytes"
+	}
+	if !over() {
 		return
 	}
 	result["truncated"] = true
-	limit := answerBudget
-	for limit > shortestCut && sizeOf(result, limit) > answerBudget {
+	limit := budget
+	for limit > min(shortestCut, budget/2) && sizeOf(result, limit) > budget {
 		limit = limit * 3 / 4
 	}
 	cutStrings(result, limit)
+	outputs, _ := result["outputs"].([]any)
 	for name, value := range result {
-		for list, _ := value.([]any); len(list) > 1 && sizeOf(result, answerBudget) > answerBudget; result[name] = list {
+		for list, _ := value.([]any); len(list) > 1 && over(); result[name] = list {
 			list = list[:len(list)*3/4]
 		}
+	}
+	if kept, _ := result["outputs"].([]any); len(kept) < len(outputs) {
+		earlier, _ := result["outputs_dropped"].(json.Number)
+		dropped, _ := earlier.Int64()
+		result["outputs_dropped"] = int(dropped) + len(outputs) - len(kept)
 	}
 }
 
@@ -67,6 +107,11 @@ func cutStrings(value any, limit int) any {
 	case object:
 		for name, item := range value {
 			value[name] = cutStrings(item, limit)
+			if text, _ := item.(string); len(text) > limit && name == "content" {
+				value["truncated"] = true // a file of a read
+			} else if len(text) > limit && slices.Contains(wire.Streams[:], name) {
+				delete(value, "cut")
+			}
 		}
 	}
 	return value

@@ -134,7 +134,7 @@ func TestAnswersAreTextAndData(t *testing.T) {
 	a.says("up\n[still running]\n[for what follows: {\"since\": 3, \"since_err\": 0}]", "process_output", object{"id": "p1"})
 	a.call("write", object{"path": "d/f", "content": "one\ntwo\n"})
 	a.says(part("-two\n+2"), "edit", object{"files": []object{{"path": "d/f", "edits": []object{{"old": "two", "new": "2"}}}}})
-	a.says("d/f-1-one\nd/f:2:2", "grep", object{"pattern": "2", "context": 1})
+	a.says("d/f\n1-one\n2:2", "grep", object{"pattern": "2", "context": 1})
 	a.says("[no matches]", "grep", object{"pattern": "3"})
 	a.says("d/\nd/f (6 bytes)", "list", nil)
 	a.says(part("]\none\n2\n[gone: not_found:"), "read", object{"paths": []string{"d/f", "gone"}})
@@ -144,7 +144,7 @@ func TestAnswersAreTextAndData(t *testing.T) {
 
 func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
 	a := connect(t, hubtest.Start(t), "")
-	a.call("exec", object{"cmd": "seq 200000 > lines; yes $(printf %400s x) | head -5000 > wide"})
+	a.call("exec", object{"cmd": "seq 200000 > lines; yes $(printf %400s x) | head -5000 > wide; d=deep/$(printf %0100d 0); mkdir -p $d; seq 5000 >$d/f"})
 	a.call("skill_save", object{"name": "flood", "description": "Floods.", "cmd": "cat lines; cat lines >&2"})
 	for _, c := range []struct {
 		tool      string
@@ -152,7 +152,10 @@ func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
 		says      string
 	}{
 		{"exec", object{"cmd": "cat lines"}, "stdout is cut; process_output with"},
-		{"flood", nil, "bytes cut"},
+		{"flood", nil, `"since": 3276} reads the rest`},
+		{"exec", object{"cmd": `echo "{\"a\": [$(paste -sd, lines)]}"`, "parse": "json"}, "not parsed: the value is too large"},
+		{"kernel_run", object{"code": "for i in range(300): display('x' * 300)"}, "more outputs did not fit"},
+		{"grep", object{"pattern": "0$", "glob": "**/deep/**", "context": 20}, "there are more matches"},
 		{"kernel_run", object{"code": "'é' * 500000"}, "bytes cut"},
 		{"read", object{"paths": []string{"lines", "wide"}}, `go on with "offset"`},
 		{"grep", object{"pattern": "x", "context": 100}, "there are more matches"},
@@ -169,6 +172,22 @@ func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
 	a.says(part(fmt.Sprintf("]\n%d", last+1)), "read", object{"paths": []string{"lines"}, "offset": json.Number(page[2]), "limit": 1})
 	if whole := a.call("exec", object{"cmd": "cat lines", "max_bytes": 2 << 20}).Text("structuredContent.stdout"); strings.Count(whole, "\n") != 200000 {
 		t.Errorf("max_bytes gave only %d bytes", len(whole))
+	}
+}
+
+func TestALongBatchKeepsEveryAnswer(t *testing.T) {
+	a := connect(t, hubtest.Start(t), "tools=all")
+	call := func(tool string, arguments object) object { return object{"tool": tool, "arguments": arguments} }
+	calls := slices.Repeat([]object{call("exec", object{"cmd": "seq 300000 | tee f", "max_bytes": 5000})}, 90)
+	calls = append(calls, call("read", object{"paths": []string{"f"}, "limit": 1000}), call("exec", object{"cmd": "echo boom; exit 3"}))
+	answer := a.call("batch", object{"calls": calls})
+	hubtest.Expect(t, answer, object{
+		"structuredContent.answers.0.result.truncated": true, "structuredContent.answers.0.result.cut": nil,
+		"structuredContent.answers.90.result.files.0.content": part("bytes cut"), "structuredContent.answers.90.result.files.0.truncated": true,
+		"structuredContent.answers.91.result.stdout": "boom\n",
+	})
+	if size := len(answer.Text("content.0.text")); size > 60<<10 {
+		t.Errorf("the text has %d bytes", size)
 	}
 }
 

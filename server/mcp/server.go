@@ -113,7 +113,8 @@ func (v View) list(ctx context.Context) (sdk.Result, error) {
 }
 
 func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk.Result, error) {
-	skill := false
+	kind := name
+	var params []string
 	if !isCore(name) {
 		tool, err := v.find(ctx, name)
 		if err != nil {
@@ -122,13 +123,11 @@ func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk
 		if tool == nil {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("no tool %.100q is offered; tools/list names those that are", name)}
 		}
-		skill = isSkill(*tool)
+		if isSkill(*tool) {
+			kind, params = skillKind, parameters(*tool)
+		}
 	}
-	kind := name
-	if skill {
-		kind = skillKind
-	}
-	args, err := v.arguments(kind, given)
+	args, err := v.arguments(kind, params, given)
 	if err != nil {
 		return failure(err), nil
 	}

@@ -140,15 +140,20 @@ func (p *page) cell(cell wire.Cell) {
 
 func (p *page) matches(found wire.Matches) {
 	for i, match := range found.Matches {
-		if i > 0 && len(match.Before)+len(match.After) > 0 {
+		if len(match.Before)+len(match.After) == 0 {
+			p.add(fmt.Sprintf("%s:%d:%s", match.Path, match.Line, match.Text))
+			continue
+		}
+		if i > 0 {
 			p.add("--")
 		}
+		p.add(match.Path) // once, as the budget counts it
 		for j, line := range match.Before {
-			p.add(fmt.Sprintf("%s-%d-%s", match.Path, match.Line-len(match.Before)+j, line))
+			p.add(fmt.Sprintf("%d-%s", match.Line-len(match.Before)+j, line))
 		}
-		p.add(fmt.Sprintf("%s:%d:%s", match.Path, match.Line, match.Text))
+		p.add(fmt.Sprintf("%d:%s", match.Line, match.Text))
 		for j, line := range match.After {
-			p.add(fmt.Sprintf("%s-%d-%s", match.Path, match.Line+1+j, line))
+			p.add(fmt.Sprintf("%d-%s", match.Line+1+j, line))
 		}
 	}
 	p.note(found.Truncated, "there are more matches; narrow pattern, path or glob")

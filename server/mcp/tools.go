@@ -55,6 +55,11 @@ func isSkill(tool wire.Tool) bool {
 	return json.Unmarshal(tool.InputSchema, &schema) == nil && schema.Title == ""
 }
 
+// parameters returns those of a skill, which may have the names of options.
+func parameters(skill wire.Tool) []string {
+	return as[struct{ Required []string }](skill.InputSchema).Required
+}
+
 func (v View) offered(ctx context.Context) ([]wire.Tool, error) {
 	var list wire.Tools
 	encoded, err := v.Hub(ctx, "tools", nil, nil)
@@ -82,7 +87,9 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 	if v.All {
 		hidden = nil
 	}
-	if !isSkill(tool) {
+	if isSkill(tool) {
+		hidden = append(hidden, slices.DeleteFunc([]string{"max_bytes", "clean"}, func(name string) bool { return slices.Contains(parameters(tool), name) })...)
+	} else {
 		if hidden = append(hidden, liveArguments...); !v.All {
 			hidden = append(hidden, rareArguments...)
 		}
@@ -142,7 +149,7 @@ func (v View) plain(value any) object {
 // defaults returns the arguments that keep a tool's answer to a size that suits a model.
 func defaults(kind string) object {
 	switch kind {
-	case "exec", "kernel_run", "process_output":
+	case "exec", "kernel_run", "process_output", skillKind:
 		return object{"max_bytes": streamBudget, "clean": true}
 	case "execute":
 		return object{"max_bytes": streamBudget}
@@ -168,7 +175,8 @@ func (a arguments) encode() json.RawMessage {
 	return encoded
 }
 
-func (v View) arguments(kind string, given json.RawMessage) (arguments, error) {
+// arguments adds the defaults, apart from those that a skill's parameters hide.
+func (v View) arguments(kind string, parameters []string, given json.RawMessage) (arguments, error) {
 	fields, err := decodeObject(given)
 	if err != nil {
 		return arguments{}, wire.Invalid.Errorf(`the arguments must be one JSON object, such as {"cmd": "ls"}`)
@@ -177,6 +185,11 @@ func (v View) arguments(kind string, given json.RawMessage) (arguments, error) {
 		return arguments{}, wire.Forbidden.Errorf("these tools work in one workspace; leave workspace out")
 	}
 	if kind == skillKind {
+		for name, value := range defaults(kind) {
+			if !slices.Contains(parameters, name) {
+				fields[name] = value
+			}
+		}
 		return arguments{fields: fields}, nil
 	}
 	for _, name := range liveArguments {

@@ -7,14 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"sandhub/session/wire"
 )
-
-var targetSchema = sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[wire.Target]()) })
 
 func stringOrList(minItems int) *jsonschema.Schema {
 	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "array", Items: &jsonschema.Schema{Type: "string"}, MinItems: &minItems}}}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -65,21 +67,33 @@ func deleteSkill(ctx context.Context, call *Call, args wire.Named) (wire.None, e
 	return wire.None{}, call.Workspace.DeleteSkill(ctx, args.Name)
 }
 
+// skillSchema is what a skill takes besides its parameters.
+var skillSchema = sync.OnceValue(func() *jsonschema.Schema {
+	schema, options := SchemaOf(reflect.TypeFor[wire.Target]()), SchemaOf(reflect.TypeFor[wire.OutputOptions]())
+	for _, name := range []string{"max_bytes", "clean"} {
+		schema.Properties[name] = options.Properties[name]
+	}
+	return schema
+})
+
 // skillTool makes a row for a skill. Its arguments never become part of the script.
 func skillTool(skill hub.Skill) *Tool {
-	tool := define(skill.Name, 0, func(ctx context.Context, call *Call, env map[string]string) (wire.Ran, error) {
-		env = maps.Clone(env)
-		delete(env, "workspace")
-		delete(env, "tree")
+	tool := define(skill.Name, 0, func(ctx context.Context, call *Call, args map[string]any) (wire.Ran, error) {
 		call.record.Summary = hub.Summarize(skill.Cmd)
-		job := wire.Exec{Cmd: wire.Cmd{Script: skill.Cmd}, Env: env, TimeoutMS: maxJobTimeoutMS}
+		job := wire.Exec{Cmd: wire.Cmd{Script: skill.Cmd}, Env: map[string]string{}, TimeoutMS: maxJobTimeoutMS}
+		for name := range skill.Params {
+			job.Env[name], _ = args[name].(string)
+		}
+		// A parameter of one of these names is a string, and so is not taken for the option.
+		maxBytes, _ := args["max_bytes"].(float64)
+		job.MaxBytes, job.Clean = int(maxBytes), args["clean"] == true
 		if err := call.vetCommand(ctx, job); err != nil {
 			return wire.Ran{}, err
 		}
 		return runJob(ctx, call, job)
 	}, skill.Description)
 	tool.Input = func() *jsonschema.Schema {
-		schema := targetSchema().CloneSchemas()
+		schema := skillSchema().CloneSchemas()
 		schema.Title, schema.Required = "", slices.Sorted(maps.Keys(skill.Params))
 		schema.PropertyOrder = slices.Concat(schema.Required, schema.PropertyOrder)
 		for name, description := range skill.Params {
