@@ -190,6 +190,18 @@ func TestManySmallFindsAreCutAt4MiB(t *testing.T) {
 	}
 }
 
+func TestAHistoryTooLongForAMessageComesInPages(t *testing.T) {
+	s := connect(t)
+	for range 3000 {
+		s.Call("grep", O{"pattern": strings.Repeat("\x01", 1000), "literal": true})
+	}
+	first := s.Call("history", O{"limit": 10_000, "tool": "grep"})
+	expect(t, first, O{"truncated": true})
+	calls := first.List("calls")
+	rest := s.Call("history", O{"limit": 10_000, "tool": "grep", "before": calls[len(calls)-1]["started_at"]})
+	same(t, len(calls)+len(rest.List("calls")), 3000)
+}
+
 func TestTheLimitsOfRichOutput(t *testing.T) {
 	const show = "for n in (%d,) * %d: display({'text/html': 'x' * n}, raw=True)"
 	const largest = 4<<20 - len(`"text/html":""`)

@@ -48,8 +48,15 @@ func showHistory(_ context.Context, call *Call, args wire.History) (wire.Calls, 
 		filter.Before = int64(before.Sub(time.Unix(0, 0))) // which stops at the ends of the range
 	}
 	calls, err := call.Workspace.History(filter)
+	room := answerRoom
 	for _, c := range calls {
-		list.Calls = append(list.Calls, describeCall(c))
+		described := describeCall(c)
+		encoded, _ := wire.Marshal(described) // it holds only strings, numbers and a time
+		if room -= len(encoded) + 1; room < 0 {
+			list.Truncated = true
+			break
+		}
+		list.Calls = append(list.Calls, described)
 	}
 	return list, err
 }

@@ -96,7 +96,8 @@ type History struct {
 
 // Calls is the result of history.
 type Calls struct {
-	Calls []Call `json:"calls"`
+	Calls     []Call `json:"calls"`
+	Truncated bool   `json:"truncated,omitempty" jsonschema:"the rest did not fit in one message; page back with before"`
 }
 
 // Batch is the arguments of batch.

@@ -219,6 +219,8 @@ export interface Call {
 
 export interface Calls {
   calls: Call[];
+  /** the rest did not fit in one message; page back with before */
+  truncated?: boolean;
 }
 
 export interface Cell {
