@@ -29,6 +29,8 @@ export function commandLine(cmd: string | string[]): string {
 
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+/** Whether path is dir, or lies beneath it. */
+export const isUnder = (path: string, dir: string): boolean => `${path}/`.startsWith(`${dir}/`);
 export const within = (dir: string, name: string): string => (dir ? `${dir}/${name}` : name);
 
 export function fromBase64(text: string): Uint8Array {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { button, eventually, scenario, shows } from "./console";
+import { button, eventually, hub, scenario, shows } from "./console";
 
 const rowOf = (page: Page, text: string) =>
   page.getByRole("list", { name: "Calls" }).getByRole("listitem").filter({ hasText: text });
@@ -56,4 +56,14 @@ scenario("earlier calls come from the history, a page at a time, without the rea
   await page.getByRole("switch", { name: "Reads and keystrokes" }).check();
   await page.getByRole("searchbox").fill("needle");
   await eventually(async () => assert.match((await rowOf(page, "").allInnerTexts()).join("|"), /^[^|]*grep[^|]*$/));
+});
+
+scenario("a job that a crash of the hub cut off is no success", async (scene) => {
+  const row = rowOf(await scene.open({ view: "activity" }), "sleep 600");
+  const job = assert.rejects(scene.call("exec", { cmd: "sleep 600" }));
+  await shows(row, "running");
+  await hub.stop("SIGKILL");
+  await job;
+  await hub.start();
+  await shows(row, "outcome unknown");
 });

@@ -132,3 +132,41 @@ scenario("a file is made, renamed and deleted, and one that is not UTF-8 cannot 
   await page.getByText("This file is not UTF-8 text").waitFor();
   assert.equal(await editorOf(page).count(), 0);
 });
+
+scenario("ignored files are followed too", async (scene) => {
+  await scene.call("exec", { cmd: "printf '.env\\n*.log\\n' >.gitignore; echo old >.env; mkfifo go" });
+  await scene.call("exec", { cmd: "cat go; echo newer >.env; sleep 600", detach: true });
+  const page = await scene.open({ view: "files", file: ".env" });
+  await shows(editorOf(page), "old");
+  await scene.call("exec", { cmd: "touch run.log" });
+  await entryOf(page, "run.log").waitFor();
+  await scene.call("exec", { cmd: ": >go" });
+  await shows(editorOf(page), "newer");
+});
+
+scenario("a tree that is made again is followed again", async (scene) => {
+  await scene.call("write", { path: "a.txt", content: "first" });
+  await scene.call("tree_create", { name: "t" });
+  const page = await scene.open({ view: "files", tree: "t", file: "a.txt" });
+  await shows(editorOf(page), "first");
+  await scene.call("tree_delete", { name: "t" });
+  await scene.call("tree_create", { name: "t" });
+  await scene.call("exec", { tree: "t", cmd: "while :; do echo $((++n)) >a.txt; sleep 0.2; done", detach: true });
+  await shows(editorOf(page), /^\d\d/);
+});
+
+scenario("a warning comes when a file's directory moves, and each goes with its cause", async (scene) => {
+  await scene.call("write", { path: "src/a.txt", content: "first" });
+  const page = await scene.open({ view: "files", file: "src/a.txt" });
+  await append(page, " mine");
+  for (const [away, warning, back] of [
+    ["mv src lib", "does not exist", "mv lib src"],
+    ["printf other >src/a.txt", "Someone else has changed", "printf first >src/a.txt"],
+  ] as const) {
+    await scene.call("exec", { cmd: away });
+    await shows(page.getByRole("alert"), warning);
+    await scene.call("exec", { cmd: back });
+    await page.getByRole("alert").waitFor({ state: "detached" });
+  }
+  await shows(editorOf(page), "first mine");
+});

@@ -56,6 +56,17 @@ scenario("output streams, input() is answered, and a cell is interrupted", async
   await shows(outputs, "KeyboardInterrupt");
 });
 
+scenario("the list of variables does not revive a kernel that has died", async (scene) => {
+  const page = await scene.open({ view: "notebook" });
+  const variables = page.getByRole("complementary", { name: "Variables" });
+  await run(page, 1, "import os; answer = 42");
+  await shows(variables, "answer");
+  await run(page, 2, "os._exit(1)");
+  await shows(variables, "None yet");
+  await shows(page.getByRole("status", { name: "State of the kernel" }), "dead");
+  assert.equal((await scene.call("kernel_list", {})).kernels[0]?.state, "dead");
+});
+
 scenario("Tab completes from the kernel, also after characters of two units", async (scene) => {
   const page = await scene.open({ view: "notebook" });
   await shows(await run(page, 1, "marmalade = 7\nmarmalade"), "7");

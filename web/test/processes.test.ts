@@ -25,3 +25,11 @@ scenario("a port is a link that reaches its server", async (scene) => {
   await scene.call("process_kill", { id: "p1" });
   await eventually(async () => assert.equal(await link.count(), 0));
 });
+
+scenario("a server that a job has left in the background gets its link", async (scene) => {
+  const page = await scene.open({ view: "processes" });
+  await page.getByText("No process is running").waitFor();
+  await eventually(async () => assert.ok((await scene.call("history", { tool: "port_list" })).calls.length));
+  await scene.call("exec", { cmd: "python3 -m http.server --bind 127.0.0.1 8124 >/dev/null 2>&1 &" });
+  await page.getByRole("link", { name: "8124" }).waitFor();
+});

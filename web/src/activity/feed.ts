@@ -1,19 +1,19 @@
 import { signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { call } from "../hub/connection";
-import { readingTools, type Activity, type Call } from "../hub/wire";
-import type { Workspace } from "../hub/workspace";
+import type { Activity, Call } from "../hub/wire";
+import { routineTools, type Workspace } from "../hub/workspace";
 
 export interface Entry extends Call {
   /** It happened while the page watched. */
   live?: boolean;
+  /** It stays "started" if the end was never seen. */
+  state?: string;
   /** Set on what is no call, such as a kernel's death: it says what happened. */
   note?: string;
 }
 
 const page = 100;
-/** What a console does by itself, and its keystrokes, would bury the work. */
-const routine = new Set([...readingTools, "download", "process_write", "process_close_stdin", "process_resize", "kernel_check"]);
 
 function noteOf({ kind, state, kernel, summary, process, exit_code }: Activity): string | undefined {
   if (kind === "workspace") return `The workspace ${state}`;
@@ -83,7 +83,9 @@ export class Feed {
   }
 
   #passes({ tool, summary, note }: Entry): boolean {
-    return (this.filter.all || !routine.has(tool)) && (note ?? summary).toLowerCase().includes(this.filter.search.toLowerCase());
+    return (
+      (this.filter.all || !routineTools.has(tool)) && (note ?? summary).toLowerCase().includes(this.filter.search.toLowerCase())
+    );
   }
 
   #add(entry: Entry) {

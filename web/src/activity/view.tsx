@@ -16,7 +16,8 @@ const unfolded = 3;
 
 const isRun = (entry: Entry) => /^[jc]/.test(entry.process ?? "");
 
-function outcome({ error, status, exit_code }: Entry): [Tone, string] {
+function outcome({ state, error, status, exit_code }: Entry): [Tone, string] {
+  if (state === "started") return ["plain", "outcome unknown"];
   if (error) return [error === "cancelled" ? "plain" : "bad", error.replaceAll("_", " ")];
   if (status && status !== "ok") return [status === "interrupted" ? "plain" : "bad", status];
   return exit_code ? ["bad", `exit ${exit_code}`] : ["good", "ok"];
@@ -50,7 +51,11 @@ function Row({ workspace, entry, running, openUnasked, active }: RowProps) {
           <code>{otherLines.length > 0 ? `${firstLine} …` : firstLine}</code>
           <span class="by">{tree && tree !== "main" ? `${entry.by} in ${tree}` : entry.by}</span>
           <span class="took">
-            {running ? <Elapsed since={entry.started_at} ticking={active} /> : duration(entry.duration_ms)}
+            {running ? (
+              <Elapsed since={entry.started_at} ticking={active} />
+            ) : (
+              entry.state !== "started" && duration(entry.duration_ms)
+            )}
           </span>
           <Badge tone={tone}>{word}</Badge>
         </button>

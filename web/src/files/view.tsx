@@ -1,6 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useMemo, useRef } from "preact/hooks";
-import { parentOf, within } from "../format";
+import { coalesce } from "../coalesce";
+import { isUnder, parentOf, within } from "../format";
 import { writeVersion } from "../hub/version";
 import type * as wire from "../hub/wire";
 import type { Place } from "../hub/workspace";
@@ -8,14 +9,14 @@ import { go, route } from "../route";
 import { Asleep, type ViewProps } from "../shell/view";
 import { Button, Empty } from "../ui/controls";
 import { ask } from "../ui/dialog";
-import { useWatch } from "../ui/hooks";
+import { useTask, useWatch } from "../ui/hooks";
 import { report } from "../ui/notices";
 import { Browser, Folders, moveAmongEntries } from "./browser";
 import { files } from "./file";
 import { Content, FileActions } from "./pane";
 import { droppedFiles, uploadAll, Uploads, type Picked } from "./uploads";
 
-const openBeneath = (place: Place, path: string) => files.all(place).filter((file) => `${file.path}/`.startsWith(`${path}/`));
+const openBeneath = (place: Place, path: string) => files.all(place).filter((file) => isUnder(file.path, path));
 
 function PathActions({ folders, path, onMoved }: { folders: Folders; path: string; onMoved: (to?: string) => void }) {
   const { place } = folders;
@@ -68,8 +69,19 @@ export function FilesView({ place, active }: ViewProps) {
 
   useWatch(place, "", active, (changed) => {
     folders.changed(changed);
-    if (changed === undefined || changed === path) file?.refresh();
+    if (file && (changed === undefined || isUnder(file.path, changed))) file.refresh();
   });
+  // That watch passes over what .gitignore names, which this view shows.
+  useWatch(place, path ?? "", active && file !== undefined, () => file?.refresh());
+  useTask(
+    active,
+    (signal) =>
+      place.workspace.afterWork(
+        coalesce(() => folders.changed(), 300),
+        signal,
+      ),
+    [],
+  );
   useEffect(() => {
     if (!file) return;
     chosenDir.value = undefined;

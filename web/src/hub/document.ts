@@ -15,6 +15,8 @@ export abstract class Document {
 
   #version?: string;
   #edits = 0;
+  /** The problem is that of a save, which a good read does not end. */
+  #saveFailed = false;
   #turn = Promise.resolve();
 
   constructor(
@@ -42,20 +44,21 @@ export abstract class Document {
   }
 
   /** Reads and saves take turns, so that each knows the version that the one before it left. */
-  #inTurn(work: () => Promise<void>): Promise<void> {
+  #inTurn(work: () => Promise<void>, saving = false): Promise<void> {
     return (this.#turn = this.#turn.then(work).catch((error: unknown) => {
       if (hasCode(error, "conflict")) this.conflict.value = true;
-      else this.problem.value = messageOf(error);
+      else [this.problem.value, this.#saveFailed] = [messageOf(error), saving];
     }));
   }
 
   async #read(discard: boolean) {
     // Most changes are the page's own saves, which need no download.
-    if (!discard && this.#version && !this.problem.peek() && this.#version === (await currentVersion(this.place, this.path)))
-      return;
+    const calm = !discard && this.#version && !this.problem.peek() && !this.conflict.peek();
+    if (calm && this.#version === (await currentVersion(this.place, this.path))) return;
     const { content, version } = await readVersion(this.place, this.path, this.maxBytes);
     batch(() => {
-      if (discard || !this.dirty.peek()) this.problem.value = "";
+      if (discard || !this.dirty.peek() || !this.#saveFailed) this.problem.value = "";
+      if (version === this.#version) this.conflict.value = false;
       if (!discard && (version === this.#version || this.occupied)) return;
       this.conflict.value = !discard && this.dirty.peek();
       if (this.conflict.peek()) return;
@@ -97,7 +100,7 @@ export abstract class Document {
         this.conflict.value = false;
         this.problem.value = "";
       });
-    });
+    }, true);
   }
 
   /** Saves under a new name, and leaves this file to its other author. */

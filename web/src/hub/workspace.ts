@@ -1,7 +1,17 @@
 import { batch, computed, signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { call, HubError, type CallOptions, type Input, type Result, type Tool } from "./connection";
-import type * as wire from "./wire";
+import * as wire from "./wire";
+
+/** What a console calls by itself, and its keystrokes. */
+export const routineTools = new Set([
+  ...wire.readingTools,
+  "download",
+  "process_write",
+  "process_close_stdin",
+  "process_resize",
+  "kernel_check",
+]);
 
 /** What the page knows of one workspace. It is kept current while follow runs. */
 export class Workspace {
@@ -110,6 +120,14 @@ export class Workspace {
   listen(listener: (activity: wire.Activity) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
+  }
+
+  /** Listens for the end of each call or process that may have changed something, of which no event need tell. */
+  afterWork(listener: () => void, signal: AbortSignal): void {
+    const unlisten = this.listen(({ kind, state, tool }) => {
+      if (state === "ended" && (kind === "process" || !routineTools.has(tool))) listener();
+    });
+    signal.addEventListener("abort", unlisten);
   }
 
   async follow(signal: AbortSignal): Promise<void> {

@@ -1,7 +1,7 @@
 // A notebook's kernel: the choice of it, its controls, and its variables.
 import { useSignal } from "@preact/signals";
 import { coalesce } from "../coalesce";
-import type { Tool, Input, Result } from "../hub/connection";
+import type { Variable } from "../hub/wire";
 import type { Place } from "../hub/workspace";
 import { Button, Dot } from "../ui/controls";
 import { ask } from "../ui/dialog";
@@ -9,9 +9,14 @@ import { useTask } from "../ui/hooks";
 import { attempt } from "../ui/notices";
 import type { Notebook } from "./notebook";
 
-/** A tool's result, read again whenever any client has changed a kernel of the tree. */
-function useKernelReading<T extends Tool>(place: Place, enabled: boolean, tool: T, input: Input<T>): Result<T> | undefined {
-  const result = useSignal<Result<T> | undefined>(undefined);
+/** What query gives, asked again whenever any client has changed a kernel of the tree, or the key changes. */
+function useKernelReading<R>(
+  place: Place,
+  enabled: boolean,
+  query: (signal: AbortSignal, last?: R) => Promise<R | undefined>,
+  key = "",
+): R | undefined {
+  const result = useSignal<R | undefined>(undefined);
   const { workspace } = place;
   useTask(
     enabled && workspace.ready.value,
@@ -19,7 +24,7 @@ function useKernelReading<T extends Tool>(place: Place, enabled: boolean, tool: 
       const read = coalesce(async () => {
         const answer = await workspace
           .requireRunning()
-          .then(() => place.call(tool, input, { signal }))
+          .then(() => query(signal, result.peek()))
           .catch(() => undefined);
         if (!signal.aborted) result.value = answer;
       }, 50);
@@ -29,13 +34,13 @@ function useKernelReading<T extends Tool>(place: Place, enabled: boolean, tool: 
       signal.addEventListener("abort", unlisten);
       read();
     },
-    [JSON.stringify(input)],
+    [key],
   );
   return workspace.running.value ? result.value : undefined;
 }
 
 export function KernelControls({ notebook, active }: { notebook: Notebook; active: boolean }) {
-  const listed = useKernelReading(notebook.place, active, "kernel_list", {});
+  const listed = useKernelReading(notebook.place, active, (signal) => notebook.place.call("kernel_list", {}, { signal }));
   const { name, language } = notebook.kernel.value;
   const choices = new Map([[name, language]]);
   for (const each of listed?.languages ?? []) choices.set(each, each);
@@ -111,18 +116,27 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
   );
 }
 
+/** Asking starts a kernel that is not running, and one that is busy may yet die. */
+async function readVariables(place: Place, kernel: string, signal: AbortSignal, known?: Variable[]) {
+  const { kernels } = await place.call("kernel_list", {}, { signal });
+  const state = kernels.find((each) => each.name === kernel)?.state;
+  if (state === "idle") return (await place.call("kernel_variables", { kernel }, { signal })).variables;
+  return state === "busy" ? known : undefined;
+}
+
 export function Variables({ notebook, active }: { notebook: Notebook; active: boolean }) {
   const kernel = notebook.kernel.value.name;
-  // Asking would start a kernel that is not running.
-  const alive =
-    useKernelReading(notebook.place, active, "kernel_list", {})?.kernels.some(
-      (each) => each.name === kernel && each.state !== "dead",
-    ) ?? false;
-  const variables = useKernelReading(notebook.place, active && alive, "kernel_variables", { kernel })?.variables;
+  const { place } = notebook;
+  const variables = useKernelReading<Variable[]>(
+    place,
+    active,
+    (signal, last) => readVariables(place, kernel, signal, last),
+    kernel,
+  );
   return (
     <aside class="variables" aria-label="Variables">
       <h2>Variables</h2>
-      {alive && variables?.length ? (
+      {variables?.length ? (
         <dl>
           {variables.map(({ name, type, summary }) => (
             <div key={name}>

@@ -25,6 +25,7 @@ export class Notebook extends Document {
 
   constructor(place: Place, path: string) {
     super(place, path, maxBytes);
+    this.conflict.subscribe(() => this.autosave()); // a conflict can end by itself
   }
 
   /** Makes this a notebook that has no file yet. It gets one at its first edit. */

@@ -1,6 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { coalesce } from "../coalesce";
+import { isUnder } from "../format";
 import { SaveTrouble } from "../editor/saving";
 import { writeVersion } from "../hub/version";
 import { go, route } from "../route";
@@ -77,7 +78,7 @@ export function NotebookView({ place, active }: ViewProps) {
 
   useWatch(place, "", active, (changed) => {
     if (changed === undefined || changed.endsWith(".ipynb")) relist();
-    if (changed !== undefined && changed === path) notebook?.refresh();
+    if (changed !== undefined && notebook && isUnder(notebook.path, changed)) notebook.refresh();
   });
   useEffect(() => {
     if (!active || !notebook) return;

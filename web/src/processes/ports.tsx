@@ -8,6 +8,8 @@ import { Icon } from "../ui/icons";
 
 /** Nothing announces a port, so they are polled, and only while someone looks: a poll is activity. */
 const pollMs = 2000;
+/** How long a server that a job has left in the background is given to listen. */
+const lingerMs = 30_000;
 
 export function Ports({ workspace, active }: { workspace: Workspace; active: boolean }) {
   const ports = useSignal<wire.Port[]>([]);
@@ -23,10 +25,10 @@ export function Ports({ workspace, active }: { workspace: Workspace; active: boo
           ports.value = [];
         }
       }, 0);
-      const timer = setInterval(
-        () => !document.hidden && (serving || workspace.busy.peek().size + ports.peek().length > 0) && poll(),
-        pollMs,
-      );
+      let until = 0;
+      workspace.afterWork(() => (until = Date.now() + lingerMs), signal);
+      const likely = () => Boolean(serving) || Date.now() < until || workspace.busy.peek().size + ports.peek().length > 0;
+      const timer = setInterval(() => !document.hidden && likely() && poll(), pollMs);
       signal.addEventListener("abort", () => clearInterval(timer));
       poll();
     },

@@ -26,7 +26,8 @@ export function useWatch(place: Place, path: string, enabled: boolean, onChange:
       place.call("watch", { path: path || undefined }, { signal, onEvent }).catch(() => undefined);
       latest.current();
     },
-    [place, path],
+    // A watch ends with its tree, and another tree can take the name.
+    [place, path, place.workspace.trees.value?.find((tree) => tree.name === place.tree)?.created_at],
   );
 }
 
