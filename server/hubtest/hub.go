@@ -27,7 +27,7 @@ const (
 	// Token is the admin token of every test's hub.
 	Token = "test-token-0123456789"
 	// Patience is how long a test waits for anything. It is no measure of speed.
-	Patience = 60 * time.Second
+	Patience = 3 * time.Minute
 )
 
 // Main is the TestMain of a package whose tests start hubs. It fails them if a goroutine is left over.
