@@ -208,6 +208,23 @@ func TestBash(t *testing.T) {
 	)
 }
 
+func TestAnInterruptInAJupyterKernelsOwnCodeKeepsItsState(t *testing.T) {
+	hubtest.Need(t, dialects()["python3"].needs...)
+	s, in := hubtest.Dial(t, jupyterHub(t).URL, ""), O{"language": "python3"}
+	// ipykernel reads the payload after the cell has run, and before it replies.
+	call := s.Send("kernel_run", in, O{"stream": true, "timeout_ms": 20_000, "code": `import time
+payloads = get_ipython().payload_manager
+def stall():
+    del payloads.read_payload
+    print('stalled', flush=True)
+    while True: time.sleep(0.01)
+payloads.read_payload = stall`})
+	expect(t, s.Next(call), O{"data": Part("stalled")})
+	s.Call("kernel_interrupt", O{"kernel": "python3"})
+	expect(t, s.Result(call), O{"status": "interrupted"})
+	expect(t, s.Cell("stall.__name__", in), O{"value": "'stall'"})
+}
+
 func TestR(t *testing.T) {
 	hubtest.Need(t, "Rscript", "-e", "library(IRkernel)")
 	hubtest.Need(t, dialects()["python3"].needs...)

@@ -57,19 +57,22 @@ class Relay:
             code = self.manager.provisioner.process.returncode
             os._exit(128 - code if code < 0 else code)
 
-    def _next(self, receive: Any, parent: str, seconds: float = _POLL_SECONDS) -> Message | None:
+    def _next(self, receive: Any, *parents: str, seconds: float = _POLL_SECONDS) -> Message | None:
         try:
             message: Message = receive(timeout=seconds)
         except queue.Empty:
             self._follow_into_death()
             return None
-        own = message["parent_header"].get("msg_id") == parent
+        own = message["parent_header"].get("msg_id") in parents
         return message if own or message["msg_type"] == "stream" else None
 
     def _reply(self, parent: str) -> Message:
-        while not (message := self._next(self.client.get_shell_msg, parent)):
-            pass
-        return dict(message["content"])
+        """Returns nothing if the kernel has dropped the request, as ipykernel does at an interrupt in its own code."""
+        message = self._next(self.client.get_shell_msg, parent)
+        fence = "" if message else self.client.kernel_info()  # replies come in order
+        while not message:
+            message = self._next(self.client.get_shell_msg, parent, fence)
+        return dict(message["content"]) if message["parent_header"]["msg_id"] == parent else {}
 
     def _run(self, request: Message) -> Message:
         parent = self.client.execute(request.get("code", ""), allow_stdin=bool(request.get("allow_input")), stop_on_error=False)
@@ -82,14 +85,14 @@ class Relay:
             if message:
                 self._show(message["msg_type"], message["content"], outcome)
                 running = running or message["msg_type"] == "execute_input"
-            elif asked := self._next(self.client.get_stdin_msg, parent, 0):
+            elif asked := self._next(self.client.get_stdin_msg, parent, seconds=0):
                 self._ask(asked["content"], request)
             elif self.channel.ready(0):
                 self.client.input(self.channel.receive().get("text", ""))
             if self.interrupted and running:
                 self.interrupted, stopped = False, True
                 self.manager.interrupt_kernel()
-        if self._reply(parent)["status"] != "ok":
+        if self._reply(parent).get("status") != "ok":
             outcome["status"] = "interrupted" if stopped else "error"
         return outcome
 
@@ -128,7 +131,7 @@ class Relay:
         if request["op"] == "inspect":
             text = self._reply(self.client.inspect(code, cursor)).get("data", {}).get("text/plain", "")
             return {"text": shorten(_STYLE.sub("", text), 20_000)}
-        return self._reply(self.client.is_complete(code))["status"] == "incomplete"
+        return self._reply(self.client.is_complete(code)).get("status") == "incomplete"
 
 
 if __name__ == "__main__":
