@@ -141,7 +141,7 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 	job := s.Exec("echo data >file; echo home >~/file; seq 3", O{"tail": 1})
 	s.Call("skill_save", O{"name": "show", "description": "", "cmd": "cat file ~/file; echo $V"})
 	s.Cell("x = 1")
-	process := s.Detach("test -e again || yes | head -c 5M; touch again; echo up; sleep 7403")
+	process := s.Detach("if [ -e again ]; then read; else yes | head -c 5M; fi; touch again; echo up; sleep 7403")
 	s.Call("process_wait", process, patiently, O{"pattern": "up"})
 	keyed := O{"key": "k", "cmd": "echo ran >>count; sleep 7403"}
 	s.Send("exec", keyed)
@@ -152,7 +152,11 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 	second := hubtest.Serve(t, binary, data)
 	s = hubtest.Dial(t, second.URL, "workspace=kept")
 	expect(t, s.Call("show"), O{"stdout": "data\nhome\nset\n"})
-	expect(t, s.Call("process_output", process, O{"since": 5<<20 + 3, "wait_ms": 60_000}), O{"stdout": "up\n"})
+	// The offsets have jumped ahead, and that gap is no output to end a wait.
+	waiting := s.Send("process_output", process, O{"since": 5<<20 + 3, "wait_ms": 600_000})
+	s.Sh("true")
+	s.Call("process_write", process, O{"data": "\n"})
+	expect(t, s.Result(waiting), O{"stdout": "up\n"})
 	expect(t, s.Detach("true"), O{"id": "p2"})
 	s.Refused("not_found", "", "process_output", O{"id": job["id"]})
 	s.Refused("unavailable", "unknown", "exec", keyed)

@@ -73,7 +73,8 @@ func readProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Process
 		changed := [2]<-chan struct{}{p.Logs[0].Changed(), p.Logs[1].Changed()}
 		state, _ := stateOf(p) // before the output, so that an exit comes with all of it
 		output := readLogs(p.Logs, since, args)
-		if output.State = state; output.Next > since[0] || output.NextErr > since[1] || !state.Running || waiting.Err() != nil {
+		fresh := output.Next > since[0]+output.Dropped || output.NextErr > since[1]+output.DroppedErr // a gap alone is none
+		if output.State = state; fresh || !state.Running || waiting.Err() != nil {
 			return output, ctx.Err()
 		}
 		select {
