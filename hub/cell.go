@@ -67,7 +67,7 @@ func (c *Cell) Start(code kernel.Cell) {
 		k.lost = k.lost || err != nil && c.Restarted
 		k.tree.mu.Unlock()
 		if !alive {
-			k.announce("died")
+			k.announceDeath(in)
 		}
 		k.turn.leave()
 		c.result = result

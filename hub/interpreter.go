@@ -29,6 +29,7 @@ type interpreter struct {
 	// users counts who needs the pipes' current logs: the interpreter until it closes, and a running cell.
 	users   atomic.Int32
 	closing sync.Once
+	death   sync.Once // its announcement
 }
 
 // newInterpreter makes the pipes, and lets start make the kernel that writes to them. If it

@@ -211,6 +211,7 @@ func (k *slot) ensure(ctx context.Context, start func(context.Context) (*interpr
 		t.dropKernels(in.site)
 	}
 	k.announce("started")
+	go k.watch(in)
 	t.forgetDeadKernels()
 	return in, nil
 }
@@ -264,4 +265,20 @@ func (t *Tree) dropKernels(s *site) {
 
 func (k *slot) announce(state string) {
 	k.tree.workspace.feed.note(Activity{Kind: "kernel", State: state, Kernel: k.name, Call: store.Call{Tree: k.tree.Name, Summary: k.language}})
+}
+
+func (k *slot) announceDeath(in *interpreter) { in.death.Do(func() { k.announce("died") }) }
+
+// watch announces a death between cells. It ends with the interpreter.
+func (k *slot) watch(in *interpreter) {
+	for alive := true; alive && in.AwaitExit() == nil; {
+		_ = k.turn.enter(context.Background()) // after any rollback
+		k.tree.mu.Lock()
+		inUse := k.current == in && !k.removed
+		k.tree.mu.Unlock()
+		if alive = in.Alive(); !alive && inUse {
+			k.announceDeath(in)
+		}
+		k.turn.leave()
+	}
 }

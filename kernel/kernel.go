@@ -59,8 +59,8 @@ type Sockets func() (*net.UnixConn, *os.File, error)
 // Launcher starts a driver's process, with control as its descriptor 3.
 type Launcher func(control *os.File) (Process, error)
 
-// Kernel is one interpreter. Its owner makes calls take turns, apart from Interrupt, Input, Alive
-// and Kill, which may come at any time.
+// Kernel is one interpreter. Its owner makes calls take turns, apart from Interrupt, Input, Alive,
+// AwaitExit and Kill, which may come at any time.
 type Kernel struct {
 	language string
 	sockets  Sockets
@@ -114,6 +114,16 @@ func (k *Kernel) Alive() bool {
 	default:
 		return !k.killed
 	}
+}
+
+// AwaitExit waits for the end of the process that is now behind the kernel, which a rollback can
+// yet replace. There is an error if the place that it ran in has ended.
+func (k *Kernel) AwaitExit() error {
+	k.mu.Lock()
+	process := k.driver.process
+	k.mu.Unlock()
+	_, err := process.Wait()
+	return err
 }
 
 // Kill ends the kernel and all that it started. A running cell ends as died.

@@ -259,3 +259,28 @@ func TestACellWaitsForTheForkThatMakesItsKernel(t *testing.T) {
 	s.Send("kernel_fork", O{"to": "copy"})
 	expect(t, s.Cell("x", O{"kernel": "copy"}), O{"value": "5"})
 }
+
+func TestEachDeathOfAKernelIsAnnouncedOnce(t *testing.T) {
+	s := connect(t)
+	feed := s.Send("events")
+	announced := func(states ...string) {
+		t.Helper()
+		for _, state := range states {
+			event := s.Next(feed)
+			for event["kind"] != "kernel" {
+				event = s.Next(feed)
+			}
+			expect(t, event, O{"state": state, "kernel": "python"})
+		}
+	}
+	expect(t, s.Cell("1 / 0", atomic), O{"rolled_back": true}) // its process changes, which is no death
+	s.Sh("kill -9 " + s.Cell("import os; os.getpid()").Text("value"))
+	announced("started", "died")
+	expect(t, s.Call("kernel_list"), O{"kernels.0.state": "dead"})
+	expect(t, s.Cell("import os; os._exit(1)"), O{"status": "died", "restarted": true})
+	s.Cell("")
+	s.Call("kernel_restart")
+	s.Call("workspace_stop")
+	s.Cell("")
+	announced("started", "died", "started", "stopped", "started", "started")
+}
