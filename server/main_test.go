@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,7 +61,7 @@ func under(t *testing.T, backend sandbox.Backend) Options {
 func same[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Errorf("got %.400v, want %.400v", any(got), any(want))
+		t.Errorf("got %.400s, want %.400s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -36,7 +37,7 @@ func check(t *testing.T, err error) {
 func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Fatalf("got %.300v, want %.300v", got, want)
+		t.Fatalf("got %.300s, want %.300s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
