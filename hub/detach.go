@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"sandhub/hub/fault"
 	"sandhub/hub/store"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
@@ -19,6 +20,8 @@ const (
 	// lease doubles, and after a crash the stream goes on from the lease, so offsets never go back.
 	offsetLease = 1 << 20
 )
+
+var errWaiting = fault.Unavailable.Errorf("a stop ended the process, and it starts again at the next call from a token that is not read-only")
 
 // Detach starts a process that belongs to the workspace, and returns once it is on record.
 func (t *Tree) Detach(ctx context.Context, command Command) (*Process, error) {
@@ -142,7 +145,9 @@ func (w *Workspace) shelveProcesses(only *Tree) {
 	var shelved []*Process
 	for _, p := range w.Processes() {
 		if only == nil || p.Tree == only {
-			p.save(true)
+			if !p.waiting { // its record is as it was
+				p.save(true)
+			}
 			shelved = append(shelved, p)
 		}
 	}
@@ -154,27 +159,31 @@ func (w *Workspace) shelveProcesses(only *Tree) {
 	}
 }
 
-// resumeProcesses brings back what is on record but not in memory, and starts again what a stop or
-// a crash ended. It needs the gate.
-func (w *Workspace) resumeProcesses() error {
+// resumeProcesses brings back what is on record but not in memory. With restart, it starts again
+// what a stop or a crash ended; without, those processes wait. It needs the gate.
+func (w *Workspace) resumeProcesses(restart bool) error {
 	numbers, err := w.hub.store.ProcessNumbers(w.ID)
 	if err != nil {
 		return err
 	}
 	for _, number := range numbers {
-		if _, err := w.Process(processID(number)); err == nil {
-			continue
+		if p, err := w.Process(processID(number)); err == nil {
+			if !restart || !p.waiting {
+				continue
+			}
+			w.processes.remove([]*Process{p})
+			p.letGo()
 		}
 		row, err := w.hub.store.Process(w.ID, number)
 		if err == nil {
-			err = w.resume(row)
+			err = w.resume(row, restart)
 		}
 		w.hub.warn("resuming "+processID(number), err)
 	}
 	return nil
 }
 
-func (w *Workspace) resume(row store.Process) error {
+func (w *Workspace) resume(row store.Process, restart bool) error {
 	var command Command
 	t, err := w.Tree(row.Tree)
 	if err = errors.Join(err, json.Unmarshal([]byte(row.Command), &command)); err != nil {
@@ -189,6 +198,10 @@ func (w *Workspace) resume(row store.Process) error {
 		p.exit = Exit{}
 		p.endedAt, err = time.Unix(0, row.EndedAt), json.Unmarshal([]byte(row.Exit), &p.exit)
 	} else if command.Restart && row.Restarts < maxRestarts {
+		if !restart {
+			w.keepWaiting(p, row)
+			return nil
+		}
 		row.Restarts++
 		if _, failure = t.launch(row, command); failure == nil {
 			return nil
@@ -206,6 +219,17 @@ func (w *Workspace) resume(row store.Process) error {
 	close(p.done)
 	w.processes.restore(p)
 	return err
+}
+
+// keepWaiting shows a process that is due to start again as a stop left it.
+func (w *Workspace) keepWaiting(p *Process, row store.Process) {
+	p.waiting, p.err, p.Logs = true, errWaiting, w.hub.logsOf(row)
+	p.readers.Store(1)
+	for _, log := range p.Logs {
+		log.Close()
+	}
+	close(p.done)
+	w.processes.add(p)
 }
 
 func (p *Process) announce(state string) {

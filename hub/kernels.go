@@ -136,3 +136,22 @@ func (t *Tree) AskKernel(ctx context.Context, name, language string, question ke
 	defer k.turn.leave()
 	return in.Ask(question, answer)
 }
+
+// AskLiveKernel is AskKernel, but starts nothing. If the kernel is not running, it leaves answer alone.
+func (t *Tree) AskLiveKernel(ctx context.Context, name string, question kernel.Question, answer any) error {
+	k, err := t.findKernel(name)
+	if k == nil {
+		return err
+	}
+	if err := k.turn.enter(ctx); err != nil {
+		return err
+	}
+	defer k.turn.leave()
+	t.mu.Lock()
+	in := k.current
+	t.mu.Unlock()
+	if in == nil || !in.Alive() {
+		return nil
+	}
+	return in.Ask(question, answer)
+}

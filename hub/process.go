@@ -40,7 +40,9 @@ type Process struct {
 	child    *supervisor.Child
 	oomKills int64 // the workspace's, when it started
 	input    *input
-	screen   *screen
+	screen   *stream.Screen
+	// waiting says that it is a record of an earlier run, which is due to start again.
+	waiting bool
 	// interrupt stands in for signals, in a cell.
 	interrupt context.CancelFunc
 

@@ -104,7 +104,7 @@ func (p *Process) spawn(c Command) (outputs []*os.File, err error) {
 		return outputs, s.explain(err)
 	}
 	if terminal := p.child.Terminal; terminal != nil {
-		stdin, outputs, p.screen = terminal, []*os.File{terminal}, newScreen(p.Logs[0], c.Cols, c.Rows)
+		stdin, outputs, p.screen = terminal, []*os.File{terminal}, stream.NewScreen(p.Logs[0], p.Logs[0].End(), c.Cols, c.Rows)
 	}
 	if stdin != nil {
 		p.input = newInput(stdin, c)
@@ -124,7 +124,7 @@ func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(in
 		s.tasks.Go(func() { p.input.feed(p.done) })
 	}
 	if p.screen != nil {
-		s.tasks.Go(func() { p.screen.keepUp(p.done) })
+		s.tasks.Go(func() { p.screen.KeepUp(s.ctx) })
 	}
 	s.tree.workspace.processes.add(p)
 	s.tasks.Go(func() {

@@ -3,10 +3,10 @@ package hub
 import (
 	"bytes"
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
+	"sandhub/hub/pattern"
 	"sandhub/hub/stream"
 )
 
@@ -22,14 +22,14 @@ type errFound struct{}
 func (errFound) Error() string { return "found" }
 
 // AwaitPattern waits until one of the streams matches after its offset, or the process ends.
-func (p *Process) AwaitPattern(ctx context.Context, pattern *regexp.Regexp, since [2]int64) (found bool, err error) {
+func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, since [2]int64) (found bool, err error) {
 	var windows [2][]byte
 	follower := stream.Follower{Logs: p.Logs, Offsets: since, Text: true, Emit: func(i int, from int64, chunk stream.Chunk) error {
 		window := windows[i]
 		if from < chunk.Offset {
 			window = window[:0]
 		}
-		if window = append(window, chunk.Data...); pattern.Match(window) || matchesOnScreen(pattern, window) {
+		if window = append(window, chunk.Data...); wanted.Match(ctx, window) || matchesOnScreen(ctx, wanted, window) {
 			return errFound{}
 		}
 		if excess := len(window) - matchSpan; excess > 0 { // start at a line, so that ^ stays true
@@ -45,8 +45,8 @@ func (p *Process) AwaitPattern(ctx context.Context, pattern *regexp.Regexp, sinc
 }
 
 // matchesOnScreen tries output as a person sees it, without colours and carriage returns.
-func matchesOnScreen(pattern *regexp.Regexp, output []byte) bool {
-	return bytes.ContainsAny(output, "\r\x1b") && pattern.Match(stream.Clean(output))
+func matchesOnScreen(ctx context.Context, wanted *pattern.Regexp, output []byte) bool {
+	return bytes.ContainsAny(output, "\r\x1b") && wanted.Match(ctx, stream.Clean(output))
 }
 
 // AwaitPort waits until the port accepts connections, or the process ends. It makes no connection,

@@ -81,7 +81,13 @@ func (w *Workspace) sites() (sites []*site) {
 
 // Use counts as activity until release is called. It starts the tree's sandbox, and wakes the
 // workspace if it had stopped.
-func (t *Tree) Use(ctx context.Context) (release func(), err error) {
+func (t *Tree) Use(ctx context.Context) (release func(), err error) { return t.use(ctx, true) }
+
+// Inspect is Use for a caller that may only read. It starts no detached process again. Those that a
+// stop has ended show as not running, until the next Use.
+func (t *Tree) Inspect(ctx context.Context) (release func(), err error) { return t.use(ctx, false) }
+
+func (t *Tree) use(ctx context.Context, restart bool) (release func(), err error) {
 	w := t.workspace
 	w.mu.Lock()
 	w.active++
@@ -93,7 +99,7 @@ func (t *Tree) Use(ctx context.Context) (release func(), err error) {
 		w.idleFrom = time.Now()
 		w.armIdleTimer()
 	}
-	s, err := t.running(ctx)
+	s, err := t.wake(ctx, restart)
 	if err != nil {
 		release()
 		return nil, err
@@ -137,8 +143,11 @@ func (w *Workspace) enterGate(ctx context.Context) error {
 	return w.closed
 }
 
-// running returns the tree's sandbox, after starting whatever should be running and is not.
-func (t *Tree) running(ctx context.Context) (*site, error) {
+// running returns the tree's sandbox, which it starts if need be.
+func (t *Tree) running(ctx context.Context) (*site, error) { return t.wake(ctx, false) }
+
+// wake is running, and with restart, it also starts the detached processes that should be running and are not.
+func (t *Tree) wake(ctx context.Context, restart bool) (*site, error) {
 	w := t.workspace
 	w.mu.Lock()
 	s, awake := t.site, w.awake
@@ -155,12 +164,12 @@ func (t *Tree) running(ctx context.Context) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := w.resumeProcesses(); err != nil {
+	if err := w.resumeProcesses(restart); err != nil {
 		return nil, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.awake = true // a sandbox that has died meanwhile needs the gate to say so
+	w.awake = w.awake || restart // a sandbox that has died meanwhile needs the gate to say so
 	return s, nil
 }
 

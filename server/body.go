@@ -27,6 +27,9 @@ func readMessage(c echo.Context) ([]byte, error) {
 	case !utf8.Valid(body):
 		return nil, wire.Invalid.Errorf(`the body is not UTF-8; send other bytes with "encoding": "base64"`)
 	}
+	if excess := wire.CheckJSON(body); excess != nil {
+		return nil, excess
+	}
 	return body, nil
 }
 

@@ -213,3 +213,20 @@ func TestTheLimitsOfRichOutput(t *testing.T) {
 		fmt.Sprintf(show, half+1, 2), O{"outputs_dropped": 1},
 	)
 }
+
+func TestVariablesAndCompletionsSayWhenTheyAreCut(t *testing.T) {
+	s := connect(t)
+	for language, define := range map[string]string{
+		"python":     "globals().update({f'v{i}': i for i in range(%d)})",
+		"javascript": "for (let i = 0; i < %d; i++) globalThis['v' + i] = i",
+	} {
+		for count, cut := range map[int]any{2000: nil, 2001: true} {
+			kernel := O{"kernel": fmt.Sprint(language, count)}
+			s.Cell(fmt.Sprintf(define, count), kernel, O{"language": language})
+			expect(t, s.Call("kernel_variables", kernel), O{"truncated": cut, "variables.1999.name": Part("v"), "variables.2000": nil})
+		}
+		expect(t, s.Call("kernel_complete", O{"kernel": language + "2001", "code": "v"}), O{"truncated": true})
+	}
+	s.Cell("for i in {1..501}; do declare v$i=; done", O{"language": "bash"})
+	expect(t, s.Call("kernel_complete", O{"kernel": "bash", "code": "$v"}), O{"truncated": true, "matches.500": nil})
+}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"io"
 	"mime"
 	"net/http"
@@ -12,22 +11,18 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"sandhub/hub"
 	"sandhub/hub/files"
 	"sandhub/session/tool"
 	"sandhub/session/wire"
 )
 
-// transfer runs an upload or a download as a call.
-func (s *server) transfer(c echo.Context, name string, traits tool.Trait, tree string, run func(context.Context, *hub.Tree, string) (any, error)) wire.Answer {
+// fileOf returns the caller and the path of an upload or a download.
+func (s *server) fileOf(c echo.Context, tree string) (*tool.Caller, string) {
 	// echo's parameters are escaped or not, depending on what else the path holds.
 	parts := strings.SplitN(c.Request().URL.EscapedPath(), "/", 6)
 	workspace, _ := url.PathUnescape(parts[3])
 	file, _ := url.PathUnescape(parts[len(parts)-1])
-	caller := s.caller(c, placeQuery{workspace, tree})
-	return caller.Inside(c.Request().Context(), name, traits, file, func(ctx context.Context, tree *hub.Tree) (any, error) {
-		return run(ctx, tree, file)
-	})
+	return s.caller(c, placeQuery{workspace, tree}), file
 }
 
 func (s *server) upload(c echo.Context) error {
@@ -38,11 +33,9 @@ func (s *server) upload(c echo.Context) error {
 	if err := decodeQuery(c.Request(), &query, "tree and sha256"); err != nil {
 		return err
 	}
-	return answerWith(c, s.transfer(c, "upload", 0, query.Tree, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
-		var size wire.Sized
-		err := tree.Files(ctx, files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: patientBody(c), Result: &size})
-		return size, err
-	}))
+	caller, file := s.fileOf(c, query.Tree)
+	upload := files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: patientBody(c), Result: &wire.Sized{}}
+	return answerWith(c, caller.Files(c.Request().Context(), 0, file, upload))
 }
 
 func (s *server) download(c echo.Context) error {
@@ -52,24 +45,23 @@ func (s *server) download(c echo.Context) error {
 	if err := decodeQuery(c.Request(), &query, "and tree"); err != nil {
 		return err
 	}
-	answer := s.transfer(c, "download", tool.Reads, query.Tree, func(ctx context.Context, tree *hub.Tree, file string) (any, error) {
-		var size wire.Sized
-		return wire.None{}, tree.Files(ctx, files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
-			// The file is the sandbox's word, so no browser may run it with the console's origin.
-			header := c.Response().Header()
-			header.Set("Content-Type", "application/octet-stream")
-			header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file)}))
-			header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
-			header.Set("Cache-Control", "no-store")
-			header.Set("Content-Length", strconv.FormatInt(size.Size, 10))
-			c.Response().WriteHeader(http.StatusOK)
-			if _, err := io.CopyN(deadlineWriter{c.Response()}, content, size.Size); err != nil {
-				return wire.Unavailable.Errorf("the download broke off: %v", err)
-			}
-			return nil
-		}})
-	})
-	if answer.Error != nil {
+	caller, file := s.fileOf(c, query.Tree)
+	var size wire.Sized
+	download := files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
+		// The file is the sandbox's word, so no browser may run it with the console's origin.
+		header := c.Response().Header()
+		header.Set("Content-Type", "application/octet-stream")
+		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file)}))
+		header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+		header.Set("Cache-Control", "no-store")
+		header.Set("Content-Length", strconv.FormatInt(size.Size, 10))
+		c.Response().WriteHeader(http.StatusOK)
+		if _, err := io.CopyN(deadlineWriter{c.Response()}, content, size.Size); err != nil {
+			return wire.Unavailable.Errorf("the download broke off: %v", err)
+		}
+		return nil
+	}}
+	if answer := caller.Files(c.Request().Context(), tool.Reads, file, download); answer.Error != nil {
 		return answer.Error
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sandhub/hub/sandbox"
 	"sandhub/server/hubtest"
 )
 
@@ -241,4 +242,64 @@ func TestUploadAndDownload(t *testing.T) {
 	}{{url + "?sha256=none", 409}, {url + "?sha256=" + version, 200}, {url + "?sha256=" + version, 409}, {url + "x?sha256=none", 200}} {
 		same(t, h.HTTP("PUT", step.url, strings.NewReader("new")).Status, step.status)
 	}
+}
+
+func TestAPathResolvesAsInTheKernel(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir -p real/sub; echo x >real/x")
+	for path, code := range map[string]string{
+		"real/nope/..": "not_found", "real/nope/../x": "not_found", "real/x/..": "invalid", "real/sub/..": "invalid", "real/.": "invalid", "real/x/": "invalid",
+	} {
+		s.Refused(code, path, "remove", O{"path": path, "recursive": true})
+		s.Refused(code, path, "move", O{"from": path, "to": "moved"})
+	}
+	s.Refused("not_found", "nope", "write", O{"path": "real/nope/../x", "content": ""})
+	s.Refused("invalid", "directory", "write", O{"path": "real/x/.", "content": ""})
+	expect(t, read(s, "real/sub/../x"), O{"content": "x\n"})
+}
+
+func TestAMoveNeverDestroysWhatItMoves(t *testing.T) {
+	s := connect(t)
+	s.Sh("mkdir d; echo kept >file; ln -s file link; ln -s ../link d/chain; ln -s $PWD/file absolute; ln file hard")
+	for _, from := range []string{"link", "d/chain", "absolute", "hard"} {
+		s.Refused("conflict", "destroy", "move", O{"from": from, "to": "file", "overwrite": true})
+	}
+	s.Refused("invalid", "directory", "move", O{"from": "file", "to": "new/"})
+	s.Call("move", O{"from": "file", "to": "link", "overwrite": true})
+	same(t, s.Sh("test ! -L link; cat link"), "kept\n")
+}
+
+func TestWritingKeepsExtendedAttributes(t *testing.T) {
+	h, s := start(t)
+	s.Sh("echo one >file")
+	s.Cell(`import os; os.setxattr("file", "user.origin", b"\0here"); os.setxattr("file", "user.empty", b"")`)
+	s.Call("edit", edits(edit("file", "one", "two")))
+	s.Call("write", O{"path": "file", "content": "three"})
+	h.HTTP("PUT", "/v1/workspaces/default/files/file", strings.NewReader("four"))
+	expect(t, s.Cell(`open("file").read(), os.getxattr("file", "user.origin"), os.getxattr("file", "user.empty")`), O{"value": `('four', b'\x00here', b'')`})
+}
+
+func TestWhatCannotBeReadIsNamedAndNeverGuessed(t *testing.T) {
+	s := connect(t, under(t, sandbox.Bwrap))
+	s.Sh(`mkdir closed; echo word | tee closed/a locked >open; printf 'word\0' >binary`)
+	s.Call("tree_create", O{"name": "trial"})
+	trial := O{"tree": "trial"}
+	for _, change := range []string{"chmod 644 closed", "chmod 755 closed; chmod 0 locked", "chmod 0 closed"} {
+		s.Sh(change, trial)
+		s.Refused("forbidden", "cannot be read", "tree_diff", O{"name": "trial"})
+	}
+	found := s.Call("grep", trial, O{"pattern": "word"})
+	expect(t, found, O{"matches.0.path": "open", "skipped.0.reason": "permission denied", "skipped_binary": 1})
+	same(t, column(found.List("skipped"), "path"), "closed locked")
+	expect(t, s.Call("list", trial), O{"skipped.0.path": "closed"})
+}
+
+func TestAWatchReportsWhatGitTracksThoughItIsIgnored(t *testing.T) {
+	s := connect(t)
+	s.Sh("git init -q; mkdir build; touch build/kept build/junk; echo build >>.git/info/exclude")
+	watch := s.Send("watch")
+	s.Sh("git add -f build/kept; touch added")
+	expect(t, s.Next(watch), O{"path": "added"})
+	s.Sh("echo >>build/junk; echo >>build/kept")
+	expect(t, s.Next(watch), O{"path": "build/kept", "op": "write"})
 }

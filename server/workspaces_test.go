@@ -251,8 +251,7 @@ func TestTheDiffOfATreeAppliesAroundLinksAndBinaries(t *testing.T) {
 	s.Call("tree_create", O{"name": "trial"})
 	s.Sh(`echo >>a.bin; echo two >b; rm c d; ln -s b c; echo file >d; rm -r e; ln -s f e`, O{"tree": "trial"})
 	diff := s.Call("tree_diff", O{"name": "trial"}).Text("diff")
-	has(t, diff, s.Sh("git hash-object a.bin")[:40]+"..")
-	same(t, s.Sh("git apply --exclude a.bin; readlink c e; cat b d", O{"stdin": diff}), "b\nf\ntwo\nfile\n")
+	same(t, s.Sh("git apply; readlink c e; cat a.bin b d", O{"stdin": diff}), "b\nf\n\x00\ntwo\nfile\n")
 }
 
 func TestARepositoryUnderVarTmpWorksAndCannotBeHalfRemoved(t *testing.T) {

@@ -42,16 +42,19 @@ func (t *terminal) show() {
 		}
 		return nil
 	}})
-	switch {
-	case answer.Error == nil:
+	if answer.Error == nil {
 		t.end(errFinished)
-	case t.ctx.Err() == nil:
-		t.end(answer.Error)
-	default: // an interactive shell ignores TERM, but not a hang-up
-		ctx := context.WithoutCancel(t.ctx)
-		t.caller.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process, Signal: "HUP"}, nil)
-		t.caller.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process}, nil)
+		return
 	}
+	ending := t.ctx.Err() != nil || answer.Error == tool.ErrRevoked
+	t.end(answer.Error)
+	if !ending { // the shell went with its sandbox, which a kill would start again
+		return
+	}
+	// An interactive shell ignores TERM, but not a hang-up.
+	ctx, cleaner := context.WithoutCancel(t.ctx), t.caller.ForCleanup()
+	cleaner.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process, Signal: "HUP"}, nil)
+	cleaner.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process}, nil)
 }
 
 func (t *terminal) receive(keys []byte) {

@@ -18,25 +18,27 @@ func checkDockerfile(text string, network bool) error {
 	if escapeDirective.MatchString(text) {
 		return fault.Refused.Errorf("the Dockerfile has an escape directive, which this hub does not support; use backslashes")
 	}
-	instruction, start, number := "", 0, 0
+	var instruction strings.Builder
+	start, number := 0, 0
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF") + "\n\x00") {
 		number++
 		if trimmed := strings.TrimSpace(line); trimmed == "" || strings.HasPrefix(trimmed, "#") {
 			continue
 		}
-		if instruction == "" {
+		if instruction.Len() == 0 {
 			start = number
 		}
 		part, continued := strings.CutSuffix(strings.TrimRight(line, " \t\r\n"), `\`)
-		if instruction += part; len(instruction) > 64<<10 {
+		instruction.WriteString(part)
+		if instruction.Len() > 64<<10 {
 			return fault.Limit.Errorf("Dockerfile, line %d: the instruction is above 64 KiB; move its text into a script", start)
 		} else if continued {
 			continue
 		}
-		if problem := problemOf(instruction, network); problem != "" {
+		if problem := problemOf(instruction.String(), network); problem != "" {
 			return fault.Refused.Errorf("Dockerfile, line %d: %s", start, problem)
 		}
-		instruction = ""
+		instruction.Reset()
 	}
 	return nil
 }

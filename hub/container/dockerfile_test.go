@@ -25,6 +25,7 @@ func TestWhatADockerfileMayDo(t *testing.T) {
 
 func FuzzDockerfile(f *testing.F) {
 	f.Add("FROM scratch\nRUN a \\\n b")
+	f.Add(strings.Repeat("ONBUILD ", 5000) + strings.Repeat("\n#", 50_000))
 	f.Fuzz(func(t *testing.T, text string) {
 		if checkDockerfile(strings.ReplaceAll(text, `\`, "")+"\nRUN --network=host true\n", false) == nil {
 			t.Fatalf("%q hides the instruction after it", text)

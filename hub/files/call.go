@@ -20,6 +20,8 @@ var errCutOff = fault.Unavailable.Errorf("the sandbox ended during this call; th
 type Call struct {
 	Operation Operation
 	Arguments any
+	// Deny holds the globs, as for pattern.NewPathRule, of the paths to refuse or to skip.
+	Deny []string
 	// Result is a pointer to decode the result into.
 	Result any
 	// Ready learns that a watch is in place, and Event takes its events.
@@ -45,7 +47,7 @@ func (c Call) Run(ctx context.Context, conn io.ReadWriteCloser) error {
 func (c Call) converse(conn io.ReadWriter) error {
 	encoder := json.NewEncoder(conn)
 	encoder.SetEscapeHTML(false)
-	if encoder.Encode(map[string]any{"operation": c.Operation, "arguments": c.Arguments}) != nil {
+	if encoder.Encode(map[string]any{"operation": c.Operation, "arguments": c.Arguments, "deny": c.Deny}) != nil {
 		return errCutOff
 	}
 	if c.Send != nil {

@@ -14,19 +14,16 @@ import (
 // CopyName is the directory, in the state directory, that Copy fills.
 const CopyName = "copy"
 
-// baseName is the directory, in the state directory, that Diff compares the tree with.
-const baseName = "base"
-
 // CopyArguments are the arguments of Copy.
 type CopyArguments struct {
 	// Path is the directory to copy; by default the whole tree.
 	Path string
-	// Base also keeps a second copy for Diff, of the files that are not ignored.
+	// Base also keeps what Diff compares the copy with.
 	Base bool
 }
 
 func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err error) {
-	copied, base := filepath.Join(t.state, CopyName), filepath.Join(t.state, baseName)
+	copied := filepath.Join(t.state, CopyName)
 	source, err := t.Directory(args.Path)
 	if err != nil {
 		return none, err
@@ -34,16 +31,7 @@ func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err
 	if err := copyAll(ctx, source, copied); err != nil || !args.Base {
 		return none, err
 	}
-	failure := os.Mkdir(base, 0o755)
-	err = walk{root: copied, visit: func(name string, entry fs.DirEntry) bool {
-		if entry.IsDir() {
-			failure = explain(name, os.Mkdir(filepath.Join(base, name), 0o755))
-		} else {
-			failure = copyAll(ctx, filepath.Join(copied, name), filepath.Join(base, name))
-		}
-		return failure == nil
-	}}.from(ctx, ".")
-	return none, errors.Join(failure, err)
+	return none, t.keepBase(ctx, copied)
 }
 
 // copyAll keeps modes, times and symbolic links. It leaves out sockets and devices, and whatever

@@ -1,141 +1,239 @@
 package files
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io"
+	"errors"
+	"hash"
 	"io/fs"
 	"maps"
-	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"sandhub/hub/fault"
+	"sandhub/hub/git"
+	"sandhub/session/wire"
 )
 
 const (
 	maxTreeDiff = 2 << 20
-	// maxDiffFile is the size above which a file is only said to differ.
-	maxDiffFile = 8 << 20
-	linkMode    = "120000"
+	// diffSkipRoom bounds the JSON of the files that a diff says it has left out.
+	diffSkipRoom = 2 << 20
 )
 
-func hexSum(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
-}
+// The reasons to leave a file out, beside errNoRoom and errDenied.
+var (
+	errBlocked     = errors.New("the patch cannot remove what is in its place")
+	errRefusedName = errors.New("git refuses its name")
+	errNoBase      = errors.New("it was ignored when the tree was made, and this tree kept no record of such files")
+)
 
+// treeDiff is one comparison of a tree with its base.
 type treeDiff struct {
-	Diff      string `json:"diff"`
-	Truncated bool   `json:"truncated"`
+	tree    *Tree
+	base    string
+	newHash func() hash.Hash
+	// inBase and inTree hold the files that git does not ignore.
+	inBase, inTree map[string]bool
+	// wasIgnored holds the old versions of the files that matter now, but were ignored in the base.
+	wasIgnored map[string]fileVersion
+	// staying holds the paths that are still there after the patch, though the tree lacks them.
+	// A file among them has the value true, and a directory false.
+	staying map[string]bool
+	patches map[string]string
+	room    int
+	skipped skipList
 }
 
-// diff compares the tree with its base, in the form that git apply reads.
-func (t *Tree) diff(ctx context.Context, _ struct{}) (treeDiff, error) {
-	base := filepath.Join(t.state, baseName)
-	names := map[string]bool{}
-	for _, root := range []string{base, t.dir} {
-		err := walk{root: root, visit: func(name string, entry fs.DirEntry) bool {
-			if !entry.IsDir() {
-				names[name] = true
-			}
+// diff compares the tree with its base, in the form that git apply reads. Each changed file is
+// either whole in the patch, or is named as skipped.
+func (t *Tree) diff(ctx context.Context, _ struct{}) (wire.TreeDiff, error) {
+	d := &treeDiff{
+		tree: t, base: filepath.Join(t.state, baseName), newHash: hashOfRepository(t.dir),
+		staying: map[string]bool{}, patches: map[string]string{}, room: maxTreeDiff, skipped: skipList{room: diffSkipRoom},
+	}
+	if err := d.findFiles(ctx); err != nil {
+		return wire.TreeDiff{}, err
+	}
+	// Removals come first, since a new file may need the place of one.
+	for _, name := range slices.Concat(d.removalCandidates(), slices.Sorted(maps.Keys(d.inTree))) {
+		if err := d.compare(ctx, name); err != nil {
+			return wire.TreeDiff{}, cmp.Or(ctx.Err(), errUnreadable(name, err))
+		}
+	}
+	var patch strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(d.patches)) {
+		patch.WriteString(d.patches[name])
+	}
+	skips := d.skipped.sorted()
+	return wire.TreeDiff{Diff: patch.String(), Truncated: len(skips.Skipped) > 0, Skips: skips}, nil
+}
+
+func errUnreadable(name string, err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fault.Forbidden.Errorf("%s cannot be read, so the diff would be wrong; allow it with chmod, or add it to .gitignore", name)
+	}
+	return fault.Conflict.Errorf("%s cannot be compared (%v), so the diff would be wrong; mend that, and call again", name, err)
+}
+
+// filesOf returns the files that a walk finds, and the directories in which it finds nothing.
+func filesOf(ctx context.Context, w walk) (files, emptyDirs map[string]bool, err error) {
+	files, emptyDirs = map[string]bool{}, map[string]bool{}
+	var failure error
+	w.skip = func(name string, why error) { failure = cmp.Or(failure, errUnreadable(name, why)) }
+	w.visit = func(name string, entry fs.DirEntry) bool {
+		delete(emptyDirs, path.Dir(name))
+		if entry.IsDir() {
+			emptyDirs[name] = true
+		} else {
+			files[name] = true
+		}
+		return failure == nil
+	}
+	err = w.from(ctx, ".")
+	return files, emptyDirs, cmp.Or(err, failure)
+}
+
+func (d *treeDiff) findFiles(ctx context.Context) (err error) {
+	if d.inTree, _, err = filesOf(ctx, walk{root: d.tree.dir, home: d.tree.home}); err != nil {
+		return err
+	}
+	var emptyDirs map[string]bool
+	if d.inBase, emptyDirs, err = filesOf(ctx, walk{root: d.base, ignored: true}); err != nil {
+		return err
+	}
+	// An ignored file matters if it is no longer ignored, or if it is in the way of a new file.
+	needed := map[string]bool{}
+	for name := range d.inTree {
+		for ; name != "." && !needed[name]; name = path.Dir(name) {
+			needed[name] = true
+		}
+	}
+	d.wasIgnored, err = d.tree.ignoredInBase(func(name string) bool { return needed[name] || anyParent(name, d.inTree) })
+	if vanished(err) {
+		d.skipFilesWithoutBase()
+	} else if err != nil {
+		return err
+	}
+	for name := range d.wasIgnored {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			delete(emptyDirs, dir)
+		}
+	}
+	for dir := range emptyDirs {
+		if anyParent(dir, d.inTree) { // git apply replaces an empty directory, but not one with another in it
+			d.markStaying(dir, false)
+		}
+	}
+	return nil
+}
+
+// skipFilesWithoutBase serves a tree whose base has no list of ignored files. There, a file that the
+// base's rules ignore may or may not be new.
+func (d *treeDiff) skipFilesWithoutBase() {
+	old := walk{root: d.base, skip: func(string, error) {}}
+	for name := range d.inTree {
+		if !d.inBase[name] && old.scopeOf(path.Dir(name)).ignores(name, false) {
+			d.skipped.add(name, errNoBase)
+			delete(d.inTree, name)
+		}
+	}
+}
+
+// anyParent reports whether a parent of the path has the value true in the set.
+func anyParent(name string, set map[string]bool) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if set[dir] {
 			return true
-		}}.from(ctx, ".")
-		if err != nil {
-			return treeDiff{}, err
 		}
 	}
-	var out strings.Builder
-	cut := false
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if out.Len() > maxTreeDiff || ctx.Err() != nil {
-			break
-		}
-		cut = writeDiff(&out, name, versionAt(base, name), versionAt(t.dir, name)) || cut
-	}
-	diff, truncated := clipDiff(out.String(), maxTreeDiff)
-	return treeDiff{diff, truncated || cut}, ctx.Err()
+	return false
 }
 
-// version is a file as git sees it. One with no mode is no file.
-type version struct {
-	mode    string
-	id      string
-	content []byte // its start, if it is large
-	text    bool
+func (d *treeDiff) markStaying(name string, isFile bool) {
+	d.staying[name] = isFile
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		d.staying[dir] = false
+	}
 }
 
-var absent = version{id: strings.Repeat("0", 2*sha1.Size), text: true}
-
-// blobID is the name that git gives content.
-func blobID(size int64, content io.Reader) string {
-	hash := sha1.New()
-	fmt.Fprintf(hash, "blob %d\x00", size)
-	_, _ = io.Copy(hash, content)
-	return hex.EncodeToString(hash.Sum(nil))
+// removalCandidates returns the old files that the tree either lacks, or now ignores.
+func (d *treeDiff) removalCandidates() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(d.inBase)), maps.Keys(d.wasIgnored))
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return d.inTree[name] })
 }
 
-func versionAt(root, name string) version {
-	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(filepath.Join(root, dir)); err != nil || !info.IsDir() { // what lies behind a link is another file
-			return absent
-		}
-	}
-	path := filepath.Join(root, name)
-	if target, err := os.Readlink(path); err == nil {
-		return version{linkMode, blobID(int64(len(target)), strings.NewReader(target)), []byte(target), true}
-	}
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return absent
-	}
-	v := version{mode: "100644", id: absent.id}
-	if info.Mode()&0o100 != 0 {
-		v.mode = "100755"
-	}
-	file, err := os.Open(path)
+// compare adds a file's patch, or names the file as skipped, if it has changed.
+func (d *treeDiff) compare(ctx context.Context, name string) error {
+	seen := git.VersionOf(filepath.Join(d.tree.dir, name))
+	p, err := d.open(name)
 	if err != nil {
-		return v
+		return err
 	}
-	defer file.Close()
-	v.content, _ = io.ReadAll(io.LimitReader(file, maxDiffFile))
-	v.id = blobID(info.Size(), io.MultiReader(bytes.NewReader(v.content), file))
-	v.text = len(v.content) < maxDiffFile && !isBinary(v.content) && utf8.Valid(v.content)
-	return v
+	defer p.before.close()
+	defer p.after.close()
+	same, err := p.sameContent(ctx)
+	if err != nil || p.before.mode == p.after.mode && (same || !p.after.exists()) {
+		return err
+	}
+	if why := d.obstacle(p); why != nil {
+		d.leaveOut(p, why)
+		return nil
+	}
+	text, err := p.format(ctx, same, d.room)
+	switch {
+	case errors.Is(err, errNoRoom), errors.Is(err, errOtherHash):
+		d.leaveOut(p, err)
+	case err != nil:
+		return err
+	case p.after.file != nil && seen != git.VersionOf(filepath.Join(d.tree.dir, name)):
+		return errChanging
+	default:
+		d.patches[name] = text
+		d.room -= len(text)
+	}
+	return nil
 }
 
-// writeDiff reports whether it has cut a text's changes.
-func writeDiff(out *strings.Builder, name string, before, after version) (cut bool) {
-	same := before.id == after.id
-	if same && before.mode == after.mode {
-		return false
+// open opens both versions of a file. The caller closes them.
+func (d *treeDiff) open(name string) (p filePatch, err error) {
+	p = filePatch{name: name, before: d.wasIgnored[name], newHash: d.newHash}
+	reachable := d.inTree[name]
+	if !reachable {
+		reachable, err = hasParents(d.tree.dir, name)
 	}
-	if before.mode != "" && after.mode != "" && (before.mode == linkMode) != (after.mode == linkMode) {
-		cut = writeDiff(out, name, before, absent)
-		return writeDiff(out, name, absent, after) || cut
+	if reachable {
+		p.after, err = openVersion(d.tree.dir, name)
 	}
-	oldLabel, newLabel := "a/"+name, "b/"+name
-	fmt.Fprintf(out, "diff --git %s %s\n", label(oldLabel), label(newLabel))
+	if err == nil && d.inBase[name] {
+		p.before, err = openVersion(d.base, name)
+	}
+	if err != nil {
+		p.after.close()
+	}
+	return p, err
+}
+
+// obstacle says why a file's change cannot be in the patch, or is nil.
+func (d *treeDiff) obstacle(p filePatch) error {
+	_, taken := d.staying[p.name]
 	switch {
-	case before.mode == "":
-		fmt.Fprintf(out, "new file mode %s\n", after.mode)
-		oldLabel = os.DevNull
-	case after.mode == "":
-		fmt.Fprintf(out, "deleted file mode %s\n", before.mode)
-		newLabel = os.DevNull
-	case before.mode != after.mode:
-		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", before.mode, after.mode)
+	case d.tree.denied(p.name):
+		return errDenied
+	case !git.ValidPath(p.name), p.after.mode == linkMode && strings.Contains(strings.ToLower("/"+p.name+"/"), "/.gitmodules/"):
+		return errRefusedName
+	case p.after.exists() && (taken || anyParent(p.name, d.staying)):
+		return errBlocked
 	}
-	if before.text && after.text {
-		var text string
-		text, cut = unifiedDiff(oldLabel, newLabel, string(before.content), string(after.content))
-		out.WriteString(text)
-	} else if !same {
-		fmt.Fprintf(out, "index %s..%s\nBinary files %s and %s differ\n", before.id, after.id, label(oldLabel), label(newLabel))
+	return nil
+}
+
+func (d *treeDiff) leaveOut(p filePatch, why error) {
+	d.skipped.add(p.name, why)
+	if !p.after.exists() {
+		d.markStaying(p.name, true)
 	}
-	return cut
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"io/fs"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 const (
@@ -19,19 +21,6 @@ const (
 	maxEditSize = 128 << 20
 	maxEditDiff = 32 << 10
 )
-
-type editArguments struct{ Files []fileEdit }
-
-type fileEdit struct {
-	Path, SHA256, Charset string
-	Edits                 []replacement
-}
-
-type edited struct {
-	Path   string `json:"path"`
-	Diff   string `json:"diff"`
-	SHA256 string `json:"sha256"`
-}
 
 // draft is a file under edit.
 type draft struct {
@@ -43,7 +32,7 @@ type draft struct {
 	text       string
 }
 
-func (t *Tree) edit(ctx context.Context, args editArguments) (map[string][]edited, error) {
+func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	var drafts []*draft
@@ -51,7 +40,7 @@ func (t *Tree) edit(ctx context.Context, args editArguments) (map[string][]edite
 	for _, edit := range args.Files {
 		d, err := t.draftOf(edit, drafts, room)
 		if err != nil {
-			return nil, err
+			return wire.Edited{}, err
 		}
 		if slices.Contains(drafts, d) {
 			room += len(d.text)
@@ -59,33 +48,33 @@ func (t *Tree) edit(ctx context.Context, args editArguments) (map[string][]edite
 			drafts = append(drafts, d)
 		}
 		if err := d.apply(ctx, edit, room); err != nil {
-			return nil, err
+			return wire.Edited{}, err
 		}
 		room -= len(d.text)
 	}
 
 	var rewrites []rewrite
-	var results []edited
+	var results []wire.FileDiff
 	for _, d := range drafts {
 		content, err := d.encode(d.text)
 		if err != nil {
-			return nil, fault.Invalid.Errorf("%s: the new text has a character that the file's charset lacks", d.path)
+			return wire.Edited{}, fault.Invalid.Errorf("%s: the new text has a character that the file's charset lacks", d.path)
 		}
 		if d.text != d.before {
 			rewrites = append(rewrites, rewrite{path: d.path, name: d.name, mode: d.mode, content: content})
 		}
-		diff, _ := unifiedDiff("a/"+d.name, "b/"+d.name, d.before, d.text)
-		diff, _ = clipDiff(diff, maxEditDiff)
-		results = append(results, edited{Path: d.path, Diff: diff, SHA256: hexSum(content)})
+		diff, _ := unifiedDiff(fileLabel("a/"+d.name, false), fileLabel("b/"+d.name, false), d.before, d.text)
+		diff = clipDiff(diff, maxEditDiff)
+		results = append(results, wire.FileDiff{Path: d.path, Diff: diff, SHA256: hexSum(content)})
 	}
 	if ctx.Err() != nil {
-		return nil, ctx.Err()
+		return wire.Edited{}, ctx.Err()
 	}
-	return map[string][]edited{"files": results}, t.commit(rewrites)
+	return wire.Edited{Files: results}, t.commit(rewrites)
 }
 
 // draftOf returns the draft of the file, which an earlier entry may have begun under any name.
-func (t *Tree) draftOf(edit fileEdit, drafts []*draft, room int) (*draft, error) {
+func (t *Tree) draftOf(edit wire.FileEdit, drafts []*draft, room int) (*draft, error) {
 	file, name, info, err := t.open(edit.Path)
 	if err != nil {
 		return nil, err
@@ -130,7 +119,7 @@ func (d *draft) encode(text string) ([]byte, error) {
 	return d.charset.NewEncoder().Bytes([]byte(text))
 }
 
-func (d *draft) apply(ctx context.Context, edit fileEdit, room int) (err error) {
+func (d *draft) apply(ctx context.Context, edit wire.FileEdit, room int) (err error) {
 	if edit.SHA256 != "" {
 		if err := compareVersion(edit.Path, d.sum[:], edit.SHA256); err != nil {
 			return err
@@ -141,7 +130,7 @@ func (d *draft) apply(ctx context.Context, edit fileEdit, room int) (err error) 
 		if unknown && !isASCII(r.Old+r.New) {
 			return fault.Conflict.Errorf(`%s is not UTF-8, so the bytes of this edit's text are unknown; name the file's "charset", such as "latin1", or keep to ASCII`, edit.Path)
 		}
-		if d.text, err = r.apply(edit.Path, d.text, room); err != nil || ctx.Err() != nil {
+		if d.text, err = applyReplacement(r, edit.Path, d.text, room); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 	}
@@ -149,3 +138,8 @@ func (d *draft) apply(ctx context.Context, edit fileEdit, room int) (err error) 
 }
 
 func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
+
+func hexSum(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}

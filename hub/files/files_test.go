@@ -1,19 +1,21 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"sandhub/session/wire"
 
 	"pgregory.net/rapid"
 )
@@ -30,11 +32,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func plant(t *testing.T, contents map[string]string) *Tree {
-	tree := must(Open(t.TempDir(), t.TempDir()))
+func plant(t testing.TB, contents map[string]string) *Tree {
+	tree := must(Open(t.TempDir(), t.TempDir(), t.TempDir()))
 	t.Cleanup(func() { tree.root.Close() })
 	for name, content := range contents {
-		must(tree.write(t.Context(), writeArguments{Path: name, Content: content}))
+		must(tree.write(t.Context(), wire.Write{Path: name, Content: content}))
 	}
 	return tree
 }
@@ -54,11 +56,11 @@ func snapshot(tree *Tree) map[string]string {
 func TestAnEditIsWhollyOldOrWhollyNew(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		before, after := map[string]string{"bystander": "old"}, map[string]string{"bystander": "old"}
-		var args editArguments
+		var args wire.Edit
 		for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "d/a", "d/e/f", "é x"}), 1, 5, rapid.ID).Draw(t, "files") {
 			text := rapid.StringMatching(`[a-c\n]{0,9}`).Draw(t, "new")
 			before[name], after[name] = "<old>", "<"+text+">"
-			args.Files = append(args.Files, fileEdit{Path: name, Edits: []replacement{{Old: "old", New: text}}})
+			args.Files = append(args.Files, wire.FileEdit{Path: name, Edits: []wire.Replacement{{Old: "old", New: text}}})
 		}
 		tree, killed := plant(outer, before), rapid.Bool().Draw(t, "killed")
 		left := rapid.IntRange(0, 3*len(args.Files)+2).Draw(t, "steps")
@@ -78,7 +80,7 @@ func TestAnEditIsWhollyOldOrWhollyNew(outer *testing.T) {
 			}
 		}()
 		if <-ended; killed {
-			must(Open(tree.dir, tree.state)).root.Close()
+			must(Open(tree.dir, tree.state, tree.home)).root.Close()
 		}
 		if got := snapshot(tree); !maps.Equal(got, want) || (left >= 0) != maps.Equal(want, after) || len(must(os.ReadDir(tree.state))) > 0 {
 			t.Fatalf("the tree is %q, want %q", got, want)
@@ -89,9 +91,9 @@ func TestAnEditIsWhollyOldOrWhollyNew(outer *testing.T) {
 func TestAReplacementKeepsTheFilesLineEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`\n[ab\n]{0,20}`).Draw(t, "text")
-		r := replacement{rapid.StringMatching(`[ab\n]{1,3}`).Draw(t, "old"), rapid.StringMatching(`[c\n]{0,3}`).Draw(t, "new"), true}
+		r := wire.Replacement{Old: rapid.StringMatching(`[ab\n]{1,3}`).Draw(t, "old"), New: rapid.StringMatching(`[c\n]{0,3}`).Draw(t, "new"), ReplaceAll: true}
 		for _, end := range []string{"\n", "\r\n"} {
-			got, err := r.apply("f", strings.ReplaceAll(text, "\n", end), maxEditSize)
+			got, err := applyReplacement(r, "f", strings.ReplaceAll(text, "\n", end), maxEditSize)
 			if want := strings.ReplaceAll(strings.ReplaceAll(text, r.Old, r.New), "\n", end); (err == nil) != strings.Contains(text, r.Old) || err == nil && got != want {
 				t.Fatalf("got %q, %v; want %q", got, err, want)
 			}
@@ -105,12 +107,12 @@ func agreesWithRegexp(t interface{ Fatalf(string, ...any) }, pattern, text strin
 		return
 	}
 	var got, want []string
-	m.each([]byte(text), new([]byte), func(start, end int) bool {
+	m.each(context.Background(), []byte(text), new([]byte), func(start, end int) bool {
 		got = append(got, text[start:end])
 		return true
 	})
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"); m.pattern.MatchString(line) {
+		if line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"); m.pattern.Match(context.Background(), []byte(line)) {
 			want = append(want, line)
 		}
 	}
@@ -129,6 +131,7 @@ func TestTheNeedlesMissNoLine(t *testing.T) {
 
 func FuzzMatcher(f *testing.F) {
 	f.Add(`func \w+\(|\x{FFFD}`, "func a(\n\xff\r\n", true)
+	f.Add(strings.Repeat("(a|", 400)+strings.Repeat(")*", 400), strings.Repeat("a", 4000), false)
 	f.Fuzz(func(t *testing.T, pattern, text string, fold bool) { agreesWithRegexp(t, pattern, text, fold) })
 }
 
@@ -138,7 +141,7 @@ func TestGrepKeepsNumbersAndContextAcrossBlocks(t *testing.T) {
 		fmt.Fprintln(&text, n+1)
 	}
 	tree := plant(t, map[string]string{"f": text.String()})
-	found := must(tree.grep(t.Context(), grepArguments{Pattern: `[0-9]00$`, Context: 60, Limit: 5000})).Matches
+	found := must(tree.grep(t.Context(), wire.Grep{Pattern: `[0-9]00$`, Context: 60, Limit: 5000})).Matches
 	for i, m := range found {
 		if n := 100 * (i + 1); m.Line != n || m.Text != fmt.Sprint(n) || m.Before[0] != fmt.Sprint(n-60) || len(m.After) != min(60, 200_000-n) {
 			t.Fatalf("match %d is %+v", i, m)
@@ -149,39 +152,73 @@ func TestGrepKeepsNumbersAndContextAcrossBlocks(t *testing.T) {
 	}
 }
 
-func TestIgnoringAgreesWithGit(outer *testing.T) {
+// plantForIgnoring returns a repository with names that rules can tell apart.
+func plantForIgnoring(t testing.TB) *Tree {
 	contents := map[string]string{}
-	for name := range strings.FieldsSeq("a.o b.c {x} #h d/a.o d/b.c d/e/a.o d/e/keep e/d/b.c e/e") {
+	for _, name := range append(strings.Fields("a.o b.c {x} #h é ] d/a.o d/b.c d/e/a.o d/e/keep e/d/b.c e/e"), "a ") {
 		contents[name] = ""
 	}
-	tree := plant(outer, contents)
-	git := func(args ...string) string {
-		return string(must(exec.Command("git", append([]string{"-C", tree.dir, "-c", "core.excludesFile="}, args...)...).Output()))
+	tree := plant(t, contents)
+	shell(t, tree.dir, "", "git init -q; git config core.excludesFile "+tree.home+"/ignore")
+	return tree
+}
+
+func listAgreesWithGit(t failer, tree *Tree) {
+	got := ""
+	for _, e := range must(tree.list(context.Background(), wire.List{Limit: 100})).Entries {
+		if e.Type == "file" {
+			got += e.Path + "\x00"
+		}
 	}
-	git("init", "-q")
-	rule := rapid.SampledFrom([]string{"*.o", "!a.o", "/a.o", "d/", "e/", "e", "d/*", "!d/e", "d/**", "**/d/b.c", "!keep", "{x}", "#h", `\#h`, "[ab].?", "b.c  ", "*", "!*/", "e/**/b.c"})
+	if want := shell(t, tree.dir, "", "git ls-files -z --cached --others --exclude-standard | LC_ALL=C sort -z"); got != want {
+		t.Fatalf("listed %q, and git %q", got, want)
+	}
+}
+
+func TestIgnoringAgreesWithGit(outer *testing.T) {
+	tree := plantForIgnoring(outer)
+	rule := rapid.SampledFrom([]string{
+		"*.o", "!a.o", "/a.o", "d/", "e/", "e", "d/*", "!d/e", "d/**", "**/d/b.c", "!keep", "{x}", "#h", `\#h`, "[ab].?", "b.c  ", "*", "!*/", "e/**/b.c",
+		"?", "??", "[]]", "[!a-c]", "[[:punct:]]*", `a\ `, "d/**/", "***/e", "d[/]a.o", "[",
+	})
 	rapid.Check(outer, func(t *rapid.T) {
-		for _, name := range []string{".gitignore", "d/.gitignore"} {
-			must(0, tree.root.WriteFile(name, []byte(strings.Join(rapid.SliceOfN(rule, 0, 4).Draw(t, name), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end"))), 0o644))
+		for _, file := range []string{tree.dir + "/.gitignore", tree.dir + "/d/.gitignore", tree.dir + "/.git/info/exclude", tree.home + "/ignore"} {
+			rules := strings.Join(rapid.SliceOfN(rule, 0, 3).Draw(t, filepath.Base(file)), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end"))
+			must(0, os.WriteFile(file, []byte(rules), 0o644))
 		}
-		got := ""
-		for _, e := range must(tree.list(t.Context(), listArguments{Limit: 100})).Entries {
-			if e.Type == "file" {
-				got += e.Path + "\n"
-			}
-		}
-		if want := git("ls-files", "--others", "--exclude-standard"); got != want {
-			t.Fatalf("listed %q, and git %q", got, want)
-		}
+		shell(t, tree.dir, "", "rm -f .git/index; git add -f -- "+rapid.SampledFrom([]string{"b.c", "a.o", "d/e/a.o", "d/b.c e/e"}).Draw(t, "tracked"))
+		listAgreesWithGit(t, tree)
 	})
 }
 
 func FuzzIgnore(f *testing.F) {
-	f.Add("\uFEFF*.o\r\n!/a\\ \n[\n", "a ")
-	blank := regexp.MustCompile(`^(#.*\n| *\n)*$`)
-	f.Fuzz(func(t *testing.T, content, name string) {
-		if parseIgnore("", content).ignore(filepath.Clean(name), true) && blank.MatchString(content) {
-			t.Fatalf("%q ignores %q", content, name)
+	f.Add("\uFEFF*.o\r\n!/a\\ \n[\n")
+	f.Add(strings.Repeat("**/", 5) + "a.o\n" + strings.Repeat("*a", 500) + "\n" + strings.Repeat("!d\nd\n", 2000))
+	tree := plantForIgnoring(f)
+	// git's own reading of a** differs between its versions, and it ends a line at a NUL byte.
+	unsettled := regexp.MustCompile(`[^/*\n]\*\*|\*\*\\|\x00`)
+	f.Fuzz(func(t *testing.T, content string) {
+		if !unsettled.MatchString(content) {
+			must(0, tree.root.WriteFile(".gitignore", []byte(content), 0o644))
+			listAgreesWithGit(t, tree)
 		}
 	})
+}
+
+func TestPagesOfAListMissNothing(outer *testing.T) {
+	contents := map[string]string{}
+	for name := range strings.FieldsSeq("a/b a/c/d a.txt a0 b/\xff b/\xfe/c b/\uFFFD é") {
+		contents[name] = ""
+	}
+	tree := plant(outer, contents)
+	whole := must(tree.list(outer.Context(), wire.List{Limit: 100})).Entries
+	for limit := 1; limit <= len(whole); limit++ {
+		var pages []wire.Entry
+		for page := (wire.Entries{Truncated: true}); page.Truncated; pages = append(pages, page.Entries...) {
+			page = must(tree.list(outer.Context(), wire.List{Limit: limit, After: strings.ToValidUTF8(page.Next, "\uFFFD")}))
+		}
+		if !slices.Equal(pages, whole) {
+			outer.Errorf("pages of %d gave %v", limit, pages)
+		}
+	}
 }

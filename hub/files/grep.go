@@ -3,13 +3,17 @@ package files
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
+
+	"sandhub/session/wire"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,22 +27,7 @@ const (
 	batchSize = 32
 )
 
-type grepArguments struct {
-	Pattern, Path, Glob string
-	IgnoreCase          bool `json:"ignore_case"`
-	Literal, Ignored    bool
-	Context, Limit      int
-}
-
-type match struct {
-	Path   string   `json:"path"`
-	Line   int      `json:"line"`
-	Text   string   `json:"text"`
-	Before []string `json:"before,omitempty"`
-	After  []string `json:"after,omitempty"`
-}
-
-func (m match) size() int {
+func matchSize(m wire.Match) int {
 	size := matchFrame + jsonSize(m.Path) + jsonSize(m.Text)
 	for _, line := range slices.Concat(m.Before, m.After) {
 		size += jsonSize(line) + 3
@@ -46,19 +35,14 @@ func (m match) size() int {
 	return size
 }
 
-type matches struct {
-	Matches   []match `json:"matches"`
-	Truncated bool    `json:"truncated"`
-}
-
 // batch is a run of files for one searcher. Batches are collected in the order of the walk.
 type batch struct {
 	names []string
-	found chan []match
+	found chan []wire.Match
 }
 
-func (t *Tree) grep(ctx context.Context, args grepArguments) (matches, error) {
-	result := matches{Matches: []match{}}
+func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
+	result := wire.Matches{Matches: []wire.Match{}}
 	m, err := newMatcher(args.Pattern, args.Literal, args.IgnoreCase)
 	if err != nil {
 		return result, err
@@ -78,10 +62,12 @@ func (t *Tree) grep(ctx context.Context, args grepArguments) (matches, error) {
 	searching, stop := context.WithCancel(ctx)
 	workers := min(runtime.GOMAXPROCS(0), 8)
 	todo, ordered := make(chan batch, 4*workers), make(chan batch, 4*workers)
+	skipped := &skipList{room: searchSkipRoom}
+	var binaries atomic.Int64
 	var all sync.WaitGroup
 	for range workers {
 		all.Go(func() {
-			s := searcher{ctx: searching, matcher: m, dir: t.dir, context: args.Context, limit: args.Limit + 1}
+			s := searcher{ctx: searching, matcher: m, dir: t.dir, context: args.Context, limit: args.Limit + 1, skipped: skipped, binaries: &binaries}
 			for b := range todo {
 				b.found <- s.search(b.names)
 			}
@@ -92,30 +78,37 @@ func (t *Tree) grep(ctx context.Context, args grepArguments) (matches, error) {
 		defer close(ordered)
 		var names []string
 		flush := func() {
-			b := batch{names, make(chan []match, 1)}
+			b := batch{names, make(chan []wire.Match, 1)}
 			ordered <- b
 			todo <- b
 			names = nil
 		}
 		defer flush()
-		visit := func(name string, entry fs.DirEntry) bool {
-			if entry.Type().IsRegular() && wanted(name) {
-				if names = append(names, name); len(names) == batchSize {
-					flush()
-				}
+		w := t.walkFrom(top)
+		w.ignored, w.skip = args.Ignored, skipped.add
+		w.visit = func(name string, entry fs.DirEntry) bool {
+			switch {
+			case !entry.Type().IsRegular() || !wanted(name):
+			case t.denied(name):
+				skipped.add(name, errDenied)
+			default:
+				names = append(names, name)
+			}
+			if len(names) == batchSize {
+				flush()
 			}
 			return true
 		}
 		if info.IsDir() {
-			_ = walk{root: t.dir, ignored: args.Ignored, visit: visit}.from(searching, top)
+			_ = w.from(searching, top) // it fails only when the search has been stopped
 		} else {
-			visit(top, fs.FileInfoToDirEntry(info))
+			w.visit(top, fs.FileInfoToDirEntry(info))
 		}
 	})
 	room := listRoom
 	for b := range ordered {
 		for _, found := range <-b.found {
-			if room -= found.size(); room < 0 || len(result.Matches) == args.Limit {
+			if room -= matchSize(found); room < 0 || len(result.Matches) == args.Limit {
 				result.Truncated = true
 				stop()
 				break
@@ -125,6 +118,7 @@ func (t *Tree) grep(ctx context.Context, args grepArguments) (matches, error) {
 	}
 	stop()
 	all.Wait()
+	result.Skips, result.SkippedBinary = skipped.sorted(), int(binaries.Load())
 	return result, ctx.Err()
 }
 
@@ -134,20 +128,25 @@ type searcher struct {
 	matcher        *matcher
 	dir            string
 	context, limit int
+	skipped        *skipList
+	binaries       *atomic.Int64
 
 	buffer, scratch []byte
-	found           []match
+	found           []wire.Match
 	room            int
 }
 
-func (s *searcher) search(names []string) []match {
+func (s *searcher) search(names []string) []wire.Match {
 	s.found, s.room = nil, listRoom
 	for _, name := range names {
 		// os.Open would add four system calls to the three that a small file needs.
 		fd, err := unix.Open(filepath.Join(s.dir, name), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 		if err == nil {
-			s.searchFile(name, descriptor(fd), true)
+			err = s.searchFile(name, descriptor(fd), true)
 			_ = unix.Close(fd)
+		}
+		if err != nil && !vanished(err) {
+			s.skipped.add(name, err)
 		}
 	}
 	return s.found
@@ -167,7 +166,7 @@ func (fd descriptor) Read(buffer []byte) (int, error) {
 
 // searchFile keeps, ahead of each block, the lines of context before it, and leaves unsearched
 // the lines of context after it.
-func (s *searcher) searchFile(name string, in io.Reader, raw bool) {
+func (s *searcher) searchFile(name string, in io.Reader, raw bool) error {
 	text, from, line := s.buffer[:0], 0, 1 // line is the number of the line at from
 	for first := true; !s.full(); first = false {
 		text = slices.Grow(text, max(blockSize, len(text)))
@@ -176,11 +175,11 @@ func (s *searcher) searchFile(name string, in io.Reader, raw bool) {
 		text = text[:len(text)+n]
 		if first && raw {
 			if charset := charsetOf(text, nil); charset != nil {
-				s.searchFile(name, charset.NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(text)), in)), false)
-				return
+				return s.searchFile(name, charset.NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.Clone(text)), in)), false)
 			}
 			if isBinary(text) {
-				return
+				s.binaries.Add(1)
+				return nil
 			}
 		}
 		if first {
@@ -191,14 +190,16 @@ func (s *searcher) searchFile(name string, in io.Reader, raw bool) {
 			to = max(from, linesBack(text, bytes.LastIndexByte(text, '\n')+1, s.context))
 		}
 		counted := from
-		s.matcher.each(text[from:to], &s.scratch, func(start, end int) bool {
+		s.matcher.each(s.ctx, text[from:to], &s.scratch, func(start, end int) bool {
 			line += bytes.Count(text[counted:from+start], []byte("\n"))
 			counted = from + start
 			s.add(name, line, text, from+start, from+end)
 			return !s.full()
 		})
-		if err != nil {
-			return
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 		line += bytes.Count(text[counted:to], []byte("\n"))
 		keep := to
@@ -207,6 +208,7 @@ func (s *searcher) searchFile(name string, in io.Reader, raw bool) {
 		}
 		text, from = append(text[:0], text[keep:]...), to-keep
 	}
+	return nil
 }
 
 // linesBack returns the start of the nth line before the one that starts at offset.
@@ -220,9 +222,9 @@ func linesBack(text []byte, offset, n int) int {
 func (s *searcher) add(name string, line int, text []byte, start, end int) {
 	around := 0
 	if end-start > maxLineText {
-		around = s.matcher.pattern.FindIndex(text[start:end])[0]
+		around = s.matcher.pattern.Index(s.ctx, text[start:end])
 	}
-	found := match{Path: name, Line: line, Text: clipLine(text[start:end], around)}
+	found := wire.Match{Path: name, Line: line, Text: clipLine(text[start:end], around)}
 	for before := range bytes.Lines(text[linesBack(text, start, s.context):start]) {
 		found.Before = append(found.Before, clipLine(bytes.TrimRight(before, "\r\n"), 0))
 	}
@@ -233,7 +235,7 @@ func (s *searcher) add(name string, line int, text []byte, start, end int) {
 		}
 		found.After = append(found.After, clipLine(bytes.TrimRight(after, "\r\n"), 0))
 	}
-	s.found, s.room = append(s.found, found), s.room-found.size()
+	s.found, s.room = append(s.found, found), s.room-matchSize(found)
 }
 
 // clipLine shows the part of a long line that holds the offset around.

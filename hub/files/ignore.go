@@ -1,43 +1,34 @@
 package files
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"sandhub/hub/git"
+	"sandhub/hub/pattern"
 )
+
+const maxIgnoreFile = 4 << 20
 
 // ignoreRule is a line of a .gitignore, as gitignore(5) describes it.
 type ignoreRule struct {
 	dir                        string // with a closing slash, or empty at the top
-	glob                       string
+	glob                       *pattern.Glob
 	negated, anchored, dirOnly bool
 }
 
 // ignoreRules are in order of growing precedence.
 type ignoreRules []ignoreRule
 
-// with returns the rules with those of a directory added.
-func (r ignoreRules) with(root, dir string) ignoreRules {
-	file := filepath.Join(root, dir, ".gitignore")
-	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
-		return r
-	}
-	content, _ := os.ReadFile(file)
-	return slices.Concat(r, parseIgnore(strings.TrimPrefix(dir+"/", "./"), string(content)))
-}
-
 func parseIgnore(dir, content string) (rules ignoreRules) {
 	for line := range strings.Lines(strings.TrimPrefix(content, "\uFEFF")) {
-		line = strings.TrimRight(line, "\r\n")
-		if trimmed := strings.TrimRight(line, " "); trimmed != line && strings.HasSuffix(trimmed, `\`) {
-			line = trimmed + " "
-		} else {
-			line = trimmed
-		}
+		line = trimTrailingSpaces(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
 		if strings.HasPrefix(line, "#") {
 			continue
 		}
@@ -45,32 +36,148 @@ func parseIgnore(dir, content string) (rules ignoreRules) {
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
 		rule.anchored = strings.Contains(line, "/")
-		if strings.HasSuffix(line, "/**") { // to git, that is what is inside, and not the directory
-			line += "/*"
-		}
-		rule.glob = gitGlob.Replace(strings.TrimPrefix(line, "/"))
-		if rule.glob != "" && doublestar.ValidatePattern(rule.glob) {
+		var err error
+		rule.glob, err = pattern.CompileGitGlob(strings.TrimPrefix(line, "/"))
+		if line != "" && err == nil { // to git, a malformed pattern matches nothing
 			rules = append(rules, rule)
 		}
 	}
 	return rules
 }
 
-// gitGlob bridges the differences from doublestar: braces are plain, and classes have names.
-var gitGlob = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
-	"[:digit:]", "0-9", "[:xdigit:]", "0-9A-Fa-f", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "A-Za-z", "[:alnum:]", "0-9A-Za-z",
-	"[:blank:]", " \t", "[:space:]", " \t-\r")
+// trimTrailingSpaces keeps a space that a backslash escapes.
+func trimTrailingSpaces(line string) string {
+	trimmed := strings.TrimRight(line, " ")
+	backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`))
+	if trimmed != line && backslashes%2 == 1 {
+		return trimmed + " "
+	}
+	return trimmed
+}
 
-// ignore reports whether the rules name this path. It must lie beneath the directory of each.
-func (r ignoreRules) ignore(name string, isDir bool) bool {
+// match reports whether the rules name this path. It must lie beneath the directory of each.
+func (r ignoreRules) match(name string, isDir bool) bool {
+	base := path.Base(name)
 	for _, rule := range slices.Backward(r) {
-		subject := path.Base(name)
+		subject := base
 		if rule.anchored {
 			subject = name[len(rule.dir):]
 		}
-		if (isDir || !rule.dirOnly) && doublestar.MatchUnvalidated(rule.glob, subject) {
+		if (isDir || !rule.dirOnly) && rule.glob.Match(subject) {
 			return !rule.negated
 		}
 	}
 	return false
+}
+
+// ignoreScope decides which entries of one directory git ignores.
+type ignoreScope struct {
+	rules ignoreRules
+	// excluded says that the rules name the directory itself, so only what git tracks in it counts.
+	excluded bool
+	// tracked returns the sorted paths in the index of the directory's repository. It is nil outside any.
+	tracked func() []string
+}
+
+// ignores reports whether git ignores an entry of the directory. It never ignores what it tracks.
+func (s ignoreScope) ignores(name string, isDir bool) bool {
+	if !s.excluded && !s.rules.match(name, isDir) {
+		return false
+	}
+	if s.tracked == nil {
+		return true
+	}
+	tracked := s.tracked()
+	if _, found := slices.BinarySearch(tracked, name); found || !isDir {
+		return !found
+	}
+	next, _ := slices.BinarySearch(tracked, name+"/")
+	return next == len(tracked) || !beneath(name, tracked[next])
+}
+
+// enter returns the scope of dir, given that of its parent. A repository starts a scope of its own.
+func (w walk) enter(parent ignoreScope, dir string) ignoreScope {
+	scope := parent
+	scope.excluded = parent.excluded || parent.rules.match(dir, true)
+	prefix := strings.TrimPrefix(dir+"/", "./")
+	if _, err := os.Lstat(filepath.Join(w.root, dir, ".git")); err == nil {
+		if repository, ok := git.At(filepath.Join(w.root, dir)); ok {
+			scope = w.repositoryScope(repository, prefix)
+		}
+	}
+	file := filepath.Join(w.root, dir, ".gitignore")
+	if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() {
+		scope.rules = slices.Concat(scope.rules, w.readRules(file, prefix))
+	}
+	return scope
+}
+
+func (w walk) repositoryScope(repository git.Repository, prefix string) ignoreScope {
+	return ignoreScope{
+		rules: slices.Concat(
+			w.readRules(w.excludesFile(repository, prefix), prefix),
+			w.readRules(filepath.Join(repository.Common, "info", "exclude"), prefix)),
+		tracked: w.trackedIn(repository, prefix),
+	}
+}
+
+// trackedIn returns a function that reads a repository's index when it is first needed.
+func (w walk) trackedIn(repository git.Repository, prefix string) func() []string {
+	if cached := w.indexes[prefix]; cached != nil {
+		return cached
+	}
+	tracked := sync.OnceValue(func() (names []string) {
+		err := repository.Tracked(func(name []byte, _ git.Kind) { names = append(names, prefix+string(name)) })
+		if err != nil {
+			w.skip(prefix+".git/index", err)
+		}
+		slices.Sort(names)
+		return names
+	})
+	if w.indexes != nil {
+		w.indexes[prefix] = tracked
+	}
+	return tracked
+}
+
+// excludesFile returns the path of core.excludesFile.
+func (w walk) excludesFile(repository git.Repository, prefix string) string {
+	file := "~/.config/git/ignore"
+	for _, source := range []string{filepath.Join(w.home, ".config/git/config"), filepath.Join(w.home, ".gitconfig"), filepath.Join(repository.Common, "config")} {
+		config, _ := git.ReadConfig(source) // git itself reports a configuration that it cannot read
+		for _, value := range config.Values("core.excludesfile") {
+			file = value
+		}
+	}
+	if rest, ok := strings.CutPrefix(file, "~/"); ok {
+		return filepath.Join(w.home, rest)
+	}
+	if filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(w.root, prefix, file)
+}
+
+func (w walk) readRules(file, prefix string) ignoreRules {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	content, err := git.ReadFile(file, maxIgnoreFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		w.skip(strings.TrimPrefix(file, w.root+"/"), err)
+	}
+	return parseIgnore(prefix, string(content))
+}
+
+// scopeOf returns the scope of a directory, from the top of the walk's root down.
+func (w walk) scopeOf(dir string) ignoreScope {
+	if dir == "." {
+		return w.enter(ignoreScope{}, dir)
+	}
+	parent := w.scopeOf(path.Dir(dir))
+	// A client that asks for an ignored directory wants to see into it, so the rules above it lapse.
+	if (dir == w.top || beneath(dir, w.top)) && parent.ignores(dir, true) {
+		parent = ignoreScope{}
+	}
+	return w.enter(parent, dir)
 }

@@ -56,7 +56,7 @@ func (t *Tree) commit(rewrites []rewrite) error {
 	})
 	for i, r := range rewrites {
 		do(r.path, func() error {
-			_, err := t.stage(swaps[i].Staged, r.mode, func(out io.Writer) error {
+			_, err := t.stage(swaps[i].Staged, r.name, r.mode, func(out io.Writer) error {
 				_, err := out.Write(r.content)
 				return err
 			})

@@ -2,7 +2,9 @@ package files
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"fmt"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -10,12 +12,13 @@ import (
 	"unicode/utf8"
 
 	"sandhub/hub/fault"
+	"sandhub/hub/pattern"
 )
 
 // matcher finds the lines that match a pattern. Go's regexp is slow over whole files, so it only
 // sees the lines that hold one of the needles, without which no line can match.
 type matcher struct {
-	pattern *regexp.Regexp
+	pattern *pattern.Regexp
 	needles []needle // none if the pattern has no required text
 	folded  bool     // the needles are to be sought in text with its ASCII in lower case
 }
@@ -28,23 +31,22 @@ type needle struct {
 
 const maxNeedles = 16
 
-func newMatcher(pattern string, literal, ignoreCase bool) (*matcher, error) {
+func newMatcher(expression string, literal, ignoreCase bool) (*matcher, error) {
 	if literal {
-		pattern = regexp.QuoteMeta(pattern)
+		expression = regexp.QuoteMeta(expression)
 	}
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err == nil && ignoreCase {
-		pattern = "(?i)" + pattern
-		tree, err = syntax.Parse(pattern, syntax.Perl)
+	flags := ""
+	if ignoreCase {
+		flags = "i"
 	}
-	m := &matcher{}
-	if err == nil {
-		m.pattern, err = regexp.Compile(pattern)
+	compiled, err := pattern.CompileRegexp(expression, flags)
+	if err != nil && fault.Of(err).Kind == fault.Invalid {
+		return nil, fmt.Errorf(`%w, and "literal": true searches for plain text`, err)
+	} else if err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fault.Invalid.Errorf(`pattern: %v; the syntax is RE2, and "literal": true searches for plain text`, err)
-	}
-	for _, text := range m.required(tree) {
+	m := &matcher{pattern: compiled}
+	for _, text := range m.required(compiled.Syntax) {
 		m.needles = append(m.needles, needle{text: []byte(text)})
 	}
 	for i := range m.needles {
@@ -183,14 +185,14 @@ func (n needle) index(text []byte, from int) int {
 
 // each calls found with the bounds of each matching line of text, without its line end, until that
 // returns false. scratch is a buffer to reuse.
-func (m *matcher) each(text []byte, scratch *[]byte, found func(start, end int) bool) {
+func (m *matcher) each(ctx context.Context, text []byte, scratch *[]byte, found func(start, end int) bool) {
 	haystack := text
 	if m.folded && m.needles != nil {
 		*scratch = lowerASCII(*scratch, text)
 		haystack = *scratch
 	}
 	next := slices.Repeat([]int{-1}, len(m.needles))
-	for start := 0; start < len(text); {
+	for start := 0; start < len(text) && ctx.Err() == nil; {
 		if m.needles != nil {
 			for i, n := range m.needles {
 				if next[i] < start {
@@ -204,7 +206,7 @@ func (m *matcher) each(text []byte, scratch *[]byte, found func(start, end int) 
 			start += bytes.LastIndexByte(text[start:hit], '\n') + 1
 		}
 		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
-		if bare := bytes.TrimSuffix(line, []byte("\r")); m.pattern.Match(bare) && !found(start, start+len(bare)) {
+		if bare := bytes.TrimSuffix(line, []byte("\r")); m.pattern.Match(ctx, bare) && !found(start, start+len(bare)) {
 			return
 		}
 		start += len(line) + 1

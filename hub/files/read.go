@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 const (
@@ -23,12 +24,6 @@ const (
 	// sniffSize is how far into a file a NUL byte makes it binary.
 	sniffSize = 8 << 10
 )
-
-type readArguments struct {
-	Paths             []string
-	Offset, Limit     int
-	Encoding, Charset string
-}
 
 type content struct {
 	Path       string       `json:"path"`
@@ -42,7 +37,7 @@ type content struct {
 	Fault      *fault.Error `json:"fault"`
 }
 
-func (t *Tree) read(ctx context.Context, args readArguments) (map[string][]content, error) {
+func (t *Tree) read(ctx context.Context, args wire.Read) (map[string][]content, error) {
 	charset, err := charsetNamed(args.Charset)
 	if err != nil {
 		return nil, err
@@ -58,7 +53,7 @@ func (t *Tree) read(ctx context.Context, args readArguments) (map[string][]conte
 	return map[string][]content{"files": contents}, ctx.Err()
 }
 
-func (t *Tree) readFile(ctx context.Context, path string, args readArguments, charset encoding.Encoding, room int) (content, error) {
+func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charset encoding.Encoding, room int) (content, error) {
 	file, _, _, err := t.open(path)
 	if err != nil {
 		return content{}, err
@@ -166,18 +161,11 @@ func (r *countingReader) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-type pathArguments struct{ Path string }
-
-// Sized is the result of an upload, a download and a write.
-type Sized struct {
-	Size int64 `json:"size"`
-}
-
-func (t *Tree) download(x *exchange, args pathArguments) (Sized, error) {
+func (t *Tree) download(x *exchange, args wire.Watch) (wire.Sized, error) {
 	file, _, info, err := t.open(args.Path)
 	if err != nil {
-		return Sized{}, err
+		return wire.Sized{}, err
 	}
 	x.body = file
-	return Sized{info.Size()}, nil
+	return wire.Sized{Size: info.Size()}, nil
 }

@@ -7,16 +7,12 @@ import (
 	"strings"
 
 	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
-type replacement struct {
-	Old, New   string
-	ReplaceAll bool `json:"replace_all"`
-}
-
-// apply returns text with the replacement made. A line end in Old matches one of either kind, and
+// applyReplacement returns text with the replacement made. A line end in Old matches one of either kind, and
 // those in New become the kind found at that place, so a file with mixed ends keeps its mix.
-func (r replacement) apply(path, text string, room int) (string, error) {
+func applyReplacement(r wire.Replacement, path, text string, room int) (string, error) {
 	if r.Old == "" {
 		return "", fault.Invalid.Errorf("%s: old is empty; give the text to replace, or use write for a whole file", path)
 	}

@@ -35,6 +35,7 @@ const (
 type request struct {
 	Operation Operation       `json:"operation"`
 	Arguments json.RawMessage `json:"arguments"`
+	Deny      []string        `json:"deny"`
 }
 
 type response struct {
@@ -121,5 +122,9 @@ func (t *Tree) perform(x *exchange) (result any, err error) {
 	if err := json.Unmarshal(line, &req); err != nil {
 		return nil, err
 	}
-	return handlers[req.Operation](t, x, req.Arguments)
+	view, err := t.denying(req.Deny)
+	if err != nil {
+		return nil, err
+	}
+	return handlers[req.Operation](view, x, req.Arguments)
 }

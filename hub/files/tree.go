@@ -17,25 +17,31 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/fault"
+	"sandhub/hub/pattern"
 )
 
 // Tree is a working directory. It is safe for concurrent use.
 type Tree struct {
-	dir, state string
-	root       *os.Root
-	changing   sync.Mutex // edits and replacements take turns
+	dir, state, home string
+	root             *os.Root
+	changing         *sync.Mutex // edits and replacements take turns
+	// deny is the policy of the operation that has this view of the tree.
+	deny []pattern.PathRule
 	// step, if set, runs before each step of an edit, and can fail it.
 	step func() error
 }
 
+// maxLinks is how many symbolic links one path can pass, as in Linux.
+const maxLinks = 40
+
 // Open opens the tree in dir, and settles an edit that was cut short. state is a directory, outside
-// the tree, that lasts as long as it does.
-func Open(dir, state string) (*Tree, error) {
+// the tree, that lasts as long as it does. home is where git finds the user's configuration.
+func Open(dir, state, home string) (*Tree, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, fmt.Errorf("opening the working directory: %w", err)
 	}
-	t := &Tree{dir: dir, state: state, root: root}
+	t := &Tree{dir: dir, state: state, home: home, root: root, changing: new(sync.Mutex)}
 	_ = t.settle() // the next edit tries again, and reports it; commands must run, to mend the cause
 	return t, nil
 }
@@ -68,6 +74,11 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 		at = "/"
 	}
 	for links := 0; len(rest) > 0; {
+		if rest[0] == ".." { // as in the kernel, only a directory that exists has a parent
+			if _, err := os.Stat(at + "/."); err != nil {
+				return "", t.explainMissingParent(path, at, err)
+			}
+		}
 		next := filepath.Join(at, rest[0])
 		rest = rest[1:]
 		last := !slices.ContainsFunc(rest, func(element string) bool { return element != "" })
@@ -76,7 +87,8 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 			at = next
 			continue
 		}
-		if links++; links > 40 {
+		links++
+		if links > maxLinks {
 			return "", fault.Invalid.Errorf("%s: too many levels of symbolic links; remove the loop among them", path)
 		}
 		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
@@ -85,9 +97,28 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 	}
 	name, err := filepath.Rel(t.dir, at)
 	if err != nil || !filepath.IsLocal(name) {
-		return "", fault.Outside.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
+		return "", t.errOutside(path)
+	}
+	if t.denied(name) {
+		return "", errDeniedPath(path)
 	}
 	return name, nil
+}
+
+func (t *Tree) errOutside(path string) error {
+	return fault.Outside.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
+}
+
+// explainMissingParent says nothing of what exists outside the tree.
+func (t *Tree) explainMissingParent(path, at string, err error) error {
+	if !beneath(t.dir, at) {
+		return t.errOutside(path)
+	}
+	return explain(path, err)
+}
+
+func errDeniedPath(path string) error {
+	return fault.Refused.Errorf("refused by the hub's policy: the path %s is denied; work with other files, or ask the hub's operator", path)
 }
 
 // open opens a regular file for reading, and does not hang on a FIFO.
@@ -127,7 +158,9 @@ func explain(path string, err error) error {
 	switch errno {
 	case unix.ENOENT:
 		return fault.NotFound.Errorf("%s does not exist; paths are relative to the working directory", path)
-	case unix.EACCES, unix.EPERM, unix.EROFS, unix.EBUSY:
+	case unix.EROFS, unix.EBUSY, unix.EXDEV:
+		return fault.Forbidden.Errorf("%s: %v; sandhub guards the files from which the host's git takes programs, so if this is one, change it on the host", path, errno)
+	case unix.EACCES, unix.EPERM:
 		return fault.Forbidden.Errorf("%s: %v; check its mode and that of its directory", path, errno)
 	case unix.ENOSPC, unix.EDQUOT, unix.EFBIG:
 		return fault.Limit.Errorf("%s: %v; nothing was changed, so free some space and try again", path, errno)

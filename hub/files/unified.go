@@ -2,7 +2,6 @@ package files
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -28,8 +27,8 @@ func unifiedDiff(oldLabel, newLabel, before, after string) (_ string, cut bool) 
 		closing = anchor + strings.Join(lines[:min(len(lines), diffContext)], "")
 	}
 	before, after = before[head:len(before)-tail], after[head:len(after)-tail]
-	header := fmt.Sprintf("--- %s\n+++ %s\n", label(oldLabel), label(newLabel))
-	if strings.Count(before, "\n")+strings.Count(after, "\n") > 2*maxDiffLines || len(before)+len(after) > 4*maxDiffFile {
+	header := fmt.Sprintf("--- %s\n+++ %s\n", oldLabel, newLabel)
+	if strings.Count(before, "\n")+strings.Count(after, "\n") > 2*maxDiffLines || len(before)+len(after) > 2*maxDiffFile {
 		return fmt.Sprintf("%s[... %d bytes cut ...]\n", header, len(before)+len(after)), true
 	}
 	hunks := strings.Replace(string(diff.Diff("", []byte(before+closing), "", []byte(after+closing))), anchor, "", 1)
@@ -63,18 +62,10 @@ func sharedEnds(a, b string) (head, tail int) {
 	return head, len(rest)
 }
 
-// label quotes a path that would break a diff's header, as git does.
-func label(path string) string {
-	if strings.ContainsAny(path, "\"\\\n\r\t") {
-		return strconv.Quote(path)
-	}
-	return path
-}
-
-func clipDiff(diff string, limit int) (string, bool) {
+func clipDiff(diff string, limit int) string {
 	if len(diff) <= limit {
-		return diff, false
+		return diff
 	}
 	kept := diff[:strings.LastIndexByte(diff[:limit], '\n')+1]
-	return fmt.Sprintf("%s[... %d bytes cut ...]\n", kept, len(diff)-len(kept)), true
+	return fmt.Sprintf("%s[... %d bytes cut ...]\n", kept, len(diff)-len(kept))
 }

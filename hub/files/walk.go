@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -9,98 +10,121 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"sandhub/hub/fault"
+	"sandhub/hub/pattern"
 )
 
-// walk lists what lies beneath a directory, in the order of the paths' bytes. It follows no
-// symbolic link, and passes over what it cannot read.
+// walk lists what lies beneath a directory, in the order of the paths' bytes. It follows no symbolic link.
 type walk struct {
-	root string // absolute
+	// root and home are absolute. All other paths are relative to root.
+	root, home string
+	// top is the path that the client asked for.
+	top string
 	// depth is how many levels to list; 0 is all.
 	depth int
-	// ignored also lists what .gitignore names.
+	// ignored also lists what git ignores.
 	ignored bool
-	// visit gets paths relative to root, and returns false to end the walk.
+	// after leaves out the paths up to and including this one.
+	after string
+	// denied, unless nil, names the directories that must not be entered.
+	denied func(name string) bool
+	// indexes, unless nil, keeps what repositories track from one walk to the next.
+	indexes map[string]func() []string
+	// visit returns false to end the walk.
 	visit func(name string, entry fs.DirEntry) bool
+	// skip learns of each directory that is not entered, and of ignore rules that cannot be read.
+	skip func(name string, why error)
 }
 
-// from walks the directory name. It is walked even if it is itself ignored, since it was asked for.
-func (w walk) from(ctx context.Context, name string) error {
-	var rules ignoreRules
-	if name != "." && !w.ignored {
-		if rules = rulesAbove(w.root, name); rules.ignore(name, true) {
-			rules = nil
-		}
+// walkFrom returns a walk of the tree that leaves out the contents of denied directories.
+func (t *Tree) walkFrom(top string) walk {
+	return walk{root: t.dir, home: t.home, top: top, denied: t.denied, skip: func(string, error) {}}
+}
+
+// from walks a directory, which is top or lies beneath it.
+func (w walk) from(ctx context.Context, dir string) error {
+	var scope ignoreScope
+	if !w.ignored {
+		scope = w.scopeOf(dir)
 	}
-	w.dir(ctx, name, rules, 1)
+	w.dir(ctx, dir, scope, 1)
 	return ctx.Err()
 }
 
-// rulesAbove collects the rules of a path's parents. They lapse inside a directory that they ignore.
-func rulesAbove(root, name string) (rules ignoreRules) {
-	dir := path.Dir(name)
-	if dir != "." {
-		if rules = rulesAbove(root, dir); rules.ignore(dir, true) {
-			rules = nil
-		}
-	}
-	return rules.with(root, dir)
+// neverListed reports whether a name is git's or the hub's own.
+func neverListed(base string) bool { return base == ".git" || strings.HasPrefix(base, scratchPrefix) }
+
+func beneath(dir, name string) bool {
+	return dir == "." && name != "." || strings.HasPrefix(name, dir+"/")
 }
 
-// skipped reports whether a name is never listed.
-func skipped(base string) bool { return base == ".git" || strings.HasPrefix(base, scratchPrefix) }
-
-func (w walk) dir(ctx context.Context, name string, rules ignoreRules, level int) bool {
-	entries, _ := os.ReadDir(filepath.Join(w.root, name))
-	if !w.ignored && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".gitignore" }) {
-		rules = rules.with(w.root, name)
+func (w walk) dir(ctx context.Context, name string, scope ignoreScope, level int) bool {
+	entries, err := os.ReadDir(filepath.Join(w.root, name))
+	if err != nil && !vanished(err) {
+		w.skip(name, err)
 	}
 	// A directory's content sorts at "name/", which is after "name.txt".
 	type item struct {
 		key   string
-		entry fs.DirEntry
+		entry fs.DirEntry // nil for the content of a directory
 	}
 	var items []item
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name())
-		if skipped(entry.Name()) || rules.ignore(child, entry.IsDir()) {
+		if neverListed(entry.Name()) || scope.ignores(child, entry.IsDir()) {
 			continue
 		}
-		if items = append(items, item{child, entry}); entry.IsDir() && level != w.depth {
+		if child > w.after {
+			items = append(items, item{child, entry})
+		}
+		if entry.IsDir() && level != w.depth && (child+"/" > w.after || beneath(child, w.after)) {
 			items = append(items, item{key: child + "/"})
 		}
 	}
 	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.key, b.key) })
 	for _, item := range items {
-		if item.entry == nil && !w.dir(ctx, strings.TrimSuffix(item.key, "/"), rules, level+1) {
-			return false
+		more := ctx.Err() == nil
+		if more && item.entry != nil {
+			more = w.visit(item.key, item.entry)
+		} else if more {
+			more = w.descend(ctx, strings.TrimSuffix(item.key, "/"), scope, level+1)
 		}
-		if item.entry != nil && (ctx.Err() != nil || !w.visit(item.key, item.entry)) {
+		if !more {
 			return false
 		}
 	}
 	return true
 }
 
+func (w walk) descend(ctx context.Context, dir string, scope ignoreScope, level int) bool {
+	if w.denied != nil && w.denied(dir) {
+		w.skip(dir, errDenied)
+		return true
+	}
+	if !w.ignored {
+		scope = w.enter(scope, dir)
+	}
+	return w.dir(ctx, dir, scope, level)
+}
+
+// vanished reports whether an error says that there is nothing at a path.
+func vanished(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
 // globFilter returns a test of paths beneath dir. A glob with a slash may start at the tree's top
 // or at dir. One that starts with ! stands for all that the rest does not match.
-func globFilter(glob, dir string) (func(name string) bool, error) {
-	if rest, negated := strings.CutPrefix(glob, "!"); negated {
+func globFilter(text, dir string) (func(name string) bool, error) {
+	if rest, negated := strings.CutPrefix(text, "!"); negated {
 		matches, err := globFilter(strings.TrimLeft(rest, "!"), dir)
 		return func(name string) bool { return !matches(name) }, err
 	}
-	if !doublestar.ValidatePattern(glob) {
-		return nil, fault.Invalid.Errorf("glob %q is malformed; close each [ and {, or escape it with a backslash", glob)
+	glob, err := pattern.CompileGlob(strings.TrimPrefix(text, "./"))
+	if err != nil {
+		return nil, fault.Invalid.Errorf("glob %.100q cannot be used: %v", text, err)
 	}
-	if !strings.Contains(glob, "/") {
-		return func(name string) bool { return glob == "" || doublestar.MatchUnvalidated(glob, path.Base(name)) }, nil
+	if !strings.Contains(text, "/") {
+		return func(name string) bool { return text == "" || glob.Match(path.Base(name)) }, nil
 	}
-	glob = strings.TrimPrefix(glob, "./")
-	return func(name string) bool {
-		return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob, strings.TrimPrefix(name, dir+"/"))
-	}, nil
+	return func(name string) bool { return glob.Match(name) || glob.Match(strings.TrimPrefix(name, dir+"/")) }, nil
 }
 
 // searchRoot resolves the path at which a list, a grep or a watch starts.

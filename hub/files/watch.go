@@ -14,12 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
-
-type change struct {
-	Path string `json:"path"`
-	Op   string `json:"op"`
-}
 
 // watcher reports changes to a file, or to what list would show beneath a directory.
 type watcher struct {
@@ -29,9 +25,12 @@ type watcher struct {
 	notify *fsnotify.Watcher
 	top    string
 	dirs   map[string]bool // those that are watched
+	// scopes and indexes cache what git ignores, until that changes.
+	scopes  map[string]ignoreScope
+	indexes map[string]func() []string
 }
 
-func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error) {
+func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 	top, _, err := t.searchRoot(args.Path)
 	if err != nil {
 		return none, err
@@ -42,6 +41,7 @@ func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error)
 	}
 	defer notify.Close()
 	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top, dirs: map[string]bool{}}
+	w.scopes, w.indexes = map[string]ignoreScope{}, map[string]func() []string{}
 	err = w.attach(false)
 	if err == nil {
 		err = json.NewEncoder(x.out).Encode(response{Ready: true})
@@ -51,7 +51,7 @@ func (t *Tree) watch(x *exchange, args pathArguments) (none struct{}, err error)
 		case event := <-notify.Events:
 			err = w.report(event)
 		case <-notify.Errors:
-			err = x.emit(change{top, "overflow"})
+			err = x.emit(wire.Change{Path: top, Op: "overflow"})
 		case <-w.ctx.Done():
 			err = w.ctx.Err()
 		}
@@ -77,7 +77,7 @@ func (w watcher) attach(fresh bool) error {
 	}
 	info, err := os.Lstat(filepath.Join(w.tree.dir, w.top))
 	if err == nil && fresh {
-		if err := w.x.emit(change{w.top, "create"}); err != nil {
+		if err := w.x.emit(wire.Change{Path: w.top, Op: "create"}); err != nil {
 			return err
 		}
 	}
@@ -93,22 +93,55 @@ func (w watcher) one(dir string) error {
 	if w.dirs[dir] = true; errors.Is(err, unix.ENOSPC) {
 		return err
 	}
+	for _, inner := range []string{".git", ".git/info"} { // the index and info/exclude decide what is ignored
+		_ = w.notify.Add(filepath.Join(w.tree.dir, dir, inner))
+	}
 	return nil
+}
+
+func (w watcher) walker(visit func(name string, entry fs.DirEntry) bool) walk {
+	walker := w.tree.walkFrom(w.top)
+	walker.visit, walker.indexes = visit, w.indexes
+	return walker
+}
+
+// hides reports whether list would leave a path out.
+func (w watcher) hides(name string, isDir bool) bool {
+	dir := path.Dir(name)
+	if !beneath(w.top, name) || neverListed(path.Base(name)) || strings.Contains("/"+name, "/.git/") || w.tree.denied(dir) {
+		return true
+	}
+	scope, known := w.scopes[dir]
+	if !known {
+		scope = w.walker(nil).scopeOf(dir)
+		w.scopes[dir] = scope
+	}
+	return scope.ignores(name, isDir)
+}
+
+// ruledDir returns the directory in which a change to this path can change what git ignores.
+func ruledDir(name string) (string, bool) {
+	for _, file := range []string{".gitignore", ".git", ".git/index", ".git/info", ".git/info/exclude"} {
+		if dir, ok := strings.CutSuffix("./"+name, "/"+file); ok {
+			return path.Clean(dir), true
+		}
+	}
+	return "", false
 }
 
 // add watches a directory and those beneath it. If it is new, what it holds is announced, since
 // that may have come before the watch did.
 func (w watcher) add(dir string, fresh bool) error {
 	failure := w.one(dir)
-	err := walk{root: w.tree.dir, visit: func(name string, entry fs.DirEntry) bool {
+	err := w.walker(func(name string, entry fs.DirEntry) bool {
 		if entry.IsDir() && failure == nil {
 			failure = w.one(name)
 		}
 		if fresh && failure == nil {
-			failure = w.x.emit(change{name, "create"})
+			failure = w.x.emit(wire.Change{Path: name, Op: "create"})
 		}
 		return failure == nil
-	}}.from(w.ctx, dir)
+	}).from(w.ctx, dir)
 	return errors.Join(failure, err)
 }
 
@@ -129,23 +162,21 @@ func (w watcher) forget(dir string) {
 	delete(w.dirs, dir)
 }
 
-func beneath(dir, name string) bool {
-	return dir == "." && name != "." || strings.HasPrefix(name, dir+"/")
-}
-
-// reconsider makes the watches follow a directory's changed .gitignore. Those that stay miss nothing meanwhile.
+// reconsider makes the watches follow a change to what git ignores in a directory. Those that stay miss nothing meanwhile.
 func (w watcher) reconsider(dir string) error {
+	clear(w.scopes)
+	clear(w.indexes)
 	if beneath(dir, w.top) {
 		dir = w.top
 	}
 	listed := map[string]bool{}
-	var failure error
-	err := walk{root: w.tree.dir, visit: func(name string, entry fs.DirEntry) bool {
+	failure := w.one(dir)
+	err := w.walker(func(name string, entry fs.DirEntry) bool {
 		if entry.IsDir() {
 			listed[name], failure = true, w.one(name)
 		}
 		return failure == nil
-	}}.from(w.ctx, dir)
+	}).from(w.ctx, dir)
 	for name := range w.dirs {
 		if beneath(dir, name) && !listed[name] {
 			w.forget(name)
@@ -164,12 +195,15 @@ func (w watcher) report(event fsnotify.Event) error {
 	if isDir && event.Has(fsnotify.Create) && beneath(name, w.top) {
 		return w.attach(true)
 	}
-	if path.Base(name) == ".gitignore" {
-		if err := w.reconsider(path.Dir(name)); err != nil {
+	if isDir { // a cached scope may be that of an earlier directory at this path
+		clear(w.scopes)
+	}
+	if dir, changesRules := ruledDir(name); changesRules {
+		if err := w.reconsider(dir); err != nil {
 			return err
 		}
 	}
-	if name != w.top && (!beneath(w.top, name) || skipped(path.Base(name)) || rulesAbove(w.tree.dir, name).ignore(name, isDir)) {
+	if name != w.top && w.hides(name, isDir) {
 		return nil
 	}
 	var op string
@@ -184,7 +218,7 @@ func (w watcher) report(event fsnotify.Event) error {
 	default:
 		return nil
 	}
-	if err := w.x.emit(change{name, op}); err != nil || !isDir || op != "create" {
+	if err := w.x.emit(wire.Change{Path: name, Op: op}); err != nil || !isDir || op != "create" {
 		return err
 	}
 	return w.add(name, true)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 // scratchPrefix starts the name of every file that an operation makes for a moment.
@@ -25,12 +26,7 @@ func scratchBeside(name string) string {
 	return filepath.Join(filepath.Dir(name), scratchPrefix+rand.Text())
 }
 
-type writeArguments struct {
-	Path, Content, Encoding, SHA256 string
-	Mode                            *fs.FileMode
-}
-
-func (t *Tree) write(_ context.Context, args writeArguments) (Sized, error) {
+func (t *Tree) write(_ context.Context, args wire.Write) (wire.Sized, error) {
 	return t.replace(args, func(out io.Writer) error {
 		var in io.Reader = strings.NewReader(args.Content)
 		if args.Encoding == "base64" {
@@ -44,46 +40,46 @@ func (t *Tree) write(_ context.Context, args writeArguments) (Sized, error) {
 	})
 }
 
-func (t *Tree) upload(x *exchange, args writeArguments) (Sized, error) {
+func (t *Tree) upload(x *exchange, args wire.Write) (wire.Sized, error) {
 	return t.replace(args, func(out io.Writer) error { return receiveChunks(out, x.in) })
 }
 
 // replace gives a file its whole new content in one step, or leaves it as it was.
-func (t *Tree) replace(args writeArguments, fill func(io.Writer) error) (Sized, error) {
+func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized, error) {
 	name, err := t.resolve(args.Path, true)
 	if err != nil {
-		return Sized{}, err
+		return wire.Sized{}, err
 	}
-	if strings.HasSuffix(args.Path, "/") {
-		return Sized{}, fault.Invalid.Errorf("%s names a directory; add the file's name", args.Path)
+	if namesDirectory(args.Path) {
+		return wire.Sized{}, fault.Invalid.Errorf("%s names a directory; add the file's name", args.Path)
 	}
 	mode := fs.FileMode(0o644)
 	if info, err := t.root.Stat(name); err == nil {
 		if err := t.requireWritable(args.Path, name, info); err != nil {
-			return Sized{}, err
+			return wire.Sized{}, err
 		}
 		mode = info.Mode().Perm()
 	}
 	if args.Mode != nil {
-		mode = args.Mode.Perm()
+		mode = fs.FileMode(*args.Mode).Perm()
 	}
 	if err := t.makeParents(args.Path, name); err != nil {
-		return Sized{}, err
+		return wire.Sized{}, err
 	}
 	staged := scratchBeside(name)
 	defer t.track(staged)()
-	size, err := t.stage(staged, mode, fill)
+	size, err := t.stage(staged, name, mode, fill)
 	if err != nil {
-		return Sized{}, explain(args.Path, err)
+		return wire.Sized{}, explain(args.Path, err)
 	}
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	if args.SHA256 != "" {
 		if err := t.requireVersion(args.Path, name, args.SHA256); err != nil {
-			return Sized{}, err
+			return wire.Sized{}, err
 		}
 	}
-	return Sized{size}, explain(args.Path, t.root.Rename(staged, name))
+	return wire.Sized{Size: size}, explain(args.Path, t.root.Rename(staged, name))
 }
 
 func (t *Tree) makeParents(path, name string) error {
@@ -129,80 +125,19 @@ func compareVersion(path string, sum []byte, want string) error {
 	return nil
 }
 
-// stage makes a new file. The caller removes it if anything fails.
-func (t *Tree) stage(name string, mode fs.FileMode, fill func(io.Writer) error) (int64, error) {
+// stage makes a new file that is to replace target. The caller removes it if anything fails.
+func (t *Tree) stage(name, target string, mode fs.FileMode, fill func(io.Writer) error) (int64, error) {
 	file, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return 0, err
 	}
-	if err = fill(file); err == nil {
+	err = fill(file)
+	if err == nil {
+		err = inheritAttributes(file, filepath.Join(t.dir, target))
+	}
+	if err == nil {
 		err = file.Chmod(mode)
 	}
 	size, _ := file.Seek(0, io.SeekCurrent)
 	return size, errors.Join(err, file.Close())
-}
-
-type moveArguments struct {
-	From, To  string
-	Overwrite bool
-}
-
-func (t *Tree) move(_ context.Context, args moveArguments) (none struct{}, err error) {
-	from, err := t.resolveEntry(args.From)
-	if err != nil {
-		return none, err
-	}
-	to, err := t.resolve(args.To, false)
-	if err != nil || to == from {
-		return none, err
-	}
-	if strings.HasPrefix(to, from+"/") {
-		return none, fault.Invalid.Errorf("%s cannot move into itself", args.From)
-	}
-	t.changing.Lock()
-	defer t.changing.Unlock()
-	if info, err := t.root.Lstat(to); err == nil && (info.IsDir() || !args.Overwrite) {
-		return none, fault.Conflict.Errorf(`%s exists; give the whole new path, and set "overwrite": true to replace a file`, args.To)
-	}
-	if err := t.makeParents(args.To, to); err != nil {
-		return none, err
-	}
-	return none, explain(args.To, t.root.Rename(from, to))
-}
-
-type removeArguments struct {
-	Path      string
-	Recursive bool
-}
-
-func (t *Tree) remove(_ context.Context, args removeArguments) (none struct{}, err error) {
-	name, err := t.resolveEntry(args.Path)
-	if err != nil {
-		return none, err
-	}
-	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, filepath.Join(t.dir, name), unix.AT_SYMLINK_NOFOLLOW, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
-		return none, fault.Forbidden.Errorf("%s is a mount point, as a host's repository is in a sandbox; remove it on the host", args.Path)
-	}
-	if args.Recursive {
-		return none, explain(args.Path+", of which a part may be gone", removeAll(t.root, name))
-	}
-	if err = t.root.Remove(name); errors.Is(err, unix.ENOTEMPTY) {
-		return none, fault.Conflict.Errorf(`%s is not empty; set "recursive": true to remove all that it holds`, args.Path)
-	}
-	return none, explain(args.Path, err)
-}
-
-// resolveEntry resolves the path of something that exists, and can be moved or removed. A symbolic
-// link stands for itself.
-func (t *Tree) resolveEntry(path string) (string, error) {
-	name, err := t.resolve(path, false)
-	if err != nil {
-		return "", err
-	}
-	if name == "." {
-		return "", fault.Invalid.Errorf("%q is the working directory itself; name something inside it", path)
-	}
-	_, err = t.root.Lstat(name)
-	return name, explain(path, err)
 }

@@ -62,7 +62,7 @@ func closeFiles(files []*os.File) {
 func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 	box := &Sandbox{View: l.View(spec), User: spec.User}
 	config := supervisor.Config{
-		Dir: box.View.Files, State: box.View.State, Env: append(l.environment(box.View, spec.User), spec.Env...),
+		Dir: box.View.Files, State: box.View.State, Home: box.View.Home, Env: append(l.environment(box.View, spec.User), spec.Env...),
 		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, Clan: 1 + rand.Uint32N(1<<30),
 		HostNetwork: spec.HostNetwork || l.backend != Bwrap,
 	}

@@ -14,6 +14,8 @@ const (
 	reach = 200
 	// longRow is the length at which Lines gives up waiting for a row's end.
 	longRow = 64 << 10
+	// freePadding is how many spaces jumps of the cursor can add, beyond one for each byte of input.
+	freePadding = 64 << 10
 )
 
 // Cleaner turns terminal output into the text that it would leave on a screen of endless width.
@@ -22,6 +24,8 @@ type Cleaner struct {
 	finished []byte
 	rows     [][]rune
 	row, col int
+	// padding is how many more spaces may be added. Without a bound, a few bytes could each become a row of them.
+	padding int
 }
 
 // Clean returns the text that data leaves on a terminal.
@@ -43,13 +47,14 @@ func WholeCodes(data []byte) []byte {
 
 // NewCleaner returns a cleaner with an empty screen.
 func NewCleaner() *Cleaner {
-	c := &Cleaner{parser: ansi.NewParser(), rows: make([][]rune, 1)}
+	c := &Cleaner{parser: ansi.NewParser(), rows: make([][]rune, 1), padding: freePadding}
 	c.parser.SetHandler(ansi.Handler{Print: c.print, Execute: c.control, HandleCsi: c.sequence})
 	return c
 }
 
 // Feed takes more output. It must not end inside a character.
 func (c *Cleaner) Feed(data []byte) {
+	c.padding += len(data)
 	for _, b := range bytes.ToValidUTF8(data, []byte("\uFFFD")) {
 		// Inside a title or the like, the parser would take a byte of a character for the title's end.
 		if state := c.parser.State(); b < utf8.RuneSelf || state == parser.GroundState || state == parser.Utf8State {
@@ -89,7 +94,8 @@ func (c *Cleaner) finish(rows int) {
 
 func (c *Cleaner) print(r rune) {
 	row := c.rows[c.row]
-	c.col = min(c.col, max(len(row), reach))
+	c.col = min(c.col, max(len(row), reach), len(row)+max(c.padding, 1))
+	c.padding -= max(0, c.col-len(row))
 	for len(row) <= c.col {
 		row = append(row, ' ')
 	}

@@ -145,8 +145,9 @@ func TestCleanLeavesWhatATerminalWould(t *testing.T) {
 
 func FuzzClean(f *testing.F) {
 	f.Add([]byte("a\x1b[99999999999C\x1b[1Kb\x1b[5A\x1b[J\r\n"))
+	f.Add(bytes.Repeat([]byte("\x1b[200Cx\n"), 20_000))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		if text := Clean(raw); !utf8.Valid(text) || bytes.ContainsAny(text, "\x1b\r") || len(text) > (reach+4)*len(raw) {
+		if text := Clean(raw); !utf8.Valid(text) || bytes.ContainsAny(text, "\x1b\r") || len(text) > freePadding+5*len(raw) {
 			t.Fatalf("%q gave %q", raw, text)
 		}
 	})

@@ -139,7 +139,7 @@ func (s *server) settle(given []int) ([]int, error) {
 			return nil, err
 		}
 	}
-	tree, err := files.Open(s.config.Dir, s.config.State)
+	tree, err := files.Open(s.config.Dir, s.config.State, s.config.Home)
 	if err != nil {
 		return nil, err
 	}

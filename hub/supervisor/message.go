@@ -21,7 +21,7 @@ import (
 // Config is the first message to a supervisor.
 type Config struct {
 	// Dir is the tree's working directory, and State a directory for the supervisor's own records.
-	Dir, State string
+	Dir, State, Home string
 	// Temp, if not empty, is a directory to make anew.
 	Temp string
 	Env  []string

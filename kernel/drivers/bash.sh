@@ -107,7 +107,7 @@ __sandhub_variables() {
 }
 
 __sandhub_complete() {
-	local word=${__sandhub_code##*[[:space:]\;\|\&\(\)\<\>=\"\'\$\{]} kind=-f match list=''
+	local word=${__sandhub_code##*[[:space:]\;\|\&\(\)\<\>=\"\'\$\{]} kind=-f match list='' count=0 truncated=false
 	local before=${__sandhub_code%"$word"} at_command=$'(^|[;|&(\n])[[:space:]]*$'
 	if [[ $before == *\$ || $before == *\$\{ ]]; then
 		kind=-v
@@ -115,16 +115,21 @@ __sandhub_complete() {
 		kind=-c
 	fi
 	while IFS='' builtin read -r match; do
+		if ((++count > 500)); then
+			truncated=true
+			continue
+		fi
 		__sandhub_quote "$match"
 		[[ $match == __sandhub_* ]] || list+=,$__sandhub_json
-	done < <(builtin compgen "$kind" -- "$word" | sort -u | head -n 500)
-	__sandhub_answer '{"matches":['"${list#,}"'],"start":'${#before}',"end":'${#__sandhub_code}'}'
+	done < <(builtin compgen "$kind" -- "$word" | sort -u | head -n 501)
+	__sandhub_answer '{"matches":['"${list#,}"'],"start":'${#before}',"end":'${#__sandhub_code}',"truncated":'$truncated'}'
 }
 
 __sandhub_inspect() {
 	local word=${__sandhub_code##*[^[:alnum:]_.-]} text
 	text=$(builtin declare -p -- "$word" || builtin type -- "$word")
-	__sandhub_quote "${text:0:20000}"
+	((${#text} <= 20000)) || text=${text:0:20000}$'\n[... the rest is cut ...]'
+	__sandhub_quote "$text"
 	__sandhub_answer '{"text":'"$__sandhub_json}"
 }
 

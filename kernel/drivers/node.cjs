@@ -80,13 +80,14 @@ const handlers = {
 
   async variables() {
     const variables = [];
-    for (const name of (await names()).filter((name) => !given.has(name)).slice(0, 2000)) {
+    const own = (await names()).filter((name) => !given.has(name));
+    for (const name of own.slice(0, 2000)) {
       const [value] = await lookUp(name);
       const type = typeof value === "object" ? (value?.constructor?.name ?? "null") : typeof value;
       const summary = util.inspect(value, { depth: 0, maxArrayLength: 6, breakLength: Infinity }).slice(0, 200);
       variables.push({ name, type, summary });
     }
-    return { answer: { variables } };
+    return { answer: { variables, truncated: own.length > 2000 } };
   },
 
   async complete({ code, cursor }) {
@@ -95,10 +96,11 @@ const handlers = {
     const found = owner ? [] : await names();
     for (let [value] = owner ? await lookUp(owner) : []; value != null; value = Object.getPrototypeOf(value)) {
       const indexed = typeof value === "string" || ArrayBuffer.isView(value) || (Array.isArray(value) && value.length > 0);
-      if (!indexed) found.push(...Object.getOwnPropertyNames(value).slice(0, 10_000));
+      if (!indexed) found.push(...Object.getOwnPropertyNames(value).filter((name) => name.startsWith(stem)).slice(0, 10_000));
     }
     const matches = [...new Set(found)].filter((name) => name.startsWith(stem)).sort();
-    return { answer: { matches: matches.slice(0, 2000), start: cursor - [...stem].length, end: cursor } };
+    const truncated = matches.length > 2000;
+    return { answer: { matches: matches.slice(0, 2000), start: cursor - [...stem].length, end: cursor, truncated } };
   },
 
   async inspect({ code, cursor }) {
@@ -107,7 +109,7 @@ const handlers = {
     const after = /^[\p{L}\d_$]*/u.exec(characters.slice(cursor).join(""));
     const [value] = await lookUp(`${before?.[0]}${after?.[0]}`);
     const text = typeof value === "function" ? String(value) : value === undefined ? "" : util.inspect(value);
-    return { answer: { text: text.slice(0, 20_000) } };
+    return { answer: { text: shorten(text) } };
   },
 
   async unfinished({ code }) {

@@ -127,7 +127,8 @@ class Relay:
         code, cursor = request.get("code", ""), request.get("cursor", 0)
         if request["op"] == "complete":
             reply = self._reply(self.client.complete(code, cursor))
-            return {"matches": reply.get("matches", [])[:2000], "start": reply.get("cursor_start"), "end": reply.get("cursor_end")}
+            matches, start, end = reply.get("matches", []), reply.get("cursor_start"), reply.get("cursor_end")
+            return {"matches": matches[:2000], "start": start, "end": end, "truncated": len(matches) > 2000}
         if request["op"] == "inspect":
             text = self._reply(self.client.inspect(code, cursor)).get("data", {}).get("text/plain", "")
             return {"text": shorten(_STYLE.sub("", text), 20_000)}

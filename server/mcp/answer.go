@@ -25,7 +25,10 @@ func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolR
 		first := as[wire.Read](args.encode()).Offset
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: filesText(files, max(first, 1))}}, StructuredContent: files}
 	}
-	result, err := decodeObject(encoded)
+	if fitted, ok := fitWhole(kind, encoded, answerBudget); ok {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: textOf(kind, fitted)}}, StructuredContent: fitted}
+	}
+	result, err := decodeObject(withoutHugeValues(kind, encoded))
 	if err != nil {
 		return failure(fmt.Errorf("the call ran, but its result cannot be read: %w", err))
 	}

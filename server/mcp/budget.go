@@ -32,7 +32,7 @@ func fitResult(kind string, result object) {
 		for _, answer := range answers { // none is left out, since any may be the failure
 			answer, _ := answer.(object)
 			if inner, ok := answer["result"].(object); ok {
-				fit(inner, max(answerBudget/len(answers), leastShare))
+				answer["result"] = fitInner(inner, max(answerBudget/len(answers), leastShare))
 			}
 		}
 		return
@@ -47,6 +47,19 @@ func fitResult(kind string, result object) {
 	}
 	fit(result, max(answerBudget-sizeOf(streams, answerBudget), answerBudget/5))
 	maps.Copy(result, streams)
+}
+
+// fitInner cuts one result of a batch, whose tool is known only by its fields.
+func fitInner(result object, budget int) any {
+	for field, kind := range map[string]string{"diff": "tree_diff", "entries": "list"} {
+		if result[field] != nil {
+			encoded, _ := wire.Marshal(result) // it was decoded from JSON
+			fitted, _ := fitWhole(kind, encoded, budget)
+			return fitted
+		}
+	}
+	fit(result, budget)
+	return result
 }
 
 // fit cuts first the longest strings of a result, then the ends of its lists, and marks what it has cut.

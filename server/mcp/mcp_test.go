@@ -264,3 +264,36 @@ func TestAReadOnlyTokenIsOfferedOnlyWhatReads(t *testing.T) {
 	a.says("here (0 bytes)", "list", nil)
 	a.says(part("forbidden"), "exec", object{"cmd": "true"})
 }
+
+func TestADiffLosesOnlyWholeFilesToTheBudget(t *testing.T) {
+	h := hubtest.Start(t)
+	s, a := h.Session(""), connect(t, h, "tools=all")
+	s.Call("tree_create", object{"name": "trial"})
+	s.Sh("echo one >a; seq 30000 >'é long'; echo two >z", object{"tree": "trial"})
+	for path, answer := range map[string]object{
+		"structuredContent":                  a.call("tree_diff", object{"name": "trial"}),
+		"structuredContent.answers.0.result": a.call("batch", object{"calls": []object{{"tool": "tree_diff", "arguments": object{"name": "trial"}}}}),
+	} {
+		hubtest.Expect(t, answer, object{path + ".truncated": true, path + ".skipped.0.path": "é long", "content.0.text": part("é long")})
+		if got := s.Sh("git apply; cat *; rm *", object{"stdin": answer.Text(path + ".diff")}); got != "one\ntwo\n" {
+			t.Errorf("the patch made %q", got)
+		}
+	}
+}
+
+func TestPagesOfAListMissNothingThatTheBudgetCuts(t *testing.T) {
+	h := hubtest.Start(t)
+	h.Session("").Sh("seq -f '%0200.0f' 500 | xargs touch")
+	a, seen := connect(t, h, ""), 0
+	for page := (object{"truncated": true}); page["truncated"] == true; seen += len(page.List("entries")) {
+		page = a.call("list", object{"after": page["next"]}).At("structuredContent").(map[string]any)
+	}
+	if seen != 500 {
+		t.Errorf("the pages had %d entries", seen)
+	}
+}
+
+func TestAHugeParsedValueIsLeftOutUndecoded(t *testing.T) {
+	a := connect(t, hubtest.Start(t), "tools=all")
+	a.says(part("too large"), "exec", object{"cmd": `yes '{"a":0}' | head -n 400000`, "parse": "jsonl", "max_bytes": 10})
+}

@@ -43,7 +43,7 @@ func textOf(kind string, result json.RawMessage) string {
 		p.output(as[wire.NewOutput](result))
 	case "grep":
 		p.matches(as[wire.Matches](result))
-		return p.text("[no matches]")
+		return p.text("")
 	case "list":
 		p.entries(as[wire.Entries](result))
 		return p.text("[no files]")
@@ -61,7 +61,7 @@ func textOf(kind string, result json.RawMessage) string {
 	case "tree_diff":
 		diff := as[wire.TreeDiff](result)
 		p.add(diff.Diff)
-		p.note(diff.Truncated, "the diff is cut")
+		p.skips(diff.Skips)
 		return p.text("[no changes]")
 	default:
 		if string(result) != "{}" {
@@ -139,6 +139,7 @@ func (p *page) cell(cell wire.Cell) {
 }
 
 func (p *page) matches(found wire.Matches) {
+	p.note(len(found.Matches) == 0, "no matches")
 	for i, match := range found.Matches {
 		if len(match.Before)+len(match.After) == 0 {
 			p.add(fmt.Sprintf("%s:%d:%s", match.Path, match.Line, match.Text))
@@ -157,6 +158,8 @@ func (p *page) matches(found wire.Matches) {
 		}
 	}
 	p.note(found.Truncated, "there are more matches; narrow pattern, path or glob")
+	p.skips(found.Skips)
+	p.note(found.SkippedBinary > 0, "binary files that were not searched: %d", found.SkippedBinary)
 }
 
 func (p *page) entries(found wire.Entries) {
@@ -170,7 +173,15 @@ func (p *page) entries(found wire.Entries) {
 			p.add(fmt.Sprintf("%s (%s)", entry.Path, entry.Type))
 		}
 	}
-	p.note(found.Truncated, "there are more entries; narrow path, glob or depth")
+	p.note(found.Truncated, `there are more entries; go on with "after": %q, or narrow path, glob or depth`, found.Next)
+	p.skips(found.Skips)
+}
+
+func (p *page) skips(skips wire.Skips) {
+	for _, skip := range skips.Skipped {
+		p.note(true, "left out %s: %s", skip.Path, skip.Reason)
+	}
+	p.note(skips.SkippedMore > 0, "left out %d more", skips.SkippedMore)
 }
 
 // filesText gives content without line numbers, so that it can be copied into an edit. first is its first line.

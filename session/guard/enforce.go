@@ -1,11 +1,12 @@
 package guard
 
 import (
+	"cmp"
+	"context"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
 
 	"sandhub/kernel"
@@ -25,12 +26,17 @@ const maxDepth = 8
 // Check is the check of one call against a policy. Its methods return a *Refusal, or the error that kept them from checking.
 type Check struct {
 	Policy *Policy
-	Place  Place
+	Paths  *DeniedPaths
+	// Dir is where the command starts.
+	Dir    string
 	Survey func(kernel.SurveyRequest) (kernel.Survey, error)
 
+	shell *shell
 	depth int
 	// dirs are where the script may have moved to with cd.
 	dirs []string
+	// python holds the bodies of python -c. They are checked last, since that waits for a process.
+	python []string
 }
 
 // Variable checks the name of a variable that is being set.
@@ -42,27 +48,47 @@ func (c *Check) Variable(name string) error {
 }
 
 // Argv checks a program that runs without a shell.
-func (c *Check) Argv(argv []string) error {
+func (c *Check) Argv(ctx context.Context, argv []string) error {
 	words := make([]word, len(argv))
 	for i, text := range argv {
 		words[i] = word{text: text, masked: text}
 	}
-	return c.command(words)
+	return c.run(ctx, sizeOf(words), func() error { return c.command(words) })
 }
 
 // Script checks a bash script.
-func (c *Check) Script(source string) error {
-	file, err := parseShell(source)
-	if c.depth++; err != nil {
+func (c *Check) Script(ctx context.Context, source string) error {
+	return c.run(ctx, len(source), func() error { return c.script(source) })
+}
+
+func (c *Check) run(ctx context.Context, size int, check func() error) error {
+	c.dirs, c.python = nil, nil
+	err := withShell(ctx, size, func(s *shell) error {
+		c.shell = s
+		return check()
+	})
+	for i := 0; err == nil && i < len(c.python); i++ {
+		err = c.Python(c.python[i])
+	}
+	return err
+}
+
+func (c *Check) script(source string) error {
+	file, err := c.shell.parse(source)
+	switch {
+	case isSyntaxError(err):
 		return refuse("the script cannot be checked, since it does not parse: %.200v", err)
-	} else if c.depth > maxDepth {
+	case err != nil:
+		return err
+	case c.depth == maxDepth:
 		return refuse("the script nests other scripts more than %d deep; write it more plainly", maxDepth)
 	}
+	c.depth++
 	defer func() { c.depth-- }()
-	var functions []string // those that are sure to be defined, and whose bodies have been checked
+	functions := map[string]bool{} // those that are sure to be defined, and whose bodies have been checked
 	for _, statement := range file.Stmts {
 		if declared, ok := statement.Cmd.(*syntax.FuncDecl); ok && declared.Name != nil && !statement.Background {
-			functions = append(functions, declared.Name.Value)
+			functions[declared.Name.Value] = true
 		}
 		syntax.Walk(statement, func(node syntax.Node) bool {
 			if err == nil {
@@ -74,11 +100,11 @@ func (c *Check) Script(source string) error {
 	return err
 }
 
-func (c *Check) node(node syntax.Node, source string, functions []string) error {
+func (c *Check) node(node syntax.Node, source string, functions map[string]bool) error {
 	switch node := node.(type) {
 	case *syntax.CallExpr:
 		words := wordsOf(node, source)
-		if len(words) > 0 && !words[0].computed && slices.Contains(functions, words[0].text) {
+		if len(words) > 0 && !words[0].computed && functions[words[0].text] {
 			return c.paths(words[1:])
 		}
 		return c.command(words)
@@ -110,13 +136,20 @@ func (c *Check) node(node syntax.Node, source string, functions []string) error 
 	return nil
 }
 
+var homeAsTilde = strings.NewReplacer("$HOME", "~", "${HOME}", "~")
+
+// paths checks each word, and what follows its =, from each directory that the script may be in.
 func (c *Check) paths(words []word) error {
+	if err := c.shell.spend(sizeOf(words)); err != nil || c.Paths == nil {
+		return err
+	}
+	dirs := append([]string{c.Dir}, c.dirs...)
 	for _, w := range words {
 		_, value, _ := strings.Cut(w.text, "=")
 		for _, name := range []string{w.text, value} {
-			name = strings.NewReplacer("$HOME", "~", "${HOME}", "~").Replace(name)
-			for _, dir := range append([]string{c.Place.Dir}, c.dirs...) {
-				if err := c.Policy.Path(name, Place{c.Place.Top, dir, c.Place.Home}); err != nil {
+			name = homeAsTilde.Replace(name)
+			for _, dir := range dirs {
+				if err := cmp.Or(c.shell.spend((len(dir)+len(name))/8), c.Paths.Check(name, dir)); err != nil {
 					return err
 				}
 			}
@@ -130,6 +163,9 @@ func (c *Check) command(words []word) error {
 		return err
 	}
 	for words := range unwrap(words) {
+		if err := c.shell.spend(len(words)); err != nil {
+			return err
+		}
 		if err := c.program(words[0]); err != nil {
 			return err
 		}
@@ -146,7 +182,7 @@ func (c *Check) program(w word) error {
 	}
 	dir, name := path.Split(w.text)
 	listed := func(list []string, subject string) bool {
-		return slices.ContainsFunc(list, func(entry string) bool { return doublestar.MatchUnvalidated(entry, subject) })
+		return slices.ContainsFunc(list, func(entry string) bool { return c.Policy.globs[entry].Match(subject) })
 	}
 	p, plain := c.Policy, dir == "" || slices.Contains(systemBins, path.Clean(dir))
 	if listed(p.deny, name) || listed(p.deny, path.Clean(w.text)) || slices.ContainsFunc(systemBins, func(bin string) bool { return plain && listed(p.deny, bin+"/"+name) }) {
@@ -164,7 +200,8 @@ func (c *Check) arguments(words []word) error {
 	body, language := inlineBody(words)
 	switch {
 	case language == kernel.Python:
-		return c.Python(body.text)
+		c.python = append(c.python, body.text)
+		return nil
 	case language == kernel.Bash:
 		return c.nested([]word{body})
 	case name == "eval":
@@ -174,7 +211,7 @@ func (c *Check) arguments(words []word) error {
 	case slices.Contains(shellNames, name) || slices.Contains([]string{"source", ".", "alias", "hash", "enable"}, name):
 		return c.Policy.Unchecked("what " + name + " would run")
 	case name == "cd" && len(args) > 0 && len(c.dirs) < 32:
-		target, from := args[len(args)-1].text, append([]string{c.Place.Dir}, c.dirs...)
+		target, from := args[len(args)-1].text, append([]string{c.Dir}, c.dirs...)
 		if !path.IsAbs(target) && !strings.HasPrefix(target, "~") {
 			target = path.Join(from[len(from)-1], target)
 		}
@@ -213,7 +250,7 @@ func (c *Check) nested(words []word) error {
 			return c.Policy.Unchecked("a computed script")
 		}
 	}
-	return c.Script(strings.Join(texts, " "))
+	return c.script(strings.Join(texts, " "))
 }
 
 // Python checks the imports of Python source.

@@ -4,6 +4,7 @@
 package guard
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"regexp"
@@ -41,21 +42,16 @@ type Guards struct {
 }
 
 // Command refuses a script that is squeezed into python -c or bash -c.
-func (g Guards) Command(command string) error {
-	file, err := parseShell(command)
-	if err != nil {
-		return nil // bash says what is wrong with it
+func (g Guards) Command(ctx context.Context, command string) error {
+	var scripts []inlineScript
+	err := withShell(ctx, len(command), func(s *shell) (err error) {
+		scripts, err = s.inlineScripts(command)
+		return err
+	})
+	for i := 0; err == nil && i < len(scripts); i++ {
+		err = g.inline(scripts[i])
 	}
-	for _, words := range commandsIn(file, command) {
-		for words := range unwrap(words) {
-			if body, language := inlineBody(words); language != "" {
-				if err := g.inline(body, language); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
+	return err
 }
 
 var (
@@ -63,17 +59,15 @@ var (
 	fromImport = regexp.MustCompile(`\bfrom\s+(\w+)\s+import\s+\(?\s*(\w+)`)
 )
 
-func (g Guards) inline(argument word, language string) (err error) {
-	var survey kernel.Survey
-	body := argument.text
+func (g Guards) inline(script inlineScript) (err error) {
+	survey := kernel.Survey{Statements: script.statements}
+	body := script.body.text
 	program, file := "bash -c", "script.sh"
-	if language == kernel.Python {
+	if script.language == kernel.Python {
 		program, file = "python -c", "script.py"
-		if survey, err = g.Survey(kernel.SurveyRequest{Source: argument.masked}); err != nil {
+		if survey, err = g.Survey(kernel.SurveyRequest{Source: script.body.masked}); err != nil {
 			return err
 		}
-	} else if parsed, err := parseShell(body); err == nil {
-		survey.Statements = statementsIn(parsed)
 	}
 	var reason string
 	switch length := utf8.RuneCountInString(body); {
@@ -83,8 +77,6 @@ func (g Guards) inline(argument word, language string) (err error) {
 		reason = fmt.Sprintf("%d statements", survey.Statements)
 	case length >= maxInline:
 		reason = fmt.Sprintf("%d characters", length)
-	case language == kernel.Bash:
-		return g.Command(body)
 	default:
 		return nil
 	}
@@ -117,13 +109,16 @@ func Extension(name string) error {
 }
 
 // File checks the source of a file that Extension has let through.
-func (g Guards) File(name, source string) (err error) {
+func (g Guards) File(ctx context.Context, name, source string) (err error) {
 	var problem string
 	switch path.Ext(name) {
 	case ".py":
 		return g.python(kernel.SurveyRequest{Source: source, Filename: name})
 	case ".sh":
-		if problem = shellProblem(source); problem != "" {
+		if problem, err = shellProblem(ctx, source); err != nil {
+			return err
+		}
+		if problem != "" {
 			if parses, err := g.BashParses(source); parses || err != nil {
 				return err
 			}

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"sandhub/hub/pattern"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -16,14 +16,18 @@ import (
 type Policy struct {
 	// allow is nil if there is no such list; an empty one allows no program.
 	allow, deny, denyPaths, modules []string
+	// globs holds the entries of allow and deny, compiled.
+	globs map[string]*pattern.Glob
 }
+
+var errEmpty = errors.New("line 1: it has no setting, and so would allow everything; add one such as deny: [sudo], or start without --policy")
 
 // ReadPolicy reads a policy in YAML. An error gives its line.
 func ReadPolicy(in io.Reader) (*Policy, error) {
 	var document, second yaml.Node
-	decoder, p := yaml.NewDecoder(in), &Policy{}
+	decoder, p := yaml.NewDecoder(in), &Policy{globs: map[string]*pattern.Glob{}}
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return p, nil
+		return nil, errEmpty
 	} else if err != nil && !strings.Contains(err.Error(), "line ") { // the library leaves out the number of the first
 		return nil, fmt.Errorf("line 1: %w", err)
 	} else if err != nil {
@@ -35,6 +39,9 @@ func ReadPolicy(in io.Reader) (*Policy, error) {
 	top := document.Content[0]
 	if top.Kind != yaml.MappingNode && top.Tag != "!!null" {
 		return nil, fmt.Errorf("line %d: a policy is a mapping, such as allow: [ls, cat]", top.Line)
+	}
+	if len(top.Content) == 0 {
+		return nil, errEmpty
 	}
 	lists := map[string]*[]string{"allow": &p.allow, "deny": &p.deny, "deny_paths": &p.denyPaths, "forbidden_modules": &p.modules}
 	for pair := range slices.Chunk(top.Content, 2) {
@@ -50,10 +57,12 @@ func ReadPolicy(in io.Reader) (*Policy, error) {
 		*list = []string{}
 		for _, item := range value.Content {
 			isPath := list == &p.denyPaths
-			if item.Kind != yaml.ScalarNode || item.Value == "" || !doublestar.ValidatePattern(item.Value) || !isPath && strings.ContainsAny(item.Value, " \t") {
+			glob, err := pattern.CompileGlob(item.Value)
+			if item.Kind != yaml.ScalarNode || item.Value == "" || err != nil || !isPath && strings.ContainsAny(item.Value, " \t") {
 				return nil, fmt.Errorf("line %d: %q cannot be in %s; give one name, or a glob, with no arguments", item.Line, item.Value, key.Value)
 			}
 			*list = append(*list, item.Value)
+			p.globs[item.Value] = glob
 		}
 	}
 	return p, nil
@@ -81,37 +90,3 @@ type Refusal struct{ reason string }
 func (r *Refusal) Error() string { return "refused by the hub's policy: " + r.reason }
 
 func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
-
-// Place is where a command starts, as it sees that.
-type Place struct{ Top, Dir, Home string }
-
-// Path checks a path that a command or a tool names. It may be a glob.
-func (p *Policy) Path(name string, place Place) error {
-	if p == nil || name == "" {
-		return nil
-	}
-	absolute := func(name, dir string) string {
-		if rest, ok := strings.CutPrefix(name+"/", "~/"); ok {
-			return path.Join(place.Home, rest)
-		} else if path.IsAbs(name) {
-			return path.Clean(name)
-		}
-		return path.Join(dir, name)
-	}
-	named := absolute(name, absolute(place.Dir, place.Top))
-	for _, denied := range p.denyPaths {
-		pattern := absolute(denied, place.Top)
-		for at := named; at != "/" && len(at) < 4096; at = path.Dir(at) {
-			subject := at
-			if denied != "~" && !strings.Contains(strings.TrimSuffix(denied, "/"), "/") { // a name, at any depth
-				pattern, subject = path.Clean(denied), path.Base(at)
-			}
-			// A bare * is taken to mean other files, or nothing could be done in a directory.
-			globs := strings.Trim(path.Base(at), "*") != "" && strings.ContainsAny(subject, "*?[{") && strings.Count(subject, "{")+strings.Count(subject, "*") < 8
-			if doublestar.MatchUnvalidated(pattern, subject) || globs && doublestar.MatchUnvalidated(subject, pattern) {
-				return refuse("the path %.200s is denied (%s); work with other files, or ask the hub's operator", name, denied)
-			}
-		}
-	}
-	return nil
-}

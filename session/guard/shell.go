@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/pattern"
@@ -17,62 +19,44 @@ import (
 	"sandhub/kernel"
 )
 
-// maxNesting bounds the brackets in a script, since the parser recurses and Go cannot recover from a full stack.
-const maxNesting = 200_000
-
-func parseShell(source string) (*syntax.File, error) {
-	if len(source) > maxNesting && strings.Count(source, "(")+strings.Count(source, "{")+strings.Count(source, "!") > maxNesting {
-		return nil, errTooInvolved
-	}
-	return syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(source), "")
-}
-
-var errTooInvolved = errors.New("it has too many brackets to be parsed")
-
-// UnfinishedShell reports whether a script only lacks its end.
-func UnfinishedShell(source string) bool {
-	_, err := parseShell(source)
+// UnfinishedShell reports whether a script only lacks its end. One too long to be parsed counts as finished.
+func UnfinishedShell(ctx context.Context, source string) (bool, error) {
 	line := strings.TrimSuffix(source, "\n")
-	continued := (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1
-	return continued || syntax.IsIncomplete(err)
+	if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {
+		return true, nil
+	}
+	err := parseOnly(ctx, source)
+	return syntax.IsIncomplete(err), unlessLeftToBash(err)
 }
 
-func shellProblem(source string) string {
-	_, err := parseShell(source)
-	if found, ok := errors.AsType[syntax.ParseError](err); ok {
-		return fmt.Sprintf("line %d: %s\n%s", found.Pos.Line(), found.Text, kernel.Around(source, int(found.Pos.Line())))
-	}
-	return ""
+func parseOnly(ctx context.Context, source string) error {
+	return withShell(ctx, len(source), func(s *shell) error {
+		_, err := s.parse(source)
+		return err
+	})
 }
+
+// unlessLeftToBash drops the errors of a script that only gets advice. bash says what is wrong with it.
+func unlessLeftToBash(err error) error {
+	if isSyntaxError(err) || errors.Is(err, errTooLong) {
+		return nil
+	}
+	return err
+}
+
+func shellProblem(ctx context.Context, source string) (string, error) {
+	err := parseOnly(ctx, source)
+	if found, ok := errors.AsType[syntax.ParseError](err); ok {
+		return fmt.Sprintf("line %d: %s\n%s", found.Pos.Line(), found.Text, kernel.Around(source, int(found.Pos.Line()))), nil
+	}
+	return "", unlessLeftToBash(err)
+}
+
+// leadingCd matches any comments, the cd with any redirections, and what ends it.
+var leadingCd = regexp.MustCompile(`^(?:\s*#.*\n)*\s*cd[ \t]+['"]?(?:/sandbox|/home/user)/*['"]?(?:[ \t]+[&\d]?>&?[ \t]*[\w/]+)*(?:[ \t]*(?:&&|;|\n|$)|[ \t]+#.*)\s*`)
 
 // DropLeadingCd removes a first command that changes to where other sandboxes keep their files.
-func DropLeadingCd(command string) string {
-	file, err := parseShell(command)
-	if err != nil || len(file.Stmts) == 0 {
-		return command
-	}
-	first, rest := file.Stmts[0], uint(len(command))
-	if len(file.Stmts) > 1 {
-		rest = file.Stmts[1].Pos().Offset()
-	}
-	for {
-		chain, ok := first.Cmd.(*syntax.BinaryCmd)
-		if !ok {
-			break
-		}
-		if first, rest = chain.X, chain.Y.Pos().Offset(); chain.Op != syntax.AndStmt {
-			if _, deeper := first.Cmd.(*syntax.BinaryCmd); !deeper {
-				return command
-			}
-		}
-	}
-	if call, ok := first.Cmd.(*syntax.CallExpr); ok && len(call.Args) == 2 && call.Args[0].Lit() == "cd" {
-		if dir := path.Clean(wordOf(call.Args[1], command).text); dir == "/sandbox" || dir == "/home/user" {
-			return command[rest:]
-		}
-	}
-	return command
-}
+func DropLeadingCd(command string) string { return command[len(leadingCd.FindString(command)):] }
 
 // word is an argument without its quotes. If part of it is computed, that part is left as source
 // in text, and is a plain name in masked, for another language's parser.
@@ -132,15 +116,59 @@ func wordsOf(call *syntax.CallExpr, source string) []word {
 	return words
 }
 
-// commandsIn returns the words of every simple command, wherever it stands.
-func commandsIn(file *syntax.File, source string) (commands [][]word) {
+// sizeOf is the work of reading and comparing words.
+func sizeOf(words []word) (size int) {
+	for _, w := range words {
+		size += len(w.text) + 1
+	}
+	return size
+}
+
+// inlineScript is the body of a python -c or a bash -c.
+type inlineScript struct {
+	body     word
+	language string
+	// statements is counted for bash only.
+	statements int
+}
+
+// inlineScripts finds them wherever they stand, also inside a body of bash that is short enough to pass.
+func (s *shell) inlineScripts(source string) (found []inlineScript, err error) {
+	file, err := s.parse(source)
+	if err != nil {
+		return nil, unlessLeftToBash(err)
+	}
 	syntax.Walk(file, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			commands = append(commands, wordsOf(call, source))
+		call, ok := node.(*syntax.CallExpr)
+		if !ok || err != nil {
+			return err == nil
 		}
-		return true
+		words := wordsOf(call, source)
+		err = s.spend(sizeOf(words))
+		for words := range unwrap(words) {
+			if body, language := inlineBody(words); language != "" && err == nil {
+				found, err = s.appendInline(found, inlineScript{body: body, language: language})
+			}
+		}
+		return err == nil
 	})
-	return commands
+	return found, err
+}
+
+func (s *shell) appendInline(found []inlineScript, script inlineScript) ([]inlineScript, error) {
+	if script.language != kernel.Bash {
+		return append(found, script), nil
+	}
+	file, err := s.parse(script.body.text)
+	if err != nil {
+		return append(found, script), unlessLeftToBash(err)
+	}
+	script.statements = statementsIn(file)
+	if utf8.RuneCountInString(script.body.text) >= maxInline {
+		return append(found, script), nil
+	}
+	inner, err := s.inlineScripts(script.body.text)
+	return append(append(found, script), inner...), err
 }
 
 // statementsIn counts what semicolons and lines keep apart, also inside brackets, loops and branches.

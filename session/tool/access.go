@@ -39,6 +39,10 @@ func describeToken(t *hub.Token) wire.Token {
 }
 
 func createToken(_ context.Context, call *Call, args wire.TokenCreate) (wire.Token, error) {
+	if args.Tree != "" || call.Tree.Name != hub.MainTree {
+		return wire.Token{}, wire.Invalid.Errorf("a token covers a whole workspace, and cannot be limited to a tree; " +
+			`name no tree in the call or its session, or copy the files into a workspace of their own with workspace_create and "from"`)
+	}
 	made, secret, err := call.Workspace.CreateToken(args.Name, args.ReadOnly, milliseconds(args.TTLMS))
 	if err != nil {
 		return wire.Token{}, err

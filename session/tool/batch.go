@@ -2,7 +2,6 @@ package tool
 
 import (
 	"context"
-	"encoding/json"
 
 	"sandhub/session/wire"
 )
@@ -27,11 +26,11 @@ func runBatch(ctx context.Context, call *Call, args wire.Batch) (result wire.Ans
 			return result, ctx.Err()
 		}
 		if answer.Error == nil {
-			encoded, err := wire.Marshal(answer.Result)
-			if err != nil || len(encoded) > room {
+			encoded, err := wire.EncodeResult(answer.Result)
+			if err != nil || len(encoded.RawMessage) > room {
 				answer = wire.Failure(wire.Limit, "the call ran, but the batch's answer has no room for its result; ask for less output, or split the batch")
 			} else {
-				answer.Result, room = json.RawMessage(encoded), room-len(encoded)
+				answer.Result, room = encoded, room-len(encoded.RawMessage)
 			}
 		}
 		result.Answers = append(result.Answers, answer)

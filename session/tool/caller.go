@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"sandhub/hub"
+	"sandhub/hub/files"
 	"sandhub/session/wire"
 )
 
@@ -68,12 +69,23 @@ func (c *Caller) Quietly(ctx context.Context, name string, args any) wire.Answer
 	return call.Dispatch(ctx, nil)
 }
 
-// Inside runs an action that is no tool, such as an upload, with the rights, the activity and the
-// history of one. path is its summary.
-func (c *Caller) Inside(ctx context.Context, name string, traits Trait, path string, action func(context.Context, *hub.Tree) (any, error)) wire.Answer {
+// Files performs a file operation that is no tool, such as an upload, with the rights, the policy,
+// the activity and the history of one. path is the file that it is about.
+func (c *Caller) Files(ctx context.Context, traits Trait, path string, operation files.Call) wire.Answer {
+	name := string(operation.Operation)
 	call := c.prepareTyped(name, wire.Watch{Path: path})
-	call.tool = define(name, traits|namesPaths, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) { return action(ctx, call.Tree) }, "")
+	call.tool = define(name, traits, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) {
+		return operation.Result, call.files(ctx, call.Tree, operation)
+	}, "")
 	return call.Dispatch(ctx, nil)
+}
+
+// ForCleanup returns a caller with the same rights, which go on after the token's end. It is for
+// ending what a session has started, and must take no call from the client.
+func (c *Caller) ForCleanup() *Caller {
+	grant := c.grant
+	grant.Life = nil
+	return c.table.Caller(grant, c.defaults)
 }
 
 // prepareTyped always means the built-in tool, whatever skill has its name.

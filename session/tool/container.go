@@ -14,7 +14,7 @@ const pushTimeout = 10 * time.Minute
 
 func containerTools() []*Tool {
 	return []*Tool{
-		define("container_build", Admin|needsBuilder|namesPaths, buildContainer, "Builds a container image from a Dockerfile in the tree, with buildah, outside the sandbox. "+
+		define("container_build", Admin|needsBuilder, buildContainer, "Builds a container image from a Dockerfile in the tree, with buildah, outside the sandbox. "+
 			"A hub offers it only with --container-builds."),
 		define("container_push", Admin|needsBuilder, pushContainer, "Pushes an image that container_build made to the operator's registry."),
 	}

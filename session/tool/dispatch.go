@@ -109,7 +109,7 @@ func (c *Call) resolve() (err error) {
 	if c.Tree, err = w.Tree(c.target.Tree); err != nil {
 		return err
 	}
-	return c.vetArguments(c.arguments)
+	return c.vetArguments()
 }
 
 func (c *Call) perform(ctx context.Context) (answer wire.Answer) {
@@ -133,7 +133,11 @@ func (c *Call) run(ctx context.Context) (any, error) {
 		return nil, ctx.Err()
 	}
 	if !c.tool.Has(Passive | Global) {
-		release, err := c.Tree.Use(ctx)
+		use := c.Tree.Use
+		if c.caller.grant.ReadOnly {
+			use = c.Tree.Inspect
+		}
+		release, err := use(ctx)
 		if err != nil {
 			return nil, err
 		}

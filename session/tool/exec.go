@@ -120,8 +120,11 @@ func attemptJob(ctx context.Context, call *Call, command hub.Command, args wire.
 		call.record.Status = "timeout"
 	}
 	if args.Parse != "" {
-		if ran.Parsed, err = parseOutput(job.Logs[0], args.Parse, args.Clean); err != nil {
+		if ran.Parsed, err = parseOutput(ctx, call.Tree, job.Logs[0], args.Parse, args.Clean); err != nil {
 			ran.ParseError = err.Error()
+		}
+		if ctx.Err() != nil {
+			return ran, ctx.Err()
 		}
 	}
 	ran.Printed = shape.printed(job, ran.Success, answerRoom-len(ran.Parsed))

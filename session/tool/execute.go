@@ -20,7 +20,7 @@ import (
 const executeTimeoutMS = 300_000
 
 func executeTools() []*Tool {
-	return []*Tool{define("execute", namesPaths, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
+	return []*Tool{define("execute", 0, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
 		"Python in a kernel that keeps its variables. It answers in plain text, and refuses common mistakes with advice. The limit is 300 s.")}
 }
 
@@ -112,7 +112,7 @@ func (e *execution) job(cmd wire.Cmd) error {
 
 func (e *execution) command() error {
 	command := guard.DropLeadingCd(e.args.Command)
-	if err := e.guards().Command(command); err != nil {
+	if err := e.guards().Command(e.ctx, command); err != nil {
 		return err
 	}
 	if err := e.call.vetCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: command}}); err != nil {
@@ -143,7 +143,7 @@ func (e *execution) file() error {
 		source = existing.Content
 	}
 	if e.args.Content != nil || !existing.Truncated { // half a file would fail any check of syntax
-		if err := e.guards().File(name, source); err != nil {
+		if err := e.guards().File(e.ctx, name, source); err != nil {
 			e.Unchanged = false
 			return err
 		}
@@ -152,7 +152,7 @@ func (e *execution) file() error {
 		return err
 	}
 	if e.args.Content != nil && !e.Unchanged {
-		if err := e.call.Tree.Files(e.ctx, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
+		if err := e.call.files(e.ctx, e.call.Tree, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
 			return err
 		}
 	}

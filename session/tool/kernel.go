@@ -29,7 +29,7 @@ func kernelTools() []*Tool {
 		define("kernel_list", Reads, listKernels, "Lists the tree's kernels, and the languages that can run."),
 		define("kernel_fork", feedsKernel|startsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk."),
 		define("kernel_input", 0, answerKernel, "Answers a cell's input_request event."),
-		define("kernel_variables", Reads|feedsKernel|startsKernel, listVariables, "Lists a kernel's variables."),
+		define("kernel_variables", Reads|feedsKernel|startsKernel, listVariables, "Lists a kernel's variables. A kernel that is not running has none, and is not started."),
 		define("kernel_complete", Reads|evaluates|feedsKernel|startsKernel, completeCode, "Completes the name at a cursor, from a kernel's state."),
 		define("kernel_inspect", Reads|evaluates|feedsKernel|startsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation."),
 		define("kernel_check", feedsKernel|startsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing."),
@@ -158,10 +158,14 @@ func stopKernel(_ context.Context, call *Call, args wire.KernelRef) (wire.None, 
 
 func listKernels(ctx context.Context, call *Call, _ wire.Target) (list wire.Kernels, err error) {
 	list.Kernels = []wire.Kernel{}
-	list.Languages, err = call.Tree.Languages(ctx)
 	for _, k := range call.Tree.Kernels() {
 		list.Kernels = append(list.Kernels, wire.Kernel(k))
 	}
+	if call.caller.grant.ReadOnly { // finding the Jupyter kernels would run a program of the workspace's
+		list.Languages = kernel.BuiltIn
+		return list, nil
+	}
+	list.Languages, err = call.Tree.Languages(ctx)
 	return list, err
 }
 
@@ -175,7 +179,7 @@ func answerKernel(_ context.Context, call *Call, args wire.KernelInput) (wire.No
 
 func listVariables(ctx context.Context, call *Call, args wire.KernelRef) (wire.Variables, error) {
 	answer := wire.Variables{Variables: []wire.Variable{}}
-	err := call.Tree.AskKernel(ctx, args.Kernel, "", kernel.Question{Query: kernel.Variables}, &answer)
+	err := call.Tree.AskLiveKernel(ctx, args.Kernel, kernel.Question{Query: kernel.Variables}, &answer)
 	return answer, err
 }
 
@@ -201,7 +205,8 @@ func checkCode(ctx context.Context, call *Call, args wire.KernelCheck) (wire.Che
 	name := cmp.Or(args.Kernel, args.Language, kernel.Python)
 	language := cmp.Or(args.Language, call.Tree.LanguageOf(name))
 	if language == kernel.Bash {
-		return wire.Checked{Complete: !guard.UnfinishedShell(args.Code)}, nil
+		unfinished, err := guard.UnfinishedShell(ctx, args.Code)
+		return wire.Checked{Complete: !unfinished}, err
 	}
 	unfinished := false
 	err := call.Tree.AskKernel(ctx, name, language, kernel.Question{Query: kernel.Unfinished, Code: args.Code}, &unfinished)

@@ -47,7 +47,6 @@ type keyedCall struct {
 	key, call digest
 	cancel    context.CancelCauseFunc
 	expires   time.Time
-	secret    bool // its answer must not reach the disk
 }
 
 func newKeyring(db *store.Store, log *slog.Logger) *keyring {
@@ -116,7 +115,7 @@ func (r *keyring) claim(c *Call) (keyed *keyedCall, from *cursor, fresh bool, er
 		if err != nil {
 			return nil, nil, false, err
 		}
-		keyed = &keyedCall{recording: newRecording(&r.size), key: key, call: call, cancel: func(error) {}, secret: c.name == "token_create"}
+		keyed = &keyedCall{recording: newRecording(&r.size), key: key, call: call, cancel: func(error) {}}
 		if earlier == nil {
 			from = keyed.join()
 			r.start(keyed, c)
@@ -190,7 +189,7 @@ func (r *keyring) close() {
 	var kept []store.Key
 	for _, keyed := range r.finished {
 		key := store.Key{Key: keyed.key[:], ExpiresAt: keyed.expires.UnixNano()}
-		if !keyed.secret {
+		if !wire.HoldsSecret(keyed.answer) {
 			key.Answer = keyed.answer.Encode("")
 		}
 		kept = append(kept, key)

@@ -2,25 +2,19 @@ package tool
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 
-	"go.yaml.in/yaml/v3"
-
+	"sandhub/hub"
 	"sandhub/hub/stream"
+	"sandhub/hub/yamljson"
 	"sandhub/session/wire"
 )
 
-// maxParsed bounds the JSON that output becomes, which YAML's aliases could make huge.
-const maxParsed = 8 << 20
-
-var errParsedTooLarge = fmt.Errorf("the data is above %d MiB; write it to a file, and select from it", maxParsed>>20)
-
 // parseOutput reads all of a job's stdout, whatever the answer shows of it.
-func parseOutput(log *stream.Log, format string, clean bool) (json.RawMessage, error) {
+func parseOutput(ctx context.Context, tree *hub.Tree, log *stream.Log, format string, clean bool) (parsed json.RawMessage, err error) {
 	whole := log.Read(nil, 0, stream.Keep)
 	if whole.Offset > 0 {
 		return nil, fmt.Errorf("stdout is %d bytes, and only its last %d are kept; write it to a file, and select from it", whole.Next(), len(whole.Data))
@@ -28,25 +22,17 @@ func parseOutput(log *stream.Log, format string, clean bool) (json.RawMessage, e
 	if clean {
 		whole.Data = stream.Clean(whole.Data)
 	}
-	return parse(whole.Data, format)
-}
-
-func parse(data []byte, format string) (parsed json.RawMessage, err error) {
-	data = bytes.ToValidUTF8(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\uFFFD"))
-	var value any
+	data := bytes.ToValidUTF8(bytes.TrimPrefix(whole.Data, []byte("\uFEFF")), []byte("\uFFFD"))
 	switch format {
 	case "json":
-		value, err = parseJSON(data, 1)
+		parsed, err = appendJSON(nil, data, 1)
 	case "jsonl":
-		value, err = parseLines(data)
+		parsed, err = parseLines(ctx, data)
 	default:
-		value, err = parseYAML(data)
+		parsed, err = parseYAML(ctx, tree, data)
 	}
-	if err == nil {
-		parsed, err = wire.Marshal(value)
-	}
-	if err == nil && len(parsed) > maxParsed {
-		err = errParsedTooLarge
+	if err == nil && len(parsed) > yamljson.MaxJSON {
+		err = yamljson.ErrTooLarge
 	}
 	if err != nil {
 		return nil, fmt.Errorf("stdout as %s: %.500s", format, err.Error())
@@ -54,75 +40,54 @@ func parse(data []byte, format string) (parsed json.RawMessage, err error) {
 	return parsed, nil
 }
 
-// parseJSON keeps the text, so numbers keep all their digits.
-func parseJSON(data []byte, firstLine int) (value json.RawMessage, err error) {
-	err = json.Unmarshal(data, &value)
+// appendJSON keeps the text, so numbers keep all their digits.
+func appendJSON(dst, data []byte, firstLine int) ([]byte, error) {
+	if depth, _ := wire.MeasureJSON(data); depth > wire.MaxDepth {
+		return nil, fmt.Errorf("the data nests %d deep, above the limit of %d", depth, wire.MaxDepth)
+	}
+	out := bytes.NewBuffer(dst)
+	if json.Compact(out, data) == nil {
+		return out.Bytes(), nil
+	}
+	err := json.Unmarshal(data, new(json.RawMessage)) // unlike Compact, it says where the error is
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("line %d: %w", firstLine+bytes.Count(data[:max(0, syntax.Offset-1)], []byte("\n")), err)
 	}
-	return value, err
+	return nil, err
 }
 
-func parseLines(data []byte) ([]json.RawMessage, error) {
-	values, number := []json.RawMessage{}, 0
+func parseLines(ctx context.Context, data []byte) (parsed []byte, err error) {
+	parsed = []byte("[")
+	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) > 0 {
-			value, err := parseJSON(line, number)
-			if err != nil {
-				return nil, err
-			}
-			values = append(values, value)
+		number++
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
-	}
-	return values, nil
-}
-
-// parseYAML returns one document as itself, and several as an array.
-func parseYAML(data []byte) (any, error) {
-	var documents []any
-	room := maxParsed
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if len(parsed) > 1 {
+			parsed = append(parsed, ',')
+		}
+		if parsed, err = appendJSON(parsed, line, number); err != nil {
 			return nil, err
 		}
-		if !fitForJSON(&node, &room, 0) {
-			return nil, errParsedTooLarge
-		}
-		var document any
-		if err := node.Decode(&document); err != nil {
-			return nil, err
-		}
-		documents = append(documents, document)
 	}
-	if len(documents) == 1 {
-		return documents[0], nil
-	}
-	return documents, nil
+	return append(parsed, ']'), nil
 }
 
-// fitForJSON makes strings of keys, dates and the numbers that JSON lacks. It reports false if the
-// node, with its aliases expanded, needs more than room.
-func fitForJSON(node *yaml.Node, room *int, depth int) bool {
-	if *room -= len(node.Value) + 2; *room < 0 || depth > 1000 {
-		return false
+func parseYAML(ctx context.Context, tree *hub.Tree, data []byte) ([]byte, error) {
+	out, code, err := tree.RunHelper(ctx, yamljson.Argument, data, yamljson.MaxJSON+1)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(out) > yamljson.MaxJSON:
+		return nil, yamljson.ErrTooLarge
+	case code == yamljson.FailureCode:
+		return nil, errors.New(string(out))
+	case code != 0:
+		return nil, fmt.Errorf("the parser ended with the exit code %d, as it does at the workspace's memory_mb or pids; raise those, or print less", code)
 	}
-	if node.Alias != nil {
-		return fitForJSON(node.Alias, room, depth+1)
-	}
-	var number float64
-	if node.Tag == "!!timestamp" || node.Tag == "!!float" && node.Decode(&number) == nil && (math.IsNaN(number) || math.IsInf(number, 0)) {
-		node.Tag = "!!str"
-	}
-	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode && child.Tag != "!!merge" {
-			child.Tag = "!!str"
-		}
-		if !fitForJSON(child, room, depth+1) {
-			return false
-		}
-	}
-	return true
+	return appendJSON(nil, out, 1) // it comes from the sandbox
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub"
+	"sandhub/hub/pattern"
 	"sandhub/hub/stream"
 	"sandhub/session/wire"
 )
@@ -153,12 +153,12 @@ func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Proc
 	found := false
 	switch {
 	case args.Pattern != "":
-		pattern, invalid := regexp.Compile("(?m)" + args.Pattern)
+		compiled, invalid := pattern.CompileRegexp(args.Pattern, "m")
 		if invalid != nil {
-			return waited, wire.Invalid.Errorf("pattern: %.300v; the syntax is RE2", invalid)
+			return waited, invalid
 		}
 		waited.Reason = "pattern"
-		found, err = p.AwaitPattern(waiting, pattern, since)
+		found, err = p.AwaitPattern(waiting, compiled, since)
 	case args.Port != 0:
 		waited.Reason = "port"
 		found, err = p.AwaitPort(waiting, args.Port)
@@ -207,12 +207,12 @@ func listProcesses(_ context.Context, call *Call, _ wire.Target) (wire.Processes
 	return wire.Processes{Processes: processes}, nil
 }
 
-func resizeProcess(_ context.Context, _ *Call, p *hub.Process, args wire.ProcessResize) (wire.None, error) {
-	return wire.None{}, p.Resize(args.Cols, args.Rows)
+func resizeProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessResize) (wire.None, error) {
+	return wire.None{}, p.Resize(ctx, args.Cols, args.Rows)
 }
 
-func showScreen(_ context.Context, _ *Call, p *hub.Process, args wire.ProcessScreen) (wire.Screen, error) {
-	s, err := p.Screen()
+func showScreen(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessScreen) (wire.Screen, error) {
+	s, err := p.Screen(ctx)
 	if !args.Redraw {
 		s.Redraw = ""
 	}

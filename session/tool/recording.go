@@ -3,7 +3,6 @@ package tool
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -94,8 +93,8 @@ func (r *recording) end(answer wire.Answer) {
 	size := keyOverhead
 	if answer.Error != nil {
 		size += len(answer.Error.Message)
-	} else if encoded, err := wire.Marshal(answer.Result); err == nil {
-		answer.Result, size = json.RawMessage(encoded), size+cap(encoded)
+	} else if encoded, err := wire.EncodeResult(answer.Result); err == nil {
+		answer.Result, size = encoded, size+cap(encoded.RawMessage)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

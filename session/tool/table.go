@@ -46,9 +46,8 @@ const (
 	keystroke
 	// delegates only makes other calls, whose rights are checked one by one.
 	delegates
-	// startsKernel and namesPaths are for the policy to judge.
+	// startsKernel is for the policy to judge.
 	startsKernel
-	namesPaths
 	// needsBuilder is offered only by a hub that builds containers.
 	needsBuilder
 )

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -132,6 +133,7 @@ func TestEachRangeOfTheTableHoldsAtBothEnds(t *testing.T) {
 func FuzzArguments(f *testing.F) {
 	f.Add(`{"cmd": ["a"], "timeout_ms": 1e3, "env": {"A": null}, "retry": {"attempts": -1e999}}`)
 	f.Add(`{"files": [{"path": "a", "edits": [null]}], "calls": [{"tool": "a", "arguments": 1}], "mode": "9"}`)
+	f.Add(`{"calls": [{"tool": "a", "arguments": ` + strings.Repeat(`{"a":[`, 400) + strings.Repeat("]}", 400) + "}]}")
 	families := Families()
 	f.Fuzz(func(t *testing.T, raw string) {
 		for _, family := range families {
@@ -149,12 +151,32 @@ func FuzzArguments(f *testing.F) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add([]byte("a: &x [*x, .inf]\n? [b]\n: 1"))
+	f.Add([]byte("{\"a\": [1e999]}\n\n2\n"))
+	f.Add([]byte(strings.Repeat("[", 20_000)))
+	f.Add([]byte(strings.Repeat("0\n", 20_000)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, format := range []string{"json", "jsonl", "yaml"} {
-			if parsed, err := parse(data, format); err == nil && !json.Valid(parsed) {
-				t.Fatalf("%q as %s gave %q", data, format, parsed)
-			}
+		if parsed, err := parseLines(t.Context(), data); err == nil && !json.Valid(parsed) {
+			t.Fatalf("%q gave %q", data, parsed)
 		}
 	})
+}
+
+// A path that is not declared would get past the policy.
+func TestToolsDeclareTheirPaths(t *testing.T) {
+	for tool, arguments := range map[string]string{
+		"read": `{"paths": ["P"]}`, "write": `{"path": "P", "content": ""}`, "edit": `{"files": [{"path": "P", "edits": [{"old": "a", "new": "b"}]}]}`,
+		"grep": `{"pattern": "a", "path": "P"}`, "list": `{"path": "P"}`, "watch": `{"path": "P"}`, "remove": `{"path": "P"}`, "move": `{"from": "P", "to": "P"}`,
+		"exec": `{"cmd": "a", "cwd": "P"}`, "execute": `{"filename": "P"}`, "container_build": `{"tag": "a", "context": "P", "dockerfile": "P"}`,
+	} {
+		var paths []string
+		for _, family := range Families() {
+			if i := slices.IndexFunc(family.Tools, func(t *Tool) bool { return t.Name == tool }); i >= 0 {
+				args, _ := family.Tools[i].decode([]byte(arguments))
+				paths = wire.Paths(args)
+			}
+		}
+		if strings.Join(paths, "") != strings.Repeat("P", strings.Count(arguments, "P")) {
+			t.Errorf("%s names the paths %q", tool, paths)
+		}
+	}
 }

@@ -13,7 +13,7 @@ func treeTools() []*Tool {
 	return []*Tool{
 		define("tree_create", 0, createTree, "Makes a separate working copy of a tree's files, with its own sandbox on the workspace's network, for work in parallel."),
 		define("tree_list", Reads, listTrees, "Lists a workspace's trees."),
-		define("tree_diff", Reads, diffTree, "Gives a tree's changes since it was made, as a patch. It skips .git, and what .gitignore names."),
+		define("tree_diff", Reads, diffTree, "Gives a tree's changes since it was made, as a patch for git apply. It skips .git, and what git ignores."),
 		define("tree_delete", 0, deleteTree, "Deletes a tree with its files, processes and kernels."),
 	}
 }
@@ -46,7 +46,7 @@ func diffTree(ctx context.Context, call *Call, args wire.Named) (diff wire.TreeD
 	}
 	tree, err := call.Workspace.Tree(args.Name)
 	if err == nil {
-		err = tree.Files(ctx, files.Call{Operation: files.Diff, Result: &diff})
+		err = call.files(ctx, tree, files.Call{Operation: files.Diff, Result: &diff})
 	}
 	return diff, err
 }

@@ -66,7 +66,7 @@ type TokenCreate struct {
 // Token describes a token for one workspace.
 type Token struct {
 	ID        string     `json:"id"`
-	Token     string     `json:"token,omitempty" jsonschema:"the secret, which only token_create gives"`
+	Token     string     `json:"token,omitempty" holds:"secret" jsonschema:"the secret, which only token_create gives"`
 	Name      string     `json:"name"`
 	Workspace string     `json:"workspace"`
 	ReadOnly  bool       `json:"read_only"`

@@ -3,8 +3,8 @@ package wire
 // ContainerBuild is the arguments of container_build.
 type ContainerBuild struct {
 	Tag        string            `json:"tag" jsonschema:"the image's name, under the hub's registry prefix"`
-	Context    string            `json:"context,omitempty" default:"." jsonschema:"a directory in the tree"`
-	Dockerfile string            `json:"dockerfile,omitempty" jsonschema:"a file in the tree, from its top; by default Dockerfile in the context"`
+	Context    string            `json:"context,omitempty" holds:"path" default:"." jsonschema:"a directory in the tree"`
+	Dockerfile string            `json:"dockerfile,omitempty" holds:"path" jsonschema:"a file in the tree, from its top; by default Dockerfile in the context"`
 	BuildArgs  map[string]string `json:"build_args,omitempty" jsonschema:"values for ARG"`
 	TimeoutMS  int64             `json:"timeout_ms,omitempty" range:"1,600000" default:"600000" jsonschema:"when the build is stopped"`
 	Target

@@ -10,7 +10,7 @@ import (
 
 // Read is the arguments of read.
 type Read struct {
-	Paths    []string `json:"paths" range:"1,50" jsonschema:"files in the tree"`
+	Paths    []string `json:"paths" holds:"path" range:"1,50" jsonschema:"files in the tree"`
 	Offset   int      `json:"offset,omitempty" range:"1," jsonschema:"the first line to give, from 1"`
 	Limit    int      `json:"limit,omitempty" range:"1," jsonschema:"the most lines to give"`
 	Encoding string   `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"base64 gives the exact bytes, also of a binary file"`
@@ -61,7 +61,7 @@ func (m *Mode) UnmarshalJSON(data []byte) error {
 
 // Write is the arguments of write.
 type Write struct {
-	Path     string `json:"path" jsonschema:"a file in the tree; its directories are made"`
+	Path     string `json:"path" holds:"path" jsonschema:"a file in the tree; its directories are made"`
 	Content  string `json:"content" jsonschema:"all that the file is to hold"`
 	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how content is encoded"`
 	Mode     *Mode  `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default the file's own, or 644"`
@@ -82,7 +82,7 @@ type Edit struct {
 
 // FileEdit is the changes to one file.
 type FileEdit struct {
-	Path    string        `json:"path" jsonschema:"a file in the tree"`
+	Path    string        `json:"path" holds:"path" jsonschema:"a file in the tree"`
 	Edits   []Replacement `json:"edits" range:"1,1000" jsonschema:"applied in order, each to the result of the one before"`
 	SHA256  string        `json:"sha256,omitempty" jsonschema:"edit only if the file is still this version"`
 	Charset string        `json:"charset,omitempty" jsonschema:"as for read"`
@@ -109,9 +109,21 @@ type FileDiff struct {
 
 // Selection chooses the files of a grep or a list.
 type Selection struct {
-	Path    string `json:"path,omitempty" jsonschema:"a directory or a file; by default the whole tree"`
+	Path    string `json:"path,omitempty" holds:"path" jsonschema:"a directory or a file; by default the whole tree"`
 	Glob    string `json:"glob,omitempty" jsonschema:"only paths that match, such as src/**/*.go; without a slash, it matches names at any depth"`
-	Ignored bool   `json:"ignored,omitempty" jsonschema:"also take what .gitignore names"`
+	Ignored bool   `json:"ignored,omitempty" jsonschema:"also take what git ignores"`
+}
+
+// Skip is a file or a directory that a tool has left out.
+type Skip struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Skips is what a tool has left out.
+type Skips struct {
+	Skipped     []Skip `json:"skipped,omitempty" jsonschema:"what was left out, and why"`
+	SkippedMore int    `json:"skipped_more,omitempty" jsonschema:"how many more were left out than skipped has room for"`
 }
 
 // Grep is the arguments of grep.
@@ -138,13 +150,16 @@ type Match struct {
 type Matches struct {
 	Matches   []Match `json:"matches"`
 	Truncated bool    `json:"truncated"`
+	Skips
+	SkippedBinary int `json:"skipped_binary,omitempty" jsonschema:"how many files were not searched because they are binary"`
 }
 
 // List is the arguments of list.
 type List struct {
 	Selection
-	Depth int `json:"depth,omitempty" range:"1," jsonschema:"how many levels to list; by default all"`
-	Limit int `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"the most entries to give"`
+	Depth int    `json:"depth,omitempty" range:"1," jsonschema:"how many levels to list; by default all"`
+	Limit int    `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"the most entries to give"`
+	After string `json:"after,omitempty" jsonschema:"the next of an earlier answer, to get the following page"`
 	Target
 }
 
@@ -160,25 +175,27 @@ type Entry struct {
 type Entries struct {
 	Entries   []Entry `json:"entries"`
 	Truncated bool    `json:"truncated"`
+	Next      string  `json:"next,omitempty" jsonschema:"if truncated, the after of the following page"`
+	Skips
 }
 
 // Move is the arguments of move.
 type Move struct {
-	From      string `json:"from" jsonschema:"a file or a directory in the tree"`
-	To        string `json:"to" jsonschema:"its whole new path; its directories are made"`
+	From      string `json:"from" holds:"path" jsonschema:"a file or a directory in the tree"`
+	To        string `json:"to" holds:"path" jsonschema:"its whole new path; its directories are made"`
 	Overwrite bool   `json:"overwrite,omitempty" jsonschema:"replace a file that is already there"`
 	Target
 }
 
 // Remove is the arguments of remove.
 type Remove struct {
-	Path      string `json:"path" jsonschema:"a file or a directory in the tree"`
+	Path      string `json:"path" holds:"path" jsonschema:"a file or a directory in the tree"`
 	Recursive bool   `json:"recursive,omitempty" jsonschema:"remove a directory with all that it holds"`
 	Target
 }
 
 // Watch is the arguments of watch.
 type Watch struct {
-	Path string `json:"path,omitempty" jsonschema:"a directory or a file; by default the whole tree"`
+	Path string `json:"path,omitempty" holds:"path" jsonschema:"a directory or a file; by default the whole tree"`
 	Target
 }

@@ -104,13 +104,15 @@ type Variable struct {
 // Variables is the result of kernel_variables.
 type Variables struct {
 	Variables []Variable `json:"variables"`
+	Truncated bool       `json:"truncated,omitempty" jsonschema:"only the first 2,000 are given"`
 }
 
 // Completions is the result of kernel_complete.
 type Completions struct {
-	Matches []string `json:"matches" jsonschema:"texts to put in place of the characters from start up to end"`
-	Start   int      `json:"start"`
-	End     int      `json:"end"`
+	Matches   []string `json:"matches" jsonschema:"texts to put in place of the characters from start up to end"`
+	Start     int      `json:"start"`
+	End       int      `json:"end"`
+	Truncated bool     `json:"truncated,omitempty" jsonschema:"there are more matches; type more of the name"`
 }
 
 // Inspection is the result of kernel_inspect.
@@ -121,7 +123,7 @@ type Inspection struct {
 // Execute is the arguments of execute.
 type Execute struct {
 	Command  string   `json:"command,omitempty" jsonschema:"a bash command"`
-	Filename string   `json:"filename,omitempty" jsonschema:"a .py, .sh or .js file to run"`
+	Filename string   `json:"filename,omitempty" holds:"path" jsonschema:"a .py, .sh or .js file to run"`
 	Content  *string  `json:"content,omitempty" jsonschema:"source to write to filename first, or with stateful, Python to run"`
 	Args     []string `json:"args,omitempty" jsonschema:"arguments for filename"`
 	Stateful bool     `json:"stateful,omitempty" jsonschema:"run content in the python kernel, which keeps its variables"`

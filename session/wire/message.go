@@ -3,7 +3,8 @@
 //
 // The tags of a field are its whole definition. json gives its name, and without omitempty makes it
 // required. jsonschema describes it. range, enum and default are checked and applied before a tool
-// runs, and hint is the remedy for a value out of range.
+// runs, and hint is the remedy for a value out of range. holds marks a "path", which the policy
+// checks, or a "secret", which keeps its answer off the disk.
 package wire
 
 import (
@@ -90,16 +91,25 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 		}
 		decoder := json.NewDecoder(bytes.NewReader(frame))
 		for {
-			var fields map[string]json.RawMessage
-			err := decoder.Decode(&fields)
+			start := decoder.InputOffset()
+			fields, err := decodeFields(decoder, len(frame))
+			excess, tooMuch := errors.AsType[*Error](err)
 			_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
 			switch {
 			case errors.Is(err, io.EOF):
 				return
+			case tooMuch:
+				if !yield(Request{ID: PeekID(frame[start:])}, excess) {
+					return
+				}
 			case wrongType:
 				yield(Request{}, Invalid.Errorf("the message is not a JSON object; %s", example))
 				return
 			case err != nil:
+				if depth, _ := MeasureJSON(frame[start:]); depth > MaxDepth { // the decoder has a limit of its own
+					yield(Request{ID: PeekID(frame[start:])}, CheckJSON(frame[start:]))
+					return
+				}
 				yield(Request{}, Invalid.Errorf("the message is not JSON (%v), and the rest of its frame is ignored; %s", err, example))
 				return
 			case !yield(requestOf(fields)):
@@ -107,6 +117,23 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 			}
 		}
 	}
+}
+
+// decodeFields reads the next message of a frame. In a frame that could hold one past the limits, it checks the message first.
+func decodeFields(decoder *json.Decoder, frameSize int) (fields map[string]json.RawMessage, err error) {
+	if frameSize <= 2*MaxDepth {
+		err = decoder.Decode(&fields)
+		return fields, err
+	}
+	var message json.RawMessage
+	if err := decoder.Decode(&message); err != nil {
+		return nil, err
+	}
+	if excess := CheckJSON(message); excess != nil {
+		return nil, excess
+	}
+	err = json.Unmarshal(message, &fields)
+	return fields, err
 }
 
 func requestOf(fields map[string]json.RawMessage) (req Request, _ *Error) {

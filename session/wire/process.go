@@ -70,7 +70,7 @@ type Printed struct {
 // Exec is the arguments of exec.
 type Exec struct {
 	Cmd       Cmd               `json:"cmd" jsonschema:"a bash script, or an array to run without a shell"`
-	Cwd       string            `json:"cwd,omitempty" jsonschema:"a directory in the tree"`
+	Cwd       string            `json:"cwd,omitempty" holds:"path" jsonschema:"a directory in the tree"`
 	Env       map[string]string `json:"env,omitempty" jsonschema:"more environment variables"`
 	Stdin     string            `json:"stdin,omitempty" jsonschema:"text for its standard input, which ends there for a job"`
 	StdinOpen bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; its id comes first, in the event started"`

@@ -13,6 +13,8 @@ func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{`{"id": 1, "tool": "exec", "arguments": {}} {"cancel": "a"}`, `{"id": "\n", "x": 1}`, `{"id": 1, "tool": "\xff`, "[[[", " \n", `{"id":-0e1,"key":null}`} {
 		f.Add([]byte(seed))
 	}
+	f.Add(bytes.Repeat([]byte(`{"a":[`), 20_000))
+	f.Add(bytes.Repeat([]byte(`{"cancel":1}`), 5000))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		count := 0
 		for req, problem := range Decode(frame) {

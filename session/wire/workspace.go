@@ -82,7 +82,8 @@ type Trees struct {
 // TreeDiff is the result of tree_diff.
 type TreeDiff struct {
 	Diff      string `json:"diff" jsonschema:"in the form that git apply reads; up to 2 MiB"`
-	Truncated bool   `json:"truncated"`
+	Truncated bool   `json:"truncated" jsonschema:"some changed files are left out whole; skipped names them"`
+	Skips
 }
 
 // History is the arguments of history.

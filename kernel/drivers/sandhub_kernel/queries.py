@@ -27,7 +27,7 @@ _brief.maxstring = _brief.maxother = 120
 
 def variables(namespace: Namespace, *_: object) -> object:
     names = sorted(name for name, value in namespace.items() if isinstance(name, str) and name[:1] != "_" and not objects.ismodule(value))
-    return {"variables": [_variable(name, namespace[name]) for name in names[:_MAX_ITEMS]]}
+    return {"variables": [_variable(name, namespace[name]) for name in names[:_MAX_ITEMS]], "truncated": len(names) > _MAX_ITEMS}
 
 
 def _variable(name: str, value: Any) -> dict[str, str]:
@@ -72,7 +72,7 @@ def complete(namespace: Namespace, code: str, cursor: int) -> object:
     elif not code[:cursor].endswith("."):
         names = [*namespace, *vars(builtins), *keyword.kwlist]
     matches = {name for name in names if isinstance(name, str) and name.startswith(stem) and (stem or name[:1] != "_")}
-    return {"matches": sorted(matches)[:_MAX_ITEMS], "start": cursor - len(stem), "end": cursor}
+    return {"matches": sorted(matches)[:_MAX_ITEMS], "start": cursor - len(stem), "end": cursor, "truncated": len(matches) > _MAX_ITEMS}
 
 
 def inspect(namespace: Namespace, code: str, cursor: int) -> object:

@@ -35,7 +35,7 @@ export interface ToolTable {
   kernel_fork: { input: KernelFork; output: Forked };
   /** Answers a cell's input_request event. */
   kernel_input: { input: KernelInput; output: Record<string, never> };
-  /** Lists a kernel's variables. */
+  /** Lists a kernel's variables. A kernel that is not running has none, and is not started. */
   kernel_variables: { input: KernelRef; output: Variables };
   /** Completes the name at a cursor, from a kernel's state. */
   kernel_complete: { input: KernelCursor; output: Completions };
@@ -51,9 +51,9 @@ export interface ToolTable {
   write: { input: Write; output: Sized };
   /** Replaces text in files. All edits apply, or none does. Everything else in a file stays as it is, with its line ends and its mode. */
   edit: { input: Edit; output: Edited };
-  /** Searches files for lines, in the order of their paths. It skips binary files, .git, and what .gitignore names. */
+  /** Searches files for lines, in the order of their paths. It skips binary files, .git, and what git ignores. */
   grep: { input: Grep; output: Matches };
-  /** Lists files and directories, in the order of their paths. It skips .git, and what .gitignore names. */
+  /** Lists files and directories, in the order of their paths. It skips .git, and what git ignores. */
   list: { input: List; output: Entries };
   /** Moves or renames a file or a directory. */
   move: { input: Move; output: Record<string, never> };
@@ -77,7 +77,7 @@ export interface ToolTable {
   tree_create: { input: TreeCreate; output: Tree };
   /** Lists a workspace's trees. */
   tree_list: { input: Target; output: Trees };
-  /** Gives a tree's changes since it was made, as a patch. It skips .git, and what .gitignore names. */
+  /** Gives a tree's changes since it was made, as a patch for git apply. It skips .git, and what git ignores. */
   tree_diff: { input: Named; output: TreeDiff };
   /** Deletes a tree with its files, processes and kernels. */
   tree_delete: { input: Named; output: Record<string, never> };
@@ -277,6 +277,8 @@ export interface Completions {
   matches: string[];
   start: number;
   end: number;
+  /** there are more matches; type more of the name */
+  truncated?: boolean;
 }
 
 export interface Container {
@@ -355,6 +357,12 @@ export interface Ending {
 export interface Entries {
   entries: Entry[];
   truncated: boolean;
+  /** if truncated, the after of the following page */
+  next?: string;
+  /** what was left out, and why */
+  skipped?: Skip[];
+  /** how many more were left out than skipped has room for */
+  skipped_more?: number;
 }
 
 export interface Entry {
@@ -510,7 +518,7 @@ export interface Grep {
   path?: string;
   /** only paths that match, such as src/**\/*.go; without a slash, it matches names at any depth */
   glob?: string;
-  /** also take what .gitignore names */
+  /** also take what git ignores */
   ignored?: boolean;
   /** let letters match in either case */
   ignore_case?: boolean;
@@ -671,12 +679,14 @@ export interface List {
   path?: string;
   /** only paths that match, such as src/**\/*.go; without a slash, it matches names at any depth */
   glob?: string;
-  /** also take what .gitignore names */
+  /** also take what git ignores */
   ignored?: boolean;
   /** how many levels to list; by default all */
   depth?: number;
   /** the most entries to give */
   limit?: number;
+  /** the next of an earlier answer, to get the following page */
+  after?: string;
   /** a workspace's id or name; by default the session's */
   workspace?: string;
   /** a tree of that workspace; by default the session's, or main */
@@ -695,6 +705,12 @@ export interface Match {
 export interface Matches {
   matches: Match[];
   truncated: boolean;
+  /** what was left out, and why */
+  skipped?: Skip[];
+  /** how many more were left out than skipped has room for */
+  skipped_more?: number;
+  /** how many files were not searched because they are binary */
+  skipped_binary?: number;
 }
 
 export interface Move {
@@ -1006,6 +1022,11 @@ export interface Skills {
   skills: Skill[];
 }
 
+export interface Skip {
+  path: string;
+  reason: string;
+}
+
 export interface Span {
   from: number;
   to: number;
@@ -1101,7 +1122,12 @@ export interface TreeCreate {
 export interface TreeDiff {
   /** in the form that git apply reads; up to 2 MiB */
   diff: string;
+  /** some changed files are left out whole; skipped names them */
   truncated: boolean;
+  /** what was left out, and why */
+  skipped?: Skip[];
+  /** how many more were left out than skipped has room for */
+  skipped_more?: number;
 }
 
 export interface Trees {
@@ -1125,6 +1151,8 @@ export interface Variable {
 
 export interface Variables {
   variables: Variable[];
+  /** only the first 2,000 are given */
+  truncated?: boolean;
 }
 
 export interface Waited {

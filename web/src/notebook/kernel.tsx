@@ -1,7 +1,7 @@
 // A notebook's kernel: the choice of it, its controls, and its variables.
 import { useSignal } from "@preact/signals";
 import { coalesce } from "../coalesce";
-import type { Variable } from "../hub/wire";
+import type { Variables as KernelVariables } from "../hub/wire";
 import type { Place } from "../hub/workspace";
 import { Button, Dot } from "../ui/controls";
 import { ask } from "../ui/dialog";
@@ -116,23 +116,24 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
   );
 }
 
-/** Asking starts a kernel that is not running, and one that is busy may yet die. */
-async function readVariables(place: Place, kernel: string, signal: AbortSignal, known?: Variable[]) {
+/** Asking a kernel that is busy would wait for its cell. */
+async function readVariables(place: Place, kernel: string, signal: AbortSignal, known?: KernelVariables) {
   const { kernels } = await place.call("kernel_list", {}, { signal });
   const state = kernels.find((each) => each.name === kernel)?.state;
-  if (state === "idle") return (await place.call("kernel_variables", { kernel }, { signal })).variables;
+  if (state === "idle") return place.call("kernel_variables", { kernel }, { signal });
   return state === "busy" ? known : undefined;
 }
 
 export function Variables({ notebook, active }: { notebook: Notebook; active: boolean }) {
   const kernel = notebook.kernel.value.name;
   const { place } = notebook;
-  const variables = useKernelReading<Variable[]>(
+  const reading = useKernelReading<KernelVariables>(
     place,
     active,
     (signal, last) => readVariables(place, kernel, signal, last),
     kernel,
   );
+  const variables = reading?.variables;
   return (
     <aside class="variables" aria-label="Variables">
       <h2>Variables</h2>
@@ -150,6 +151,7 @@ export function Variables({ notebook, active }: { notebook: Notebook; active: bo
       ) : (
         <p class="faint">None yet. Run a cell that sets one.</p>
       )}
+      {reading?.truncated && <p class="faint">Only the first 2,000 are shown.</p>}
     </aside>
   );
 }

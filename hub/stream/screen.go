@@ -1,0 +1,250 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/vt"
+)
+
+const (
+	// screenLag is how far the emulator may fall behind before it reads on unasked. Most terminals
+	// never get that far, and so need no emulator.
+	screenLag = Keep / 4
+	// A larger terminal is emulated at this size, which takes 20 MiB.
+	maxScreenCols, maxScreenRows = 500, 200
+	// stepSize is how many bytes the emulator takes between looks for a cancel. One byte can scroll
+	// the whole screen. It also bounds the combining characters in one cell.
+	stepSize = 256
+	// maxMode is above the number of every mode that terminals have.
+	maxMode = 9999
+)
+
+// redrawnModes change what keys, the mouse and pasting send, and how text wraps.
+var redrawnModes = []int{1, 7, 25, 66, 1000, 1002, 1003, 1004, 1006, 2004}
+
+// Picture is a terminal as a person would see it.
+type Picture struct {
+	Text       string
+	Cols, Rows int
+	// Row and Col are the cursor's, from 0.
+	Row, Col int
+	// Redraw is output that makes a new terminal look like this one, as of the offset Next.
+	Redraw string
+	Next   int64
+}
+
+// Screen follows a terminal's log with an emulator. It is safe for concurrent use.
+type Screen struct {
+	log *Log
+
+	mu         sync.Mutex // held for one step at a time
+	cols, rows int
+	emulator   *vt.Emulator
+	// pending has been read from the log, up to offset, but the emulator has yet to take it.
+	pending []byte
+	offset  int64
+	modes   map[int]bool
+	margins string
+	final   *Picture
+}
+
+// NewScreen returns a blank screen that follows a log from an offset.
+func NewScreen(log *Log, offset int64, cols, rows int) *Screen {
+	return &Screen{log: log, cols: min(cols, maxScreenCols), rows: min(rows, maxScreenRows), offset: offset}
+}
+
+// KeepUp takes in output before it leaves the log. It returns when the log has closed, or ctx has ended.
+func (s *Screen) KeepUp(ctx context.Context) {
+	for ctx.Err() == nil {
+		changed := s.log.Changed()
+		s.mu.Lock()
+		behind, started := s.log.End()-s.offset > screenLag, s.emulator != nil
+		s.mu.Unlock()
+		if changed == nil {
+			if behind || started {
+				_, _ = s.Picture(ctx) // which lets the emulator go
+			}
+			return
+		}
+		if behind {
+			_ = s.whenCurrent(ctx, func() {})
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Picture returns what the terminal shows after all its output so far.
+func (s *Screen) Picture(ctx context.Context) (picture Picture, err error) {
+	last := s.log.Changed() == nil
+	err = s.whenCurrent(ctx, func() {
+		if s.final != nil {
+			picture = *s.final
+			return
+		}
+		picture = s.render()
+		if last {
+			s.final, s.emulator = &picture, nil
+		}
+	})
+	return picture, err
+}
+
+// Resize changes the size of the screen, after all its output so far.
+func (s *Screen) Resize(ctx context.Context, cols, rows int) error {
+	return s.whenCurrent(ctx, func() {
+		s.cols, s.rows, s.margins = min(cols, maxScreenCols), min(rows, maxScreenRows), ""
+		if s.emulator != nil {
+			s.emulator.Resize(s.cols, s.rows)
+		}
+	})
+}
+
+// whenCurrent runs action under the lock, once the emulator has taken what the log holds now.
+func (s *Screen) whenCurrent(ctx context.Context, action func()) error {
+	end := s.log.End()
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		current := s.final != nil || s.position() >= end || !s.step()
+		if current {
+			action()
+		}
+		s.mu.Unlock()
+		if current {
+			return nil
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *Screen) position() int64 { return s.offset - int64(len(s.pending)) }
+
+// step gives the emulator a little more output, and reports false if there is none. It needs the lock.
+func (s *Screen) step() (advanced bool) {
+	if len(s.pending) == 0 {
+		chunk := s.log.ReadText(nil, s.offset, 256<<10)
+		if chunk.Next() == s.offset {
+			return false
+		}
+		s.pending, s.offset = visiblePart(chunk.Data, s.rows), chunk.Next()
+	}
+	if s.emulator == nil {
+		s.reset()
+	}
+	piece := s.pending[:stepLength(s.pending)]
+	s.pending = s.pending[len(piece):]
+	defer func() {
+		if recover() != nil { // the output is hostile; start again from a blank screen
+			s.emulator, advanced = nil, true
+		}
+	}()
+	_, _ = s.emulator.Write(piece)
+	return true
+}
+
+// stepLength ends a step before an ASCII character if it can, since none combines with the one before it.
+func stepLength(data []byte) int {
+	if len(data) <= stepSize {
+		return len(data)
+	}
+	for end := stepSize; end > 0; end-- {
+		if data[end] < utf8.RuneSelf {
+			return end
+		}
+	}
+	return wholePrefix(data[:stepSize])
+}
+
+// visiblePart drops the plain lines that are sure to scroll away, which is most of a flood.
+func visiblePart(data []byte, rows int) []byte {
+	if bytes.IndexByte(data, ansi.ESC) >= 0 {
+		return data
+	}
+	start := len(data)
+	for range 2 * rows {
+		if start = bytes.LastIndex(data[:start], []byte("\r\n")); start < 0 {
+			return data
+		}
+	}
+	return data[start:]
+}
+
+func (s *Screen) reset() {
+	e := vt.NewEmulator(s.cols, s.rows)
+	e.SetScrollbackSize(1)
+	e.InputPipe().(io.Closer).Close() // its answers to queries are the real terminal's to give
+	e.RegisterCsiHandler('r', func(params ansi.Params) bool {
+		top, _, _ := params.Param(0, 0)
+		bottom, _, _ := params.Param(1, 0)
+		s.margins = ansi.SetTopBottomMargins(top, bottom)
+		return false
+	})
+	s.bound(e)
+	note := func(on bool) func(ansi.Mode) {
+		return func(mode ansi.Mode) {
+			if _, private := mode.(ansi.DECMode); private && slices.Contains(redrawnModes, mode.Mode()) {
+				s.modes[mode.Mode()] = on
+			}
+		}
+	}
+	e.SetCallbacks(vt.Callbacks{EnableMode: note(true), DisableMode: note(false)})
+	s.emulator, s.modes, s.margins = e, map[int]bool{}, ""
+}
+
+// bound keeps a short sequence from costing more than a pass over the screen. The emulator loops
+// over counts as they are given, and remembers every mode. A handler that returns false passes the
+// sequence on to the earlier ones.
+func (s *Screen) bound(e *vt.Emulator) {
+	clamp := func(command int, limit func() int) {
+		e.RegisterCsiHandler(command, func(params ansi.Params) bool {
+			for i, param := range params {
+				if n := param.Param(0); n < 0 || n > limit() {
+					params[i] = ansi.Param(limit())
+				}
+			}
+			return false
+		})
+	}
+	for _, final := range "@IPXZbs" {
+		clamp(int(final), func() int { return s.cols })
+	}
+	for _, final := range "LMSTr" {
+		clamp(int(final), func() int { return s.rows })
+	}
+	for _, command := range []int{'h', 'l', ansi.Command('?', 0, 'h'), ansi.Command('?', 0, 'l')} {
+		clamp(command, func() int { return maxMode })
+	}
+	// A hyperlink can be megabytes long, and a redraw would repeat it for every cell.
+	const hyperlink = 8
+	e.RegisterOscHandler(hyperlink, func([]byte) bool { return true })
+}
+
+// render needs the lock.
+func (s *Screen) render() Picture {
+	if s.emulator == nil {
+		s.reset()
+	}
+	e := s.emulator
+	cursor := e.CursorPosition()
+	var redraw strings.Builder
+	if e.IsAltScreen() {
+		redraw.WriteString(ansi.SetModeAltScreenSaveCursor)
+	}
+	redraw.WriteString(ansi.CursorHomePosition + strings.ReplaceAll(strings.ReplaceAll(e.Render(), "\r", ""), "\n", "\r\n") + ansi.ResetStyle + s.margins)
+	for _, mode := range slices.Sorted(maps.Keys(s.modes)) {
+		fmt.Fprintf(&redraw, "\x1b[?%d%c", mode, map[bool]byte{true: 'h', false: 'l'}[s.modes[mode]])
+	}
+	redraw.WriteString(ansi.CursorPosition(cursor.X+1, cursor.Y+1))
+	return Picture{Text: e.String(), Cols: s.cols, Rows: s.rows, Row: cursor.Y, Col: cursor.X, Redraw: redraw.String(), Next: s.position()}
+}

@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"sandhub/session/wire"
+)
+
+// fitWhole cuts the results that are useful only in whole parts: the files of a diff, and the pages of a list.
+func fitWhole(kind string, encoded json.RawMessage, budget int) (fitted json.RawMessage, ok bool) {
+	var result any
+	switch kind {
+	case "tree_diff":
+		result = fitDiff(as[wire.TreeDiff](encoded), budget)
+	case "list":
+		result = fitEntries(as[wire.Entries](encoded), budget)
+	default:
+		return nil, false
+	}
+	fitted, _ = wire.Marshal(result) // it was decoded from JSON
+	return fitted, true
+}
+
+// fitDiff leaves out whole files, and names them.
+func fitDiff(diff wire.TreeDiff, budget int) wire.TreeDiff {
+	var kept strings.Builder
+	for _, patch := range splitDiff(diff.Diff) {
+		if kept.Len()+len(patch) <= budget {
+			kept.WriteString(patch)
+			continue
+		}
+		diff.Truncated = true
+		diff.Skipped = append(diff.Skipped, wire.Skip{Path: pathOfPatch(patch), Reason: "its changes do not fit in an answer over MCP"})
+	}
+	diff.Diff = kept.String()
+	room := budget / 2
+	for i, skip := range diff.Skipped {
+		room -= len(skip.Path) + len(skip.Reason)
+		if room < 0 {
+			diff.SkippedMore += len(diff.Skipped) - i
+			diff.Skipped = diff.Skipped[:i]
+			break
+		}
+	}
+	return diff
+}
+
+const patchHeader = "diff --git "
+
+// splitDiff returns the patch of each file. One that changes its type has two headers, which stay together.
+func splitDiff(diff string) (patches []string) {
+	start, offset, header := 0, 0, ""
+	for line := range strings.Lines(diff) {
+		if strings.HasPrefix(line, patchHeader) && line != header {
+			if offset > start {
+				patches = append(patches, diff[start:offset])
+			}
+			start, header = offset, line
+		}
+		offset += len(line)
+	}
+	if offset > start {
+		patches = append(patches, diff[start:])
+	}
+	return patches
+}
+
+// pathOfPatch reads a header, whose two names are of one length.
+func pathOfPatch(patch string) string {
+	names, _, _ := strings.Cut(strings.TrimPrefix(patch, patchHeader), "\n")
+	name := names[:len(names)/2]
+	if unquoted, err := strconv.Unquote(name); err == nil {
+		name = unquoted
+	}
+	return strings.TrimPrefix(name, "a/")
+}
+
+// fitEntries shortens a page, so that next still leads to the first entry that is left out.
+func fitEntries(page wire.Entries, budget int) wire.Entries {
+	const entrySize = 64
+	for i, entry := range page.Entries {
+		budget -= entrySize + len(entry.Path)
+		if budget < 0 && i+1 < len(page.Entries) && !strings.ContainsRune(entry.Path, '\uFFFD') { // such a path is not exact
+			page.Entries, page.Truncated, page.Next = page.Entries[:i+1], true, entry.Path
+			break
+		}
+	}
+	return page
+}
+
+// withoutHugeValues takes out of a result what a sandbox has shaped, where decoding it could take a
+// hundred times its size. No model could read that much.
+func withoutHugeValues(kind string, encoded json.RawMessage) json.RawMessage {
+	if wire.CheckJSON(encoded) == nil {
+		return encoded
+	}
+	fields := as[map[string]json.RawMessage](encoded)
+	if fields["parsed"] != nil {
+		delete(fields, "parsed")
+		fields["parse_error"] = json.RawMessage(`"the value is too large for an answer over MCP; print less"`)
+	}
+	if kind == "kernel_run" { // its outputs are decoded by their type
+		delete(fields, "outputs")
+	} else if outputs := fields["outputs"]; outputs != nil {
+		fields["outputs_dropped"], _ = wire.Marshal(len(as[[]json.RawMessage](outputs)) + as[int](fields["outputs_dropped"]))
+		fields["outputs"] = json.RawMessage("[]")
+	}
+	if kind == "batch" {
+		answers := as[[]map[string]json.RawMessage](fields["answers"])
+		for _, answer := range answers {
+			if answer["result"] != nil {
+				answer["result"] = withoutHugeValues("", answer["result"])
+			}
+		}
+		fields["answers"], _ = wire.Marshal(answers)
+	}
+	smaller, _ := wire.Marshal(fields) // it was decoded from JSON
+	return smaller
+}

@@ -1,0 +1,47 @@
+package wire
+
+const (
+	// MaxDepth is how deep the arrays and objects of any JSON can nest.
+	MaxDepth = 1000
+	// MaxValues is how many values a message can hold. Decoded, each takes up to 100 times its bytes.
+	MaxValues = 250_000
+)
+
+// CheckJSON refuses JSON that is past MaxDepth or MaxValues. It takes one pass and no memory, so it
+// can come before any decoder. It does not check the syntax.
+func CheckJSON(data []byte) *Error {
+	if len(data) <= MaxDepth {
+		return nil
+	}
+	depth, values := MeasureJSON(data)
+	if depth > MaxDepth {
+		return Limit.Errorf("the JSON nests %d deep, above the limit of %d; send such data as a string or in a file", depth, MaxDepth)
+	}
+	if values > MaxValues {
+		return Limit.Errorf("the JSON holds %d values, above the limit of %d; split the call, or send the data as a string or in a file", values, MaxValues)
+	}
+	return nil
+}
+
+// MeasureJSON returns how deep JSON nests, and how many values its arrays and objects hold. An empty one counts as holding one.
+func MeasureJSON(data []byte) (deepest, values int) {
+	depth, inString := 0, false
+	for i := 0; i < len(data); i++ {
+		switch b := data[i]; {
+		case b == '"':
+			inString = !inString
+		case inString && b == '\\':
+			i++
+		case inString:
+		case b == '[' || b == '{':
+			depth++
+			values++
+			deepest = max(deepest, depth)
+		case b == ']' || b == '}':
+			depth--
+		case b == ',':
+			values++
+		}
+	}
+	return deepest, values
+}

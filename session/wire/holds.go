@@ -1,0 +1,64 @@
+package wire
+
+import (
+	"encoding/json"
+	"reflect"
+)
+
+// Paths returns the paths that a tool's arguments name: the values of all fields with the tag holds:"path".
+func Paths(arguments any) (paths []string) {
+	visitTagged(reflect.ValueOf(arguments), "path", func(field reflect.Value) {
+		switch value := field.Interface().(type) {
+		case string:
+			paths = append(paths, value)
+		case []string:
+			paths = append(paths, value...)
+		}
+	})
+	return paths
+}
+
+// HoldsSecret reports whether any field with the tag holds:"secret" is set, at any depth of a value.
+func HoldsSecret(value any) (found bool) {
+	visitTagged(reflect.ValueOf(value), "secret", func(reflect.Value) { found = true })
+	return found
+}
+
+// visitTagged visits the fields that have a tag and are not zero.
+func visitTagged(value reflect.Value, tag string, visit func(field reflect.Value)) {
+	switch value.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		visitTagged(value.Elem(), tag, visit)
+	case reflect.Slice:
+		if value.Type().Elem().Kind() == reflect.Uint8 {
+			return
+		}
+		for i := range value.Len() {
+			visitTagged(value.Index(i), tag, visit)
+		}
+	case reflect.Map:
+		for _, item := range value.Seq2() {
+			visitTagged(item, tag, visit)
+		}
+	case reflect.Struct:
+		for field, item := range value.Fields() {
+			if field.Tag.Get("holds") == tag && !item.IsZero() {
+				visit(item)
+			} else if field.IsExported() {
+				visitTagged(item, tag, visit)
+			}
+		}
+	}
+}
+
+// Encoded is a result that has been turned into JSON, and remembers whether it holds a secret.
+type Encoded struct {
+	json.RawMessage
+	Secret bool `holds:"secret"`
+}
+
+// EncodeResult turns a result into JSON. Whatever wraps or keeps a result must use it, or the secret fields would be forgotten.
+func EncodeResult(result any) (Encoded, error) {
+	encoded, err := Marshal(result)
+	return Encoded{RawMessage: encoded, Secret: HoldsSecret(result)}, err
+}
