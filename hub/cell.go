@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 
 	"sandhub/hub/stream"
@@ -57,6 +58,10 @@ func (c *Cell) Start(code kernel.Cell) {
 		defer c.site.tasks.Done()
 		defer c.interrupt()
 		result, err := in.Run(c.ctx, code)
+		if k.tree.workspace.HostDir != "" {
+			c.Drain()
+			c.site.explainGit(in.mark, c.Logs, cmp.Or(result.Error, &kernel.Error{}).Message)
+		}
 		for i, next := range k.tree.workspace.hub.newLogs() {
 			in.pipes[i].Switch(next)
 		}

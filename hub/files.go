@@ -9,6 +9,7 @@ import (
 
 	"sandhub/hub/fault"
 	"sandhub/hub/files"
+	"sandhub/hub/gitguard"
 	"sandhub/hub/sandbox"
 )
 
@@ -50,6 +51,9 @@ func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string,
 	spec := sandbox.TreeAt(root, source.User)
 	copied := spec.Files
 	spec.Files, spec.ShowAt, spec.Borrowed = source.Files, source.ShowAt, true
+	if source.Borrowed { // its index says which files git tracks
+		spec.Git.Linked = h.linkedRepository(gitguard.Host{Dir: source.Files, User: source.User})
+	}
 	release, err := t.Use(ctx) // which also makes the source's directories, and settles an edit
 	if err != nil {
 		return "", err

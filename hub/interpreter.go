@@ -65,7 +65,7 @@ func newInterpreter(s *site, start func(in *interpreter, stdout, stderr *os.File
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	s.setStderr(in.mark, in.pipes[1])
+	s.setStderr(in.mark, stderr{pipe: in.pipes[1]})
 	return in, nil
 }
 
@@ -109,7 +109,7 @@ func (in *interpreter) close() {
 	if in.Kernel != nil {
 		in.Kill()
 	}
-	in.site.setStderr(in.mark, nil)
+	in.site.setStderr(in.mark, stderr{})
 	in.closing.Do(in.letGo)
 }
 

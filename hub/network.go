@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"sandhub/hub/fault"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/store"
-	"sandhub/hub/stream"
 )
 
 // The modes of a Network.
@@ -128,11 +126,8 @@ func (w *Workspace) closeNetwork() {
 func (w *Workspace) refused(refusal *egress.Refusal, clientPort int) {
 	w.hub.refusals.Add(1)
 	w.feed.note(Activity{Kind: "network", State: "refused", Call: store.Call{Summary: refusal.Error(), Error: string(fault.Refused)}})
-	note := []byte(refusal.Error() + "\n")
 	for _, s := range w.sites() {
-		if log := s.stderrOf(s.Owner(clientPort)); log != nil && !bytes.Contains(log.Read(nil, max(0, log.End()-8<<10), stream.Keep).Data, note) {
-			_, _ = log.Write(note)
-		}
+		s.tell(s.Owner(clientPort), refusal.Error())
 	}
 }
 

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"sandhub/hub/cgroup"
 	"sandhub/hub/fault"
+	"sandhub/hub/gitguard"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
@@ -23,6 +25,8 @@ type site struct {
 	*sandbox.Sandbox
 	tree      *Tree
 	startedAt time.Time
+	// gitGuard is nil unless the sandbox is on a host directory.
+	gitGuard *gitguard.Guard
 	// ctx ends when the sandbox has gone.
 	ctx   context.Context
 	tasks sync.WaitGroup
@@ -31,8 +35,13 @@ type site struct {
 	mu     sync.Mutex
 	why    error // set once the site takes no more work
 	closed bool
-	// stderrs finds, by the mark of a running family, the log that takes notes for it.
-	stderrs map[uint64]*stream.Pipe
+	// stderrs maps the mark of a running family to its stderr, where the hub explains refusals.
+	stderrs map[uint64]stderr
+}
+
+type stderr struct {
+	pipe     *stream.Pipe
+	terminal bool
 }
 
 func (s *site) usable() bool {
@@ -66,7 +75,7 @@ func (t *Tree) start() (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	box, err := t.launchSandbox(group)
+	box, gitGuard, err := t.launchSandbox(group)
 	if err != nil {
 		w.halt(errStopped, func() bool {
 			return !slices.ContainsFunc(slices.Collect(maps.Values(w.trees)), func(t *Tree) bool { return t.site != nil })
@@ -74,7 +83,10 @@ func (t *Tree) start() (*site, error) {
 		return nil, fault.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Sandbox: box, tree: t, startedAt: time.Now(), ctx: ctx, gone: make(chan struct{}), stderrs: map[uint64]*stream.Pipe{}}
+	s := &site{Sandbox: box, tree: t, startedAt: time.Now(), ctx: ctx, gone: make(chan struct{}), stderrs: map[uint64]stderr{}, gitGuard: gitGuard}
+	if gitGuard != nil {
+		gitGuard.Serve(s.refuseGit)
+	}
 	w.mu.Lock()
 	t.site = s
 	w.notify()
@@ -84,34 +96,42 @@ func (t *Tree) start() (*site, error) {
 	return s, nil
 }
 
-func (t *Tree) launchSandbox(group *cgroup.Group) (*sandbox.Sandbox, error) {
+func (t *Tree) launchSandbox(group *cgroup.Group) (*sandbox.Sandbox, *gitguard.Guard, error) {
 	w := t.workspace
 	spec, err := t.spec()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	spec.Group, spec.Memory = group, *w.Limits().MemoryMB<<20
 	if spec.Network, spec.HostNetwork = w.namespace, w.Network().Mode == HostNetwork; w.proxied() {
 		spec.Env = proxyEnvironment()
 	}
 	if err := spec.Prepare(); err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	gitGuard, err := t.prepareGit(&spec)
+	if err != nil {
+		return nil, nil, err
 	}
 	box, err := w.hub.launcher.Start(spec)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		if err = w.openNetwork(box); err != nil {
+			box.Stop()
+		}
 	}
-	if err := w.openNetwork(box); err != nil {
-		box.Stop()
-		return nil, err
+	if err != nil && gitGuard != nil {
+		gitGuard.Close()
 	}
-	return box, nil
+	return box, gitGuard, err
 }
 
 // watch clears up after the sandbox, however it ends.
 func (s *site) watch(cancel context.CancelFunc) {
 	<-s.Done()
 	ending := s.Stop()
+	if s.gitGuard != nil {
+		s.gitGuard.Close()
+	}
 	s.mu.Lock()
 	crashed := s.why == nil
 	s.closed = true
@@ -228,24 +248,34 @@ func (s *site) pump(file *os.File, log *stream.Log, before func(int64)) *stream.
 	return pipe
 }
 
-// setStderr records where a family's errors go, or with nil, that it has ended.
-func (s *site) setStderr(mark uint64, pipe *stream.Pipe) {
+// setStderr records where a family's errors go, or with the zero value, that it has ended.
+func (s *site) setStderr(mark uint64, to stderr) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stderrs[mark] = pipe; pipe == nil {
+	if to.pipe == nil {
 		delete(s.stderrs, mark)
+	} else {
+		s.stderrs[mark] = to
 	}
 }
 
-func (s *site) stderrOf(mark uint64) *stream.Log {
+// tell adds a line to the stderr of a running family, unless it has just had the same.
+func (s *site) tell(mark uint64, line string) {
+	const recent = 8 << 10
 	s.mu.Lock()
-	pipe := s.stderrs[mark]
+	to, running := s.stderrs[mark]
 	s.mu.Unlock()
-	if pipe == nil {
-		return nil
+	if !running {
+		return
 	}
-	pipe.Drain()
-	return pipe.Log()
+	if to.terminal {
+		line += "\r"
+	}
+	to.pipe.Drain()
+	log := to.pipe.Log()
+	if !bytes.Contains(log.Read(nil, max(0, log.End()-recent), recent).Data, []byte(line)) {
+		_, _ = log.Write([]byte(line + "\n"))
+	}
 }
 
 func closeAll(files ...*os.File) {

@@ -119,7 +119,7 @@ func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(in
 	for i, file := range outputs {
 		pipes = append(pipes, s.pump(file, p.Logs[i], before[i]))
 	}
-	s.setStderr(p.child.Mark(), pipes[len(pipes)-1])
+	s.setStderr(p.child.Mark(), stderr{pipe: pipes[len(pipes)-1], terminal: p.screen != nil})
 	if p.input != nil {
 		s.tasks.Go(func() { p.input.feed(p.done) })
 	}
@@ -129,10 +129,11 @@ func (p *Process) run(ctx context.Context, outputs []*os.File, before [2]func(in
 	s.tree.workspace.processes.add(p)
 	s.tasks.Go(func() {
 		exit, err := p.await(ctx)
-		s.setStderr(p.child.Mark(), nil)
 		for _, pipe := range pipes {
 			pipe.Drain()
 		}
+		s.explainGit(p.child.Mark(), p.Logs, "")
+		s.setStderr(p.child.Mark(), stderr{})
 		if p.input != nil {
 			p.input.abandon()
 		}

@@ -100,6 +100,9 @@ func (t *Tree) use(ctx context.Context, restart bool) (release func(), err error
 		w.armIdleTimer()
 	}
 	s, err := t.wake(ctx, restart)
+	if err == nil {
+		err = s.refreshGit(ctx)
+	}
 	if err != nil {
 		release()
 		return nil, err

@@ -106,13 +106,7 @@ var shows = map[sandbox.Promise]func(*testing.T, scene){
 			expect(t, small.Exec("head -c 60M /dev/zero >"+dir+"/big; rm "+dir+"/big"), O{"stderr": Part("No space")})
 		}
 	},
-	sandbox.GuardsGit: func(t *testing.T, s scene) {
-		dir := hubtest.Dir(t)
-		must(0, exec.Command("git", "init", "-q", "--template=", dir).Run())
-		own := scene{Session: inNew(s.hub, O{"dir": dir})}
-		own.fails(t, "echo x >.git/hooks/pre-commit", "echo x >>.git/config", "mv .git/config x", "mv .git/hooks x", "mv .git x", "cat /etc/shadow", "test -w /proc/sys/kernel/core_pattern")
-		own.Sh("touch a; git add a; git -c user.name=a -c user.email=a@example.com commit -qm a")
-	},
+	sandbox.GuardsGit: showGuardOnGit,
 }
 
 func eachBackend(t *testing.T, test func(*testing.T, Options)) {

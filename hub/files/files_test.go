@@ -80,7 +80,9 @@ func TestAnEditIsWhollyOldOrWhollyNew(outer *testing.T) {
 			}
 		}()
 		if <-ended; killed {
-			must(Open(tree.dir, tree.state, tree.home)).root.Close()
+			next := must(Open(tree.dir, tree.state, tree.home))
+			next.Recover()
+			next.root.Close()
 		}
 		if got := snapshot(tree); !maps.Equal(got, want) || (left >= 0) != maps.Equal(want, after) || len(must(os.ReadDir(tree.state))) > 0 {
 			t.Fatalf("the tree is %q, want %q", got, want)

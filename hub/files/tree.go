@@ -34,16 +34,19 @@ type Tree struct {
 // maxLinks is how many symbolic links one path can pass, as in Linux.
 const maxLinks = 40
 
-// Open opens the tree in dir, and settles an edit that was cut short. state is a directory, outside
-// the tree, that lasts as long as it does. home is where git finds the user's configuration.
+// Open opens the tree in dir. state is a directory, outside the tree, that lasts as long as it does.
+// home is where git finds the user's configuration.
 func Open(dir, state, home string) (*Tree, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, fmt.Errorf("opening the working directory: %w", err)
 	}
-	t := &Tree{dir: dir, state: state, home: home, root: root, changing: new(sync.Mutex)}
+	return &Tree{dir: dir, state: state, home: home, root: root, changing: new(sync.Mutex)}, nil
+}
+
+// Recover settles an edit that was cut short. It must come before any operation.
+func (t *Tree) Recover() {
 	_ = t.settle() // the next edit tries again, and reports it; commands must run, to mend the cause
-	return t, nil
 }
 
 // Freeze waits for a running edit, and holds back all later ones for good.

@@ -155,37 +155,9 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 	command.mount("--ro-bind", l.options.Support, view.Support)
 	command.mount("--bind", spec.State, view.State)
 	command.mount("--bind", spec.Files, view.Files)
-	if spec.Borrowed {
-		guardGit(command, spec, view)
-	}
+	l.showGit(command, spec)
 	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
 	return nil
-}
-
-// guardGit makes read-only what the host's git would run. .git becomes a mount point too, so that it
-// cannot be swapped for a copy. No link is followed, since a command may have made it.
-func guardGit(command *launch, spec Spec, view View) {
-	root, err := os.OpenRoot(spec.Files)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	bind := func(how, name string) {
-		if info, err := root.Lstat(name); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
-			command.add(how, filepath.Join(spec.Files, name), filepath.Join(view.Files, name))
-		}
-	}
-	if info, err := root.Lstat(".git"); err != nil || !info.IsDir() {
-		bind("--ro-bind", ".git") // a worktree's pointer to its repository
-		return
-	}
-	if root.Mkdir(".git/hooks", 0o755) == nil {
-		_ = root.Lchown(".git/hooks", spec.User.UID, spec.User.GID)
-	}
-	bind("--bind", ".git")
-	for _, name := range []string{".git/hooks", ".git/config", ".git/config.worktree"} {
-		bind("--ro-bind", name)
-	}
 }
 
 // maskSecrets covers what the user could read in /etc as an owner, or through a group.
@@ -209,18 +181,27 @@ func (l *Launcher) maskSecrets(command *launch, user User) {
 	}
 }
 
-// enterNetwork starts the command line with nsenter, since bwrap cannot join a network namespace
-// and a Go program cannot enter the user namespace that owns it.
+// enterNetwork starts the command line with nsenter, since bwrap cannot join a network namespace.
 func enterNetwork(command *launch, network *os.File) error {
+	if err := enterOwner(command, network); err != nil {
+		return err
+	}
+	command.add("--net=/proc/self/fd/" + command.lend(network))
+	return nil
+}
+
+// enterOwner starts the command line with nsenter. Unless the hub is root, that enters the user
+// namespace which owns another, as a Go program cannot.
+func enterOwner(command *launch, namespace *os.File) error {
 	nsenter, err := exec.LookPath("nsenter")
 	if err != nil {
-		return fmt.Errorf("sandboxes share a network through nsenter; install util-linux: %w", err)
+		return fmt.Errorf("entering a sandbox's namespaces needs nsenter; install util-linux: %w", err)
 	}
-	command.add(nsenter, "--net=/proc/self/fd/"+command.lend(network))
+	command.add(nsenter)
 	if Self().UID != 0 {
-		owner, err := unix.IoctlRetInt(int(network.Fd()), unix.NS_GET_USERNS)
+		owner, err := unix.IoctlRetInt(int(namespace.Fd()), unix.NS_GET_USERNS)
 		if err != nil {
-			return fmt.Errorf("finding the owner of the workspace's network: %w", err)
+			return fmt.Errorf("finding the owner of a sandbox's namespace: %w", err)
 		}
 		command.add("--preserve-credentials", "--user=/proc/self/fd/"+command.give(os.NewFile(uintptr(owner), "user")))
 	}

@@ -33,7 +33,7 @@ func (l *Launcher) environment(view View, user User) []string {
 	path := slices.Concat([]string{filepath.Join(local, "bin")}, l.toolchains.bins, systemPath)
 	return append([]string{
 		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + userName(user), "SHELL=" + l.bash,
-		"TMPDIR=" + view.Temp, "npm_config_prefix=" + local,
+		"TMPDIR=" + view.Temp, "npm_config_prefix=" + local, "GIT_CONFIG_SYSTEM=" + filepath.Join(view.State, gitConfigName),
 	}, unattended...)
 }
 

@@ -92,7 +92,7 @@ func (l *Launcher) rulesets(spec Spec) (sets []*os.File, err error) {
 		}
 		sets = append(sets, os.NewFile(uintptr(fd), "ruleset"))
 	}
-	for _, r := range append(slices.Clone(l.rules), rule{spec.Files, writeAll}, rule{spec.Home, writeAll}, rule{spec.State, writeAll}) {
+	for _, r := range slices.Concat(l.rules, []rule{{spec.Files, writeAll}, {spec.Home, writeAll}, {spec.State, writeAll}}, gitRules(spec.Git)) {
 		err = errors.Join(err, r.addTo(sets))
 	}
 	return sets, errors.Join(err, rule{"/dev/ptmx", useDevice}.addTo(sets[:1]), rule{"/dev/pts", useDevice}.addTo(sets[:1]))

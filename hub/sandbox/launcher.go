@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -47,6 +48,8 @@ type Launcher struct {
 	toolchains toolchains
 	bash       string
 	bwrap      string
+	gits       []string
+	shimMade   sync.Mutex
 	systemArgs []string
 	secrets    []secret
 	rules      []rule
@@ -68,6 +71,7 @@ func NewLauncher(options Options, probeAs User) (*Launcher, error) {
 		return nil, fmt.Errorf("copying the program for its sandboxes: %w", err)
 	}
 	l := &Launcher{options: options, program: program, bash: bash, toolchains: findToolchains(options.Hidden)}
+	l.gits = findGits(l.toolchains.bins)
 	if err := l.choose(probeAs); err != nil {
 		program.Close()
 		return nil, err

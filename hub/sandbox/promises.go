@@ -14,7 +14,7 @@ const (
 	HidesProcesses Promise = "hides the host's processes"
 	HidesMetadata  Promise = "hides the names and guards the modes of the host's files"
 	PrivateTemp    Promise = "has a private, bounded /tmp and /dev/shm"
-	GuardsGit      Promise = "keeps .git/hooks and .git/config of a dir read-only"
+	GuardsGit      Promise = "keeps a dir from giving the host's git a program"
 )
 
 // Promises lists what the backend enforces.

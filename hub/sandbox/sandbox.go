@@ -26,6 +26,7 @@ type Sandbox struct {
 	User User
 
 	launcher *exec.Cmd
+	program  *os.File
 	greeting supervisor.Greeting
 	stderr   *os.File
 	clan     uint32 // zero where a process namespace makes strays impossible
@@ -60,11 +61,12 @@ func closeFiles(files []*os.File) {
 
 // Start starts a sandbox, and returns once it takes commands. The caller must Stop it.
 func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
-	box := &Sandbox{View: l.View(spec), User: spec.User}
+	box := &Sandbox{View: l.View(spec), User: spec.User, program: l.program}
 	config := supervisor.Config{
 		Dir: box.View.Files, State: box.View.State, Home: box.View.Home, Env: append(l.environment(box.View, spec.User), spec.Env...),
 		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, Clan: 1 + rand.Uint32N(1<<30),
 		HostNetwork: spec.HostNetwork || l.backend != Bwrap,
+		StateFiles:  map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
 	}
 	var given []*os.File
 	var home, ruleset *os.File
@@ -101,6 +103,19 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 		if words := box.wait(); errors.Is(err, supervisor.ErrGone) {
 			err = errors.New(words)
 		}
+		return nil, err
+	}
+	if spec.Git.Socket == "" { // nothing will change its mounts
+		box.greeting.Mounts.Close()
+	}
+	if spec.BeforeUse != nil {
+		err = spec.BeforeUse(box)
+	}
+	if err == nil {
+		err = box.Recover()
+	}
+	if err != nil {
+		box.Stop()
 		return nil, err
 	}
 	return box, nil
@@ -150,6 +165,7 @@ func (s *Sandbox) Network() (*os.File, error) {
 func (s *Sandbox) Stop() string {
 	s.Close()
 	defer s.greeting.Network.Close()
+	defer s.greeting.Mounts.Close()
 	defer s.greeting.Process.Close()
 	return s.wait()
 }

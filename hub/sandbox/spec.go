@@ -40,6 +40,9 @@ type Spec struct {
 	// Group, if not nil, is the cgroup of the commands. Memory is their limit in bytes, or 0.
 	Group  *cgroup.Group
 	Memory int64
+	Git    GitSpec
+	// BeforeUse, unless nil, runs once the sandbox has its mounts, and before anything in it can change a file.
+	BeforeUse func(*Sandbox) error
 }
 
 // TreeAt returns the spec of a tree whose directories are all in root.

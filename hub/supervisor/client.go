@@ -66,6 +66,7 @@ func SocketPair() (*net.UnixConn, *os.File, error) {
 type Greeting struct {
 	Process *os.File // a pidfd of the supervisor
 	Network *os.File // its network namespace
+	Mounts  *os.File // its mount namespace
 }
 
 // Connect takes over conn, and configures the supervisor at its other end.
@@ -75,12 +76,19 @@ func Connect(conn *net.UnixConn, config Config, files ...*os.File) (*Client, Gre
 		waiting: map[uint64]chan reply{}, children: map[uint64]*Child{},
 	}
 	go c.listen()
-	answer, err := c.ask(request{Op: opConfigure, Config: &config}, nil, 2, files...)
+	answer, err := c.ask(request{Op: opConfigure, Config: &config}, nil, 3, files...)
 	if err != nil {
 		c.Close()
 		return nil, Greeting{}, err
 	}
-	return c, Greeting{Process: answer.files[0], Network: answer.files[1]}, nil
+	return c, Greeting{Process: answer.files[0], Network: answer.files[1], Mounts: answer.files[2]}, nil
+}
+
+// Recover makes the supervisor clear up after an earlier one that was killed in the middle of an edit.
+// It must come before any command or file operation.
+func (c *Client) Recover() error {
+	_, err := c.ask(request{Op: opRecover}, nil, 0)
+	return err
 }
 
 // Close makes the supervisor end all its processes and exit. It does not wait for that.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"sandhub/hub/fault"
 	"sandhub/hub/files"
+	"sandhub/hub/git"
 )
 
 const (
@@ -71,6 +73,9 @@ func (s *server) serve() {
 		switch req.Op {
 		case opConfigure:
 			s.configure(req, fds)
+		case opRecover:
+			s.tree.Recover()
+			s.reply(reply{ID: req.ID})
 		case opSpawn:
 			s.spawn(req, fds)
 		case opAdopt:
@@ -125,6 +130,10 @@ func (s *server) settle(given []int) ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the network namespace: %w", err)
 	}
+	mounts, err := unix.Open("/proc/self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("opening the mount namespace: %w", err)
+	}
 	if err := s.config.confine(given); err != nil {
 		return nil, err
 	}
@@ -139,6 +148,9 @@ func (s *server) settle(given []int) ([]int, error) {
 			return nil, err
 		}
 	}
+	for name, content := range s.config.StateFiles {
+		writeIfChanged(filepath.Join(s.config.State, name), content)
+	}
 	tree, err := files.Open(s.config.Dir, s.config.State, s.config.Home)
 	if err != nil {
 		return nil, err
@@ -147,7 +159,15 @@ func (s *server) settle(given []int) ([]int, error) {
 	s.tree = tree
 	s.mu.Unlock()
 	go s.reap()
-	return []int{self, network}, nil
+	return []int{self, network, mounts}, nil
+}
+
+// writeIfChanged gives up on a full disk, where commands must still run. A command may have put anything at the path.
+func writeIfChanged(path, content string) {
+	if present, err := git.ReadFile(path, int64(len(content))); err != nil || string(present) != content {
+		_ = files.RemoveAll(path)
+		_ = os.WriteFile(path, []byte(content), 0o644)
+	}
 }
 
 // closeStrayDescriptors closes what the launchers left open. Go's own are all close-on-exec.

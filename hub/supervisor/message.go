@@ -22,6 +22,8 @@ import (
 type Config struct {
 	// Dir is the tree's working directory, and State a directory for the supervisor's own records.
 	Dir, State, Home string
+	// StateFiles are files to write into State, by their names.
+	StateFiles map[string]string
 	// Temp, if not empty, is a directory to make anew.
 	Temp string
 	Env  []string
@@ -74,6 +76,7 @@ type operation int
 
 const (
 	opConfigure operation = iota + 1
+	opRecover
 	opSpawn
 	opAdopt
 	opSignal

@@ -47,8 +47,8 @@ func tcpSockets() (sockets []tcpSocket, _ error) {
 // socketOwners maps the sockets that this sandbox's processes hold to the marks of their families.
 func (s *server) socketOwners() map[string]uint64 {
 	owners := map[string]uint64{}
-	for _, pid := range processes(func(pid int) bool { return markOf(pid)>>32 == uint64(s.config.Clan) }) {
-		dir, mark := "/proc/"+strconv.Itoa(pid)+"/fd/", markOf(pid)
+	for _, pid := range processes(func(pid int) bool { return MarkOf(pid)>>32 == uint64(s.config.Clan) }) {
+		dir, mark := "/proc/"+strconv.Itoa(pid)+"/fd/", MarkOf(pid)
 		fds, _ := numberedEntries(dir)
 		for _, fd := range fds {
 			target, _ := os.Readlink(dir + strconv.Itoa(fd))

@@ -44,8 +44,8 @@ func procFile(pid int, name string) []byte {
 	return content
 }
 
-// markOf returns the mark of a process's family, or 0.
-func markOf(pid int) uint64 {
+// MarkOf returns the mark of a process's family, or 0.
+func MarkOf(pid int) uint64 {
 	_, rest, _ := bytes.Cut(procFile(pid, "limits"), []byte("Max file locks"))
 	soft, _, _ := bytes.Cut(bytes.TrimLeft(rest, " "), []byte(" "))
 	mark, _ := strconv.ParseUint(string(soft), 10, 64)

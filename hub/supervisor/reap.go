@@ -48,7 +48,7 @@ func (s *server) adopt(req request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fd, err := unix.PidfdOpen(req.PID, 0)
-	if _, taken := s.children[req.PID]; err != nil || taken || req.PID == os.Getpid() || markOf(req.PID) != req.Mark {
+	if _, taken := s.children[req.PID]; err != nil || taken || req.PID == os.Getpid() || MarkOf(req.PID) != req.Mark {
 		if err == nil {
 			_ = unix.Close(fd)
 		}

@@ -38,7 +38,7 @@ func (s *server) signalChild(id uint64, signal syscall.Signal, scope Scope) {
 }
 
 func (s *server) signalFamily(req request, signal syscall.Signal) {
-	marked := func(pid int) bool { return markOf(pid) == req.Mark }
+	marked := func(pid int) bool { return MarkOf(pid) == req.Mark }
 	if signal == unix.SIGKILL {
 		s.signalChild(req.Child, signal, Family) // even if it has dropped its mark
 		killAll(marked)
@@ -54,7 +54,7 @@ func (s *server) terminate(req request) {
 	s.signalFamily(req, unix.SIGCONT)
 	deadline := time.Now().Add(termGrace)
 	for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 50*time.Millisecond) {
-		if len(processes(func(pid int) bool { return markOf(pid) == req.Mark })) == 0 {
+		if len(processes(func(pid int) bool { return MarkOf(pid) == req.Mark })) == 0 {
 			break
 		}
 		time.Sleep(pause)
@@ -88,5 +88,5 @@ func killDescendants() {
 
 // KillClan kills what a supervisor without a process namespace left behind when it was killed itself.
 func KillClan(clan uint32) {
-	killAll(func(pid int) bool { return markOf(pid)>>32 == uint64(clan) })
+	killAll(func(pid int) bool { return MarkOf(pid)>>32 == uint64(clan) })
 }

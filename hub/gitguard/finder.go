@@ -1,0 +1,254 @@
+package gitguard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sandhub/hub/git"
+	"sandhub/hub/sandbox"
+)
+
+const (
+	// maxGuarded bounds the paths that one sandbox has guarded, since each may take a mount.
+	maxGuarded = 10_000
+	// searchDepth is how far beneath a directory that is no repository the finder looks for some.
+	searchDepth = 2
+	// maxModuleDepth bounds the slashes in a submodule's name.
+	maxModuleDepth = 16
+)
+
+var errTooMany = fmt.Errorf("its repositories have more than %d submodules, hooks and included files", maxGuarded)
+
+// finder finds the repositories in a host directory, and all that the host's git would take programs
+// from. It keeps what is slow to read from one search to the next.
+type finder struct {
+	host    Host
+	outside string
+	home    string
+	// workTrees are those to start from, beside the directory itself.
+	workTrees []string
+	configs   map[string]hostConfig
+	indexes   map[string]cachedGitlinks
+
+	// These belong to the search in progress.
+	ctx   context.Context
+	found *layout
+	seen  map[string]bool
+	err   error
+}
+
+type cachedGitlinks struct {
+	version git.Version
+	paths   []string
+}
+
+func newFinder(host Host, outside string) *finder {
+	f := &finder{host: host, outside: outside, home: host.home(), configs: map[string]hostConfig{}, indexes: map[string]cachedGitlinks{}}
+	if enclosing := host.Enclosing(); enclosing != "" {
+		f.workTrees = []string{enclosing}
+	} else {
+		f.workTrees = workTreesBeneath(host.Dir, searchDepth)
+	}
+	return f
+}
+
+// workTreesBeneath searches a directory of projects.
+func workTreesBeneath(dir string, depth int) (found []string) {
+	if exists(filepath.Join(dir, ".git")) {
+		return []string{dir}
+	}
+	if depth == 0 {
+		return nil
+	}
+	for _, inner := range subdirectories(dir) {
+		found = append(found, workTreesBeneath(inner, depth-1)...)
+	}
+	return found
+}
+
+func subdirectories(dir string) (paths []string) {
+	for _, entry := range entriesOf(dir) {
+		if entry.IsDir() {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
+func entriesOf(dir string) []fs.DirEntry {
+	entries, _ := os.ReadDir(dir) // what the user cannot list, the user's git cannot either
+	return entries
+}
+
+func (f *finder) find(ctx context.Context) (*layout, error) {
+	f.ctx, f.seen, f.err = ctx, map[string]bool{}, nil
+	f.found = &layout{gitDirs: map[string]gitDir{}, workTrees: map[string]bool{}, readOnly: map[string]bool{}, pinned: map[string]bool{}}
+	f.addWorkTree(f.host.Dir)
+	for _, workTree := range f.workTrees {
+		f.addWorkTree(workTree)
+	}
+	return f.found, f.err
+}
+
+func (f *finder) fail(err error) { f.err = cmp.Or(f.err, err) }
+
+// inside reports whether the sandbox could write to a path, were it not guarded.
+func (f *finder) inside(path string) bool { return sandbox.Holds(f.host.Dir, path) }
+
+// visible reports whether the sandbox sees a path.
+func (f *finder) visible(path string) bool {
+	return f.inside(path) || f.outside != "" && sandbox.Holds(f.outside, path)
+}
+
+func (f *finder) addWorkTree(dir string) {
+	if f.err != nil || f.found.workTrees[dir] || !exists(filepath.Join(dir, ".git")) {
+		return
+	}
+	f.found.workTrees[dir] = true
+	f.protect(filepath.Join(dir, ".git"), leaveMissing)
+	if repository, ok := git.At(dir); ok {
+		f.addRepository(repository, dir)
+	}
+}
+
+// addRepository adds a repository whose git commands run in workTree. For a bare one, that is its own directory.
+func (f *finder) addRepository(repository git.Repository, workTree string) {
+	f.protect(repository.Dir, leaveMissing)
+	f.protect(repository.Common, leaveMissing)
+	repository = git.Repository{Dir: realPath(repository.Dir), Common: realPath(repository.Common)}
+	if f.err != nil || repository.Dir == "" || repository.Common == "" || f.seen[repository.Dir] {
+		return
+	}
+	f.seen[repository.Dir] = true
+	config := f.configOf(repository)
+	own := gitDir{path: repository.Dir, common: repository.Common, foreign: !f.inside(workTree)}
+	own.hooksInWorkTree = f.addHooks(repository, config, workTree)
+	f.register(own)
+	f.register(gitDir{path: repository.Common, common: repository.Common, foreign: true, hooksInWorkTree: own.hooksInWorkTree})
+	for _, file := range config.files {
+		f.protect(file, makeFile)
+	}
+	for _, setting := range config.Config {
+		if strings.HasPrefix(setting.Key, "remote.") && (strings.HasSuffix(setting.Key, ".url") || strings.HasSuffix(setting.Key, ".pushurl")) {
+			f.addRemote(setting.Value, workTree)
+		}
+	}
+	for _, linked := range subdirectories(filepath.Join(repository.Common, "worktrees")) {
+		f.register(gitDir{path: linked, common: repository.Common, foreign: true})
+		if dir := linkedWorkTreeOf(linked); dir != "" && f.inside(dir) {
+			f.addWorkTree(dir)
+		}
+	}
+	for _, name := range f.gitlinksOf(repository) {
+		f.addSubmodule(filepath.Join(workTree, name))
+	}
+	f.addModules(filepath.Join(repository.Dir, "modules"), maxModuleDepth)
+}
+
+// register lets the hub write in a git directory. One that is the sandbox's own stays so.
+func (f *finder) register(dir gitDir) {
+	if known, ok := f.found.gitDirs[dir.path]; f.visible(dir.path) && f.visible(dir.common) && (!ok || known.foreign) {
+		f.found.gitDirs[dir.path] = dir
+	}
+}
+
+func (f *finder) configOf(repository git.Repository) hostConfig {
+	config := f.configs[repository.Dir]
+	if !config.current() {
+		var err error
+		config, err = f.host.readConfig(f.ctx, repository)
+		f.fail(err)
+		f.configs[repository.Dir] = config
+	}
+	return config
+}
+
+func (f *finder) gitlinksOf(repository git.Repository) []string {
+	version := git.VersionOf(repository.Index())
+	if cached := f.indexes[repository.Dir]; cached.version == version {
+		return cached.paths
+	}
+	paths, err := gitlinksIn(repository)
+	if err != nil { // the hub lets no index replace this one, and the host's git cannot use it either
+		return f.indexes[repository.Dir].paths
+	}
+	f.indexes[repository.Dir] = cachedGitlinks{version, paths}
+	return paths
+}
+
+// addHooks reports whether core.hooksPath leads to where the sandbox could write.
+func (f *finder) addHooks(repository git.Repository, config hostConfig, workTree string) (inWorkTree bool) {
+	dirs := []string{filepath.Join(repository.Common, "hooks")}
+	f.protect(dirs[0], leaveMissing)
+	if path := config.Get("core.hookspath"); path != "" {
+		dir := expand(path, workTree, f.home)
+		inWorkTree = f.inside(f.protect(dir, makeDirectory))
+		if filepath.Base(dir) == "_" { // husky's hooks there run the scripts of the same names one level up
+			f.protect(dir+"/..", leaveMissing)
+		}
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range dirs {
+		for _, hook := range entriesOf(dir) {
+			if hook.Type() == fs.ModeSymlink {
+				f.protect(dir+"/"+hook.Name(), makeFile)
+			}
+		}
+	}
+	return inWorkTree
+}
+
+// addRemote guards a remote on a local path, whose hooks a push runs.
+func (f *finder) addRemote(address, workTree string) {
+	address = strings.TrimPrefix(address, "file://")
+	if host, _, remote := strings.Cut(address, ":"); address == "" || remote && !strings.Contains(host, "/") {
+		return
+	}
+	path := strings.TrimRight(expand(address, workTree, f.home), "/")
+	for _, candidate := range []string{path, path + ".git"} { // git tries both, in this order
+		switch dir := realPath(candidate); {
+		case dir == "" || !exists(dir+"/.git") && !isGitDir(dir):
+			f.protect(candidate, makeDirectory)
+		case !f.inside(dir):
+			f.pin(candidate, leaveMissing)
+			return
+		case exists(dir + "/.git"):
+			f.pin(candidate, leaveMissing)
+			f.addWorkTree(dir)
+			return
+		default:
+			f.addRepository(git.Repository{Dir: candidate, Common: candidate}, dir)
+			return
+		}
+	}
+}
+
+// addSubmodule guards the place of a gitlink. The host's git status would use any repository that appeared there.
+func (f *finder) addSubmodule(dir string) {
+	switch {
+	case !f.inside(dir) || dir == f.host.Dir:
+	case exists(filepath.Join(dir, ".git")):
+		f.addWorkTree(f.pin(dir, leaveMissing))
+	default:
+		f.protect(dir, makeDirectory)
+	}
+}
+
+// addModules finds the submodules that are checked out, though the current branch lacks them.
+func (f *finder) addModules(parent string, depth int) {
+	for _, dir := range subdirectories(parent) {
+		if f.seen[dir] {
+			continue
+		}
+		if !isGitDir(dir) && depth > 0 {
+			f.addModules(dir, depth-1)
+		} else if workTree := workTreeOf(dir); workTree != "" && f.inside(workTree) {
+			f.addWorkTree(workTree)
+		}
+	}
+}

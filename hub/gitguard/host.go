@@ -1,0 +1,261 @@
+package gitguard
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/git"
+	"sandhub/hub/sandbox"
+)
+
+const hostGitTimeout = 20 * time.Second
+
+// Host is a directory of the host, and the user who runs git there.
+type Host struct {
+	// Dir is free of symbolic links.
+	Dir  string
+	User sandbox.User
+}
+
+// Linked returns the repository of a directory that is a linked worktree or a submodule. A sandbox
+// may have written the .git file, so it counts only if the repository's own record points back.
+func (h Host) Linked() (git.Repository, bool) {
+	pointer := filepath.Join(h.Dir, ".git")
+	target := realPath(git.ReadPointer(pointer, "gitdir: "))
+	if target == "" {
+		return git.Repository{}, false
+	}
+	repository := git.Repository{Dir: target, Common: target}
+	recorded := workTreeOf(target)
+	if filepath.Base(filepath.Dir(target)) == "worktrees" {
+		repository.Common = filepath.Dir(filepath.Dir(target))
+		recorded = linkedWorkTreeOf(target)
+	}
+	info, err := os.Stat(repository.Common)
+	overlaps := sandbox.Holds(h.Dir, repository.Common) || sandbox.Holds(repository.Common, h.Dir)
+	return repository, err == nil && recorded == h.Dir && !overlaps && isGitDir(repository.Common) && sandbox.OwnerOf(info).UID == h.User.UID
+}
+
+// Enclosing returns the top of the work tree that the directory is a part of, or "".
+func (h Host) Enclosing() string {
+	for dir := h.Dir; dir != "/"; {
+		dir = filepath.Dir(dir)
+		if _, ok := git.At(dir); ok {
+			return dir
+		}
+	}
+	return ""
+}
+
+// Identity returns the name and address with which the user commits, or else those of the account.
+func (h Host) Identity(ctx context.Context) sandbox.Identity {
+	out, _ := h.runGit(ctx, "-C", h.Dir, "config", "--global", "--includes", "--list", "--null", "--show-origin") // it fails if there is no such file
+	config, _ := parseListing(out)
+	identity := sandbox.Identity{Name: config.Get("user.name"), Email: config.Get("user.email")}
+	if account, err := user.LookupId(strconv.Itoa(h.User.UID)); err == nil {
+		identity.Name = cmp.Or(identity.Name, account.Name, account.Username)
+		identity.Email = cmp.Or(identity.Email, account.Username+"@localhost")
+	}
+	return identity
+}
+
+func (h Host) home() string {
+	if h.User.UID == sandbox.Self().UID {
+		return os.Getenv("HOME")
+	}
+	if account, err := user.LookupId(strconv.Itoa(h.User.UID)); err == nil {
+		return account.HomeDir
+	}
+	return ""
+}
+
+// runGit runs the host's git as the user. It is only for git config, which runs no other program.
+func (h Host) runGit(ctx context.Context, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, hostGitTimeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, "git", args...)
+	command.Dir, command.Env = "/", []string{"HOME=" + h.home()}
+	if h.User.UID != sandbox.Self().UID {
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(h.User.UID), Gid: uint32(h.User.GID)}}
+	} else {
+		for _, name := range []string{"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"} {
+			if value, ok := os.LookupEnv(name); ok {
+				command.Env = append(command.Env, name+"="+value)
+			}
+		}
+	}
+	stdout, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	const limit = 4 * git.MaxConfig
+	out, _ := io.ReadAll(io.LimitReader(stdout, limit)) // Wait reports a failure
+	if len(out) == limit {
+		cancel()
+	}
+	err = command.Wait()
+	return out, cmp.Or(ctx.Err(), err)
+}
+
+// hostConfig is all the configuration that the host's git reads for a repository.
+type hostConfig struct {
+	git.Config
+	// files are those that it was read from, and those that it would be read from if they existed.
+	files []string
+	// versions tells when it must be read again.
+	versions map[string]git.Version
+}
+
+func (c hostConfig) current() bool {
+	for path, version := range c.versions {
+		if git.VersionOf(path) != version {
+			return false
+		}
+	}
+	return c.versions != nil
+}
+
+func (h Host) readConfig(ctx context.Context, repository git.Repository) (hostConfig, error) {
+	config, home := hostConfig{versions: map[string]git.Version{}}, h.home()
+	for _, path := range []string{
+		filepath.Join(repository.Common, "config"), filepath.Join(repository.Dir, "config.worktree"), filepath.Join(repository.Dir, "HEAD"),
+		filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config/git/config"),
+	} {
+		config.versions[path] = git.VersionOf(path)
+	}
+	out, err := h.runGit(ctx, "--git-dir="+repository.Dir, "config", "--includes", "--list", "--null", "--show-origin")
+	// Where git is missing or refuses the configuration, the user's git runs nothing either.
+	if _, refused := errors.AsType[*exec.ExitError](err); err != nil && !refused && !errors.Is(err, exec.ErrNotFound) {
+		return hostConfig{}, fmt.Errorf("reading the configuration of %s: %w", repository.Dir, err)
+	}
+	var origins []string
+	config.Config, origins = parseListing(out)
+	for i, setting := range config.Config {
+		files := []string{origins[i]}
+		if strings.HasPrefix(setting.Key, "include") && strings.HasSuffix(setting.Key, ".path") {
+			files = append(files, expand(setting.Value, filepath.Dir(origins[i]), home))
+		}
+		for _, file := range files {
+			if !slices.Contains(config.files, file) {
+				config.files = append(config.files, file)
+			}
+			if _, known := config.versions[file]; !known {
+				config.versions[file] = git.VersionOf(file)
+			}
+		}
+		if len(config.files) > maxGuarded {
+			return hostConfig{}, errTooMany
+		}
+	}
+	return config, nil
+}
+
+// parseListing reads the output of git config --list --null --show-origin.
+func parseListing(out []byte) (config git.Config, origins []string) {
+	for fields := bytes.Split(out, []byte{0}); len(fields) > 2; fields = fields[2:] {
+		key, value, _ := strings.Cut(string(fields[1]), "\n")
+		config = append(config, git.Setting{Key: key, Value: value})
+		origins = append(origins, strings.TrimPrefix(string(fields[0]), "file:"))
+	}
+	return config, origins
+}
+
+// expand makes a path of the configuration absolute. It leaves each .. for the kernel's rules.
+func expand(path, dir, home string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return home + "/" + rest
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// realPath returns "" for a path that leads nowhere.
+func realPath(path string) string {
+	if path == "" {
+		return ""
+	}
+	resolved, _ := filepath.EvalSymlinks(path)
+	return resolved
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isGitDir(dir string) bool {
+	return exists(dir+"/HEAD") && exists(dir+"/objects") && exists(dir+"/refs")
+}
+
+// workTreeOf returns the work tree that a submodule's git directory names, or "".
+func workTreeOf(gitDir string) string {
+	config, _ := git.ReadConfig(filepath.Join(gitDir, "config")) // an unreadable one names none
+	if dir := config.Get("core.worktree"); dir != "" {
+		return realPath(expand(dir, gitDir, ""))
+	}
+	return ""
+}
+
+// linkedWorkTreeOf returns the work tree that a directory in .git/worktrees names, or "".
+func linkedWorkTreeOf(gitDir string) string {
+	if pointer := git.ReadPointer(filepath.Join(gitDir, "gitdir"), ""); filepath.Base(pointer) == ".git" {
+		return realPath(filepath.Dir(pointer))
+	}
+	return ""
+}
+
+// asUser runs file operations with the rights of a user. Only a hub that is root can be another.
+func asUser(user sandbox.User, operations func() error) error {
+	self := sandbox.Self()
+	if self.UID != 0 || user == self {
+		return operations()
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer unix.Setfsgid(self.GID) //nolint:errcheck // a thread can always go back to its own ids
+	defer unix.Setfsuid(self.UID) //nolint:errcheck // the same
+	if err := errors.Join(unix.Setfsgid(user.GID), unix.Setfsuid(user.UID)); err != nil {
+		return err
+	}
+	return operations()
+}
+
+// fileID tells a file from a later one at its path, which may get the same inode.
+type fileID struct {
+	inode uint64
+	born  unix.StatxTimestamp
+}
+
+func idOf(path string) fileID { return idAt(unix.AT_FDCWD, path) }
+
+func idOfOpen(file *os.File) fileID { return idAt(int(file.Fd()), "") }
+
+// idAt returns the zero value if there is no such file.
+func idAt(dir int, name string) fileID {
+	var stat unix.Statx_t
+	if unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &stat) != nil {
+		return fileID{}
+	}
+	return fileID{stat.Ino, stat.Btime}
+}
