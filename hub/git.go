@@ -75,14 +75,14 @@ func (s *site) refuseGit(pid int, reason string) { s.tell(supervisor.MarkOf(pid)
 // explainGit tells a command that has ended why git, or a write to the host's repository, has failed.
 func (s *site) explainGit(mark uint64, logs stream.Pair, failure string) {
 	dir := s.tree.workspace.HostDir
-	if dir == "" || s.tree.Name != MainTree {
+	if dir == "" {
 		return
 	}
 	output := failure
 	for _, log := range logs {
 		output += "\n" + string(log.Read(nil, max(0, log.End()-explainedOutput), explainedOutput).Data)
 	}
-	line := gitguard.Host{Dir: dir, User: s.User}.ExplainNoRepository(output)
+	line := gitguard.Host{Dir: dir, User: s.User}.ExplainNoRepository(output, s.tree.Name != MainTree)
 	if line == "" && s.gitGuard != nil {
 		line = s.gitGuard.Explain(output)
 	}

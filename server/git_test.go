@@ -240,6 +240,12 @@ func TestGitCannotCleanAwayTheHostsWorktrees(t *testing.T) {
 	same(t, p.host("cd ../side; git fsck; git log -1 --format=%s; git show :s"), "alone\nstaged\n")
 }
 
+func TestGitUnderLandlockPrunesNoWorktreeThatExists(t *testing.T) {
+	p := newProject(t, "git worktree add -q ../side")
+	p.workspace(hubtest.Start(t, under(t, sandbox.Landlock)), "repo").Sh("git worktree prune; git -c gc.worktreePruneExpire=now gc -q")
+	same(t, p.host("git -C ../side status --short"), "")
+}
+
 func TestGitLocksBelongToWhoeverMadeThem(t *testing.T) {
 	p, s := guarded(t, "echo host >.git/index.lock")
 	has(t, s.Exec(viaGit("rm .git/index.lock; echo x >.git/index.lock; mv .git/index.lock .git/ORIG_HEAD")).Text("stderr"), "not this sandbox's")
@@ -295,6 +301,8 @@ func TestGitWorksInALinkedWorktreeOrASubmodule(t *testing.T) {
 			works(t, s, "touch new; git add new; git commit -qm inside; git switch -qc other; git status")
 			same(t, p.host("git -C ../"+dir+" log -1 --format=%s other"), "inside\n")
 			scene{Session: s}.fails(t, "cat "+p.repo+"/file", "touch "+p.repo+"/.git/hooks/pre-commit", viaGit("rm "+p.repo+"/.git/index"))
+			s.Call("tree_create", O{"name": "copy"})
+			has(t, s.Exec("git status", O{"tree": "copy"}).Text("stderr"), "tree_diff")
 		}
 	})
 }

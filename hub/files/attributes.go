@@ -23,7 +23,7 @@ const (
 func inheritAttributes(staged *os.File, original string) error {
 	info, err := os.Lstat(original)
 	if err != nil {
-		return nil //nolint:nilerr // the file is new
+		return nil // the file is new
 	}
 	_ = staged.Chown(-1, int(info.Sys().(*syscall.Stat_t).Gid)) // only a member can give a file to a group
 	fd := int(staged.Fd())

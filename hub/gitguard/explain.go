@@ -43,12 +43,15 @@ func (l *layout) whyProtected(path string) string {
 }
 
 // ExplainNoRepository returns the line for a command that git has told "not a git repository", if the
-// user's own git would have found one in the directory.
-func (h Host) ExplainNoRepository(output string) string {
+// user's own git would have found one in the directory. inCopy says that the command ran in a copy of it.
+func (h Host) ExplainNoRepository(output string, inCopy bool) string {
 	if !strings.Contains(strings.ToLower(output), "not a git repository") && !strings.Contains(output, "does not point to a valid repository") {
 		return ""
 	}
 	if target := git.ReadPointer(filepath.Join(h.Dir, ".git"), "gitdir: "); target != "" {
+		if inCopy {
+			return "sandhub: this tree is a copy of a linked worktree, and has no repository of its own. See its changes with tree_diff, or run rm .git and git init."
+		}
 		if _, shown := h.Linked(); shown {
 			return ""
 		}

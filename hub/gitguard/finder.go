@@ -49,11 +49,10 @@ type cachedGitlinks struct {
 
 func newFinder(host Host, outside string) *finder {
 	f := &finder{host: host, outside: outside, home: host.home(), configs: map[string]hostConfig{}, indexes: map[string]cachedGitlinks{}}
-	if enclosing := host.Enclosing(); enclosing != "" {
+	if enclosing := host.Enclosing(); enclosing != "" { // its hooks or submodules may lie in the directory
 		f.workTrees = []string{enclosing}
-	} else {
-		f.workTrees = workTreesBeneath(host.Dir, searchDepth)
 	}
+	f.workTrees = append(f.workTrees, workTreesBeneath(host.Dir, searchDepth)...)
 	return f
 }
 
@@ -184,7 +183,7 @@ func (f *finder) gitlinksOf(repository git.Repository) []string {
 // addHooks reports whether core.hooksPath leads to where the sandbox could write.
 func (f *finder) addHooks(repository git.Repository, config hostConfig, workTree string) (inWorkTree bool) {
 	dirs := []string{filepath.Join(repository.Common, "hooks")}
-	f.protect(dirs[0], leaveMissing)
+	f.protect(dirs[0], makeDirectory) // it may be a link into the work tree
 	if path := config.Get("core.hookspath"); path != "" {
 		dir := expand(path, workTree, f.home)
 		inWorkTree = f.inside(f.protect(dir, makeDirectory))
@@ -212,6 +211,9 @@ func (f *finder) addRemote(address, workTree string) {
 	path := strings.TrimRight(expand(address, workTree, f.home), "/")
 	for _, candidate := range []string{path, path + ".git"} { // git tries both, in this order
 		switch dir := realPath(candidate); {
+		case strings.HasSuffix(dir, ".bundle"):
+			f.protect(candidate, leaveMissing)
+			return
 		case dir == "" || !exists(dir+"/.git") && !isGitDir(dir):
 			f.protect(candidate, makeDirectory)
 		case !f.inside(dir):

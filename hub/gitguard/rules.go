@@ -50,7 +50,7 @@ var (
 		`[A-Z]+_[A-Z_]+~?`, `logs/[A-Z_]+`, `rebased-patches`, `ADD_EDIT\.patch`, `addp-hunk-edit\.diff`, `fast_import_crash_\d+`, `info/sparse-checkout`,
 		`(`+toolDirs+`)/.+`, `(rebase-merge|rebase-apply|sequencer)/[\w.#-]*[\w#]~?`)
 	// ownTemporary are git's other indexes, and what sed and vim make beside a message.
-	ownTemporary  = anyOf(`index\.[\w.]*\w`, `next-index-\d+\.lock`, `sed\w{6}`, `\.[A-Z_]+\.sw[a-z]`, `4913`)
+	ownTemporary  = anyOf(`index\.[\w.]*\w`, `next-index-\d+\.lock`, `sed\w{6}`, `\.[A-Z_]+\.sw[a-z]+`, `4913`)
 	neighboursLog = anyOf(`logs/HEAD`, `reftable/.+`)
 
 	sharedDirs = anyOf(`(objects|refs|logs|rr-cache|lfs)/.+`, `logs|rr-cache|lfs|info`)

@@ -179,6 +179,9 @@ func (w *writer) rename(by *command, from, to target) error {
 	if from.rule == privateLock && to.path()+".lock" == from.path() {
 		return w.commitSettings(from, to)
 	}
+	if from.rule == filtered { // an editor that makes a backup this way falls back on a copy
+		return unix.EXDEV
+	}
 	if err := w.requireChangeable(from); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (b Backend) Gaps(spec Spec) (gaps []string) {
 			gaps = append(gaps, "To reach their directories, commands keep the capability to read whatever Landlock shows them, whatever its mode.")
 		}
 		if spec.Borrowed {
-			gaps = append(gaps, "Commands can write .git/hooks and .git/config, which the host's git would run.")
+			gaps = append(gaps, "Commands can write all of .git, so they can give the host's git a program to run.")
 		}
 	}
 	if spec.User.UID == 0 {

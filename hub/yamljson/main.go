@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// Argument, as a program's first argument, makes it convert its standard input to its standard
+// Argument is the first argument that makes this program convert its standard input to its standard
 // output. After a failure it exits with FailureCode, and the output is the reason.
 const Argument = "yaml-to-json"
 

@@ -66,7 +66,7 @@ func examine(h *hub.Hub) error {
 	w, _ := h.Workspace(hub.DefaultWorkspace)
 	tree, _ := w.Tree(hub.MainTree)
 	_, err := exec.LookPath("nsenter")
-	finding("nsenter", "lets trees share a network", err, "Install util-linux, for tree_create.")
+	finding("nsenter", "lets trees share a network, and guards submodules", err, "Install util-linux, for tree_create, and for a dir with submodules or core.hooksPath.")
 	_, err = exec.LookPath("buildah")
 	finding("buildah", "is there for --container-builds", err, "Install it only if you want --container-builds.")
 
