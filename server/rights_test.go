@@ -30,10 +30,10 @@ func TestASecretReachesTheDiskThroughNoWrapper(t *testing.T) {
 func TestATerminalEndsWithItsToken(t *testing.T) {
 	h, s := start(t)
 	token := s.Call("token_create")
-	h.Session("mode=pty&token=" + token.Text("token")).Write("sleep 7601\n")
-	awaitSleepers(t, "7601", 1)
+	h.Session("mode=pty&token=" + token.Text("token")).Write("sleep 7611\n")
+	awaitSleepers(t, "7611", 1)
 	s.Call("token_revoke", O{"id": token["id"]})
-	awaitSleepers(t, "7601", 0)
+	awaitSleepers(t, "7611", 0)
 	expect(t, s.Call("process_wait", O{"id": "p1"}, patiently), O{"running": false})
 }
 

@@ -76,11 +76,10 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 	if filepath.IsAbs(path) {
 		at = "/"
 	}
+	var noParent error
 	for links := 0; len(rest) > 0; {
-		if rest[0] == ".." { // as in the kernel, only a directory that exists has a parent
-			if _, err := os.Stat(at + "/."); err != nil {
-				return "", t.explainMissingParent(path, at, err)
-			}
+		if rest[0] == ".." && noParent == nil { // as in the kernel, only a directory that exists has a parent
+			_, noParent = os.Stat(at + "/.")
 		}
 		next := filepath.Join(at, rest[0])
 		rest = rest[1:]
@@ -100,24 +99,15 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 	}
 	name, err := filepath.Rel(t.dir, at)
 	if err != nil || !filepath.IsLocal(name) {
-		return "", t.errOutside(path)
+		return "", fault.Outside.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
+	}
+	if noParent != nil {
+		return "", explain(path, noParent)
 	}
 	if t.denied(name) {
 		return "", errDeniedPath(path)
 	}
 	return name, nil
-}
-
-func (t *Tree) errOutside(path string) error {
-	return fault.Outside.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
-}
-
-// explainMissingParent says nothing of what exists outside the tree.
-func (t *Tree) explainMissingParent(path, at string, err error) error {
-	if !beneath(t.dir, at) {
-		return t.errOutside(path)
-	}
-	return explain(path, err)
 }
 
 func errDeniedPath(path string) error {

@@ -216,7 +216,11 @@ func (s *Screen) bound(e *vt.Emulator) {
 			return false
 		})
 	}
-	for _, final := range "@IPXZbs" {
+	e.RegisterCsiHandler('b', func(params ansi.Params) bool { // a repetition can wrap, so a smaller count would draw something else
+		n, _, _ := params.Param(0, 1)
+		return n < 0 || n > maxScreenCols
+	})
+	for _, final := range "@IPXZs" {
 		clamp(int(final), func() int { return s.cols })
 	}
 	for _, final := range "LMSTr" {

@@ -24,7 +24,7 @@ func meet(t *testing.T, nonsense []byte) error {
 		defer far.Close()
 		var req request
 		_, _ = receive(inner, &req, maxRequest)
-		_ = send(inner, reply{ID: req.ID}, []int{0, 0})
+		_ = send(inner, reply{ID: req.ID}, []int{0, 0, 0})
 		_, _ = receive(inner, &req, maxRequest)
 		_, _ = far.Write(nonsense)
 	}()
@@ -34,7 +34,7 @@ func meet(t *testing.T, nonsense []byte) error {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	closeFiles([]*os.File{greeting.Process, greeting.Network})
+	closeFiles([]*os.File{greeting.Process, greeting.Network, greeting.Mounts})
 	child, err := client.Spawn(Command{})
 	if err == nil {
 		_, err = child.Wait()

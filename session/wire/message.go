@@ -106,8 +106,10 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 				yield(Request{}, Invalid.Errorf("the message is not a JSON object; %s", example))
 				return
 			case err != nil:
-				if depth, _ := MeasureJSON(frame[start:]); depth > MaxDepth { // the decoder has a limit of its own
-					yield(Request{ID: PeekID(frame[start:])}, CheckJSON(frame[start:]))
+				// The decoder has a limit on depth of its own. A call that is past it must still get its answer.
+				id := PeekID(frame[start:])
+				if depth, _ := MeasureJSON(frame[start:]); depth > MaxDepth && id != "" {
+					yield(Request{ID: id}, CheckJSON(frame[start:]))
 					return
 				}
 				yield(Request{}, Invalid.Errorf("the message is not JSON (%v), and the rest of its frame is ignored; %s", err, example))
