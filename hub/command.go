@@ -7,8 +7,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/stream"
+	"sandhub/session/wire"
 )
 
 const (
@@ -56,7 +56,7 @@ func (c Capture) apply(logs stream.Pair) {
 
 func (c Command) check() error {
 	if slices.ContainsFunc(append([]string{c.Script, c.Dir}, c.Argv...), func(text string) bool { return strings.ContainsRune(text, 0) }) {
-		return fault.Invalid.Errorf("a command cannot hold a NUL byte; pass binary data as stdin or in a file")
+		return wire.Invalid.Errorf("a command cannot hold a NUL byte; pass binary data as stdin or in a file")
 	}
 	return checkEnv(c.Env)
 }

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"time"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/store"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 	offsetLease = 1 << 20
 )
 
-var errWaiting = fault.Unavailable.Errorf("a stop ended the process, and it starts again at the next call from a token that is not read-only")
+var errWaiting = wire.Unavailable.Errorf("a stop ended the process, and it starts again at the next call from a token that is not read-only")
 
 // Detach starts a process that belongs to the workspace, and returns once it is on record.
 func (t *Tree) Detach(ctx context.Context, command Command) (*Process, error) {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 const (
@@ -123,7 +123,7 @@ func (w *Workspace) enforceDisk(ctx context.Context, size, limit int64) {
 	for _, p := range w.Processes() {
 		p.killed.Store(true) // started again, it would only write on
 	}
-	why := fault.Limit.Errorf("the workspace's files take %d MiB, above its disk_mb of %d, so its commands were stopped. "+
+	why := wire.Limit.Errorf("the workspace's files take %d MiB, above its disk_mb of %d, so its commands were stopped. "+
 		"The files are kept: remove some, or raise the limit with workspace_update", size>>20, limit>>20)
 	w.hub.config.Log.Warn("a workspace is over its disk limit", "workspace", w.ID, "mib", size>>20)
 	w.halt(why, func() bool { return true })

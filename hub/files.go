@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/files"
 	"sandhub/hub/gitguard"
 	"sandhub/hub/sandbox"
+	"sandhub/session/wire"
 )
 
 // Files performs a file operation inside the tree's sandbox.
@@ -64,7 +64,7 @@ func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string,
 	}
 	box, err := h.launcher.Start(spec)
 	if err != nil {
-		return "", fault.Unavailable.Errorf("the sandbox that copies files cannot start: %v", err)
+		return "", wire.Unavailable.Errorf("the sandbox that copies files cannot start: %v", err)
 	}
 	err = runFiles(ctx, box, files.Call{Operation: files.Copy, Arguments: args})
 	box.Stop()
@@ -73,7 +73,7 @@ func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string,
 	}
 	made := filepath.Join(spec.State, files.CopyName)
 	if info, err := os.Lstat(made); err != nil || !info.IsDir() { // a command has swapped the source for a link
-		return "", fault.Conflict.Errorf("the directory changed while it was copied; try again")
+		return "", wire.Conflict.Errorf("the directory changed while it was copied; try again")
 	}
 	return root, errors.Join(os.Chmod(made, 0o755), os.Rename(made, copied))
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"path/filepath"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/git"
 	"sandhub/hub/gitguard"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
 )
 
 // explainedOutput is how much of the end of a command's output is searched for a failure that the hub can explain.
@@ -64,7 +64,7 @@ func (s *site) refreshGit(ctx context.Context) error {
 	}
 	defer s.tasks.Done()
 	if err := s.gitGuard.Refresh(ctx, s.Sandbox); err != nil {
-		return fault.Unavailable.Errorf("nothing can run, since the host's git cannot be guarded in %s: %v", s.View.Files, err)
+		return wire.Unavailable.Errorf("nothing can run, since the host's git cannot be guarded in %s: %v", s.View.Files, err)
 	}
 	return nil
 }

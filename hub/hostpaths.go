@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/sandbox"
+	"sandhub/session/wire"
 )
 
 func realPath(path string) (string, error) {
@@ -24,14 +24,14 @@ func (h *Hub) hostPath(what, path string) (string, error) {
 	resolved, err := realPath(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", fault.NotFound.Errorf("%s %s does not exist on the hub's host; make it first", what, path)
+		return "", wire.NotFound.Errorf("%s %s does not exist on the hub's host; make it first", what, path)
 	case err != nil:
-		return "", fault.Invalid.Errorf("%s %s cannot be used: %v", what, path, err)
+		return "", wire.Invalid.Errorf("%s %s cannot be used: %v", what, path, err)
 	case sandbox.Holds(resolved, h.config.DataDir) || sandbox.Holds(h.config.DataDir, resolved):
-		return "", fault.Invalid.Errorf("%s %s overlaps the hub's data directory %s, which no sandbox may see; choose a narrower path, or move the data with --data-dir",
+		return "", wire.Invalid.Errorf("%s %s overlaps the hub's data directory %s, which no sandbox may see; choose a narrower path, or move the data with --data-dir",
 			what, path, h.config.DataDir)
 	case slices.ContainsFunc(h.config.Secrets, func(secret string) bool { return sandbox.Holds(resolved, secret) }):
-		return "", fault.Invalid.Errorf("%s %s holds the hub's registry credential or TLS key, which no sandbox may see; choose a narrower path", what, path)
+		return "", wire.Invalid.Errorf("%s %s holds the hub's registry credential or TLS key, which no sandbox may see; choose a narrower path", what, path)
 	}
 	return resolved, nil
 }
@@ -42,7 +42,7 @@ func (h *Hub) hostDir(what, path string) (string, error) {
 		return "", err
 	}
 	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
-		return "", fault.Invalid.Errorf("%s %s is not a directory", what, path)
+		return "", wire.Invalid.Errorf("%s %s is not a directory", what, path)
 	}
 	return resolved, nil
 }

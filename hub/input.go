@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 const (
@@ -89,7 +89,7 @@ func (p *Process) useInput(ctx context.Context, action func(*input) error) error
 		return p.errEnded()
 	}
 	if in == nil {
-		return fault.Conflict.Errorf(`%s takes no input; start a job with "stdin_open": true, or answer a cell with kernel_input`, p.ID)
+		return wire.Conflict.Errorf(`%s takes no input; start a job with "stdin_open": true, or answer a cell with kernel_input`, p.ID)
 	}
 	if err := in.turn.enter(ctx); err != nil {
 		return err
@@ -116,10 +116,10 @@ func (p *Process) useInput(ctx context.Context, action func(*input) error) error
 func (p *Process) Write(ctx context.Context, data []byte) error {
 	return p.useInput(ctx, func(in *input) error {
 		if in.closed {
-			return fault.Conflict.Errorf("the input of %s has been closed", p.ID)
+			return wire.Conflict.Errorf("the input of %s has been closed", p.ID)
 		}
 		if n, err := in.write(data); err != nil {
-			return fault.Conflict.Errorf("%s ended, or closed its input, after %d of %d bytes; see process_output", p.ID, n, len(data))
+			return wire.Conflict.Errorf("%s ended, or closed its input, after %d of %d bytes; see process_output", p.ID, n, len(data))
 		}
 		return nil
 	})
@@ -133,7 +133,7 @@ func (p *Process) CloseInput(ctx context.Context) error {
 		}
 		return nil
 	})
-	if _, moot := errors.AsType[*fault.Error](err); moot {
+	if _, moot := errors.AsType[*wire.Error](err); moot {
 		return nil
 	}
 	return err

@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
 	"sandhub/kernel"
+	"sandhub/session/wire"
 )
 
 // interpreter is a kernel in a sandbox, with the pipes that its output comes through. Between
@@ -77,7 +77,7 @@ func (k *slot) launch(ctx context.Context) (*interpreter, error) {
 			return nil, err
 		}
 		if !slices.Contains(languages, k.language) {
-			return nil, fault.Invalid.Errorf("no language %.100q; there are %s, and any Jupyter kernel that you install", k.language, strings.Join(languages, ", "))
+			return nil, wire.Invalid.Errorf("no language %.100q; there are %s, and any Jupyter kernel that you install", k.language, strings.Join(languages, ", "))
 		}
 	}
 	s, err := t.running(ctx)

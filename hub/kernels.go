@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"sandhub/hub/fault"
 	"sandhub/kernel"
+	"sandhub/session/wire"
 )
 
 // InterruptKernel interrupts the kernel's running cell, if it has one, or the one that waits for it to start.
@@ -26,7 +26,7 @@ func (t *Tree) InterruptKernel(name string) error {
 func (t *Tree) AnswerKernel(name, text string) error {
 	in, err := t.interpreterOf(name)
 	if in == nil {
-		return cmp.Or(err, kernel.ErrNoPrompt)
+		return cmp.Or[error](err, kernel.ErrNoPrompt)
 	}
 	return in.Input(text)
 }
@@ -51,7 +51,7 @@ func (t *Tree) StopKernel(name string) error {
 	k.remove()
 	in := k.current
 	if k.starting != nil {
-		k.starting(fault.Conflict.Errorf("the kernel %q was stopped while it started", name))
+		k.starting(wire.Conflict.Errorf("the kernel %q was stopped while it started", name))
 	}
 	t.mu.Unlock()
 	if in != nil {
@@ -93,7 +93,7 @@ func (t *Tree) RestartKernel(ctx context.Context, name string) error {
 
 // ForkKernel makes the kernel to, with a copy of the state of the kernel from.
 func (t *Tree) ForkKernel(ctx context.Context, from, to string) error {
-	taken := fault.Conflict.Errorf("the kernel %q exists; fork to another name, or end it with kernel_stop", to)
+	taken := wire.Conflict.Errorf("the kernel %q exists; fork to another name, or end it with kernel_stop", to)
 	if existing, _ := t.interpreterOf(to); from == to || existing != nil && existing.Alive() {
 		return taken
 	}
@@ -119,7 +119,7 @@ func (t *Tree) ForkKernel(ctx context.Context, from, to string) error {
 		return original.fork()
 	})
 	if err != nil || !forked {
-		return cmp.Or(err, taken)
+		return cmp.Or[error](err, taken)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

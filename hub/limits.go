@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/cgroup"
-	"sandhub/hub/fault"
 	"sandhub/hub/sandbox"
+	"sandhub/session/wire"
 )
 
 // Limits bound a workspace's commands together. Zero is no limit, and nil the hub's default.
@@ -31,7 +31,7 @@ const minMemoryMB, minPIDs = 16, 8
 func (l Limits) check() error {
 	l = l.Over(defaultLimits())
 	if *l.MemoryMB != 0 && *l.MemoryMB < minMemoryMB || *l.PIDs != 0 && *l.PIDs < minPIDs || *l.CPUs != 0 && *l.CPUs < 0.01 || *l.DiskMB < 0 {
-		return fault.Invalid.Errorf("the limits leave no room for a shell; memory_mb is at least %d, pids %d and cpus 0.01, or 0 for no limit", minMemoryMB, minPIDs)
+		return wire.Invalid.Errorf("the limits leave no room for a shell; memory_mb is at least %d, pids %d and cpus 0.01, or 0 for no limit", minMemoryMB, minPIDs)
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func (w *Workspace) openGroup() (*cgroup.Group, error) {
 	h := w.hub
 	if running := h.running.Add(1); h.config.MaxRunning > 0 && running > int64(h.config.MaxRunning) {
 		h.running.Add(-1)
-		return nil, fault.Limit.Errorf("%d workspaces are running, which is the hub's limit; stop one with workspace_stop, or raise --max-running", h.config.MaxRunning)
+		return nil, wire.Limit.Errorf("%d workspaces are running, which is the hub's limit; stop one with workspace_stop, or raise --max-running", h.config.MaxRunning)
 	}
 	group, err := h.groups.New(w.ID, w.Limits().forGroup())
 	if err != nil {

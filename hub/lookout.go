@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/files"
+	"sandhub/session/wire"
 )
 
 // lookoutGrace is how long calls wait for a watch to be put in place, which a huge tree or a stalled client can delay.
@@ -41,7 +41,7 @@ func (t *Tree) WatchFiles(ctx context.Context, call files.Call, registered func(
 		}
 		if s.usable() {
 			call.Ready = func() { change(func() { self.site = s }) }
-			if err := runFiles(ctx, s.Sandbox, call); ctx.Err() != nil || fault.Of(err) == nil || fault.Of(err).Kind != fault.Unavailable {
+			if err := runFiles(ctx, s.Sandbox, call); ctx.Err() != nil || wire.ErrorOf(err) == nil || wire.ErrorOf(err).Code != wire.Unavailable {
 				return err
 			}
 		}

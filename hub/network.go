@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"sandhub/hub/egress"
-	"sandhub/hub/fault"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/store"
+	"sandhub/session/wire"
 )
 
 // The modes of a Network.
@@ -59,15 +59,15 @@ func (h *Hub) checkNetwork(n *Network) error {
 		return nil
 	}
 	if !slices.Contains([]string{NoNetwork, PublicNetwork, HostNetwork}, n.Mode) && (n.Mode != "" || n.Hosts == nil) || len(n.Hosts) > maxHosts {
-		return fault.Invalid.Errorf(`network is %.100q; use "none", "public", "host", or a list of up to %d hosts`, n.Mode, maxHosts)
+		return wire.Invalid.Errorf(`network is %.100q; use "none", "public", "host", or a list of up to %d hosts`, n.Mode, maxHosts)
 	}
 	for _, host := range n.Hosts {
 		if err := egress.CheckHost(host); err != nil {
-			return fault.Invalid.Errorf("network: %v", err)
+			return wire.Invalid.Errorf("network: %v", err)
 		}
 	}
 	if instead := h.enforceable(*n); instead.Mode != n.Mode {
-		return fault.Invalid.Errorf("the sandbox %s cannot enforce that network; use %q, or run the hub with bwrap", h.Backend(), instead.Mode)
+		return wire.Invalid.Errorf("the sandbox %s cannot enforce that network; use %q, or run the hub with bwrap", h.Backend(), instead.Mode)
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func (w *Workspace) closeNetwork() {
 // proxy's answer, and not its words.
 func (w *Workspace) refused(refusal *egress.Refusal, clientPort int) {
 	w.hub.refusals.Add(1)
-	w.feed.note(Activity{Kind: "network", State: "refused", Call: store.Call{Summary: refusal.Error(), Error: string(fault.Refused)}})
+	w.feed.note(Activity{Kind: "network", State: "refused", Call: store.Call{Summary: refusal.Error(), Error: string(wire.Refused)}})
 	for _, s := range w.sites() {
 		s.tell(s.Owner(clientPort), refusal.Error())
 	}

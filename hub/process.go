@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
 )
 
 const sigkill = syscall.SIGKILL
@@ -152,5 +152,5 @@ func (p *Process) Signal(signal syscall.Signal) {
 }
 
 func (p *Process) errEnded() error {
-	return fault.Conflict.Errorf("%s has ended; read what it wrote with process_output", p.ID)
+	return wire.Conflict.Errorf("%s has ended; read what it wrote with process_output", p.ID)
 }

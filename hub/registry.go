@@ -17,9 +17,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/files"
 	"sandhub/hub/store"
+	"sandhub/session/wire"
 )
 
 // The names that always exist.
@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	errShuttingDown = fault.Unavailable.Errorf("the hub is shutting down; call again once it is back")
+	errShuttingDown = wire.Unavailable.Errorf("the hub is shutting down; call again once it is back")
 	workspaceID     = regexp.MustCompile(`^ws-[0-9a-f]{16}$`)
 )
 
@@ -103,7 +103,7 @@ func (h *Hub) Workspace(ref string) (*Workspace, error) {
 }
 
 func errNoWorkspace(ref string) error {
-	return fault.NotFound.Errorf("no workspace %.100q; see workspace_list, or make one with workspace_create", ref)
+	return wire.NotFound.Errorf("no workspace %.100q; see workspace_list, or make one with workspace_create", ref)
 }
 
 // Workspaces returns all workspaces, oldest first.
@@ -119,14 +119,14 @@ func (h *Hub) Create(ctx context.Context, plan Blueprint) (_ *Workspace, err err
 	rand.Read(random[:])
 	row := store.Workspace{ID: "ws-" + hex.EncodeToString(random[:]), CreatedAt: time.Now().UnixNano(), JobLease: jobLease}
 	if row.Name = cmp.Or(plan.Name, row.ID); !PrintableName(row.Name) || strings.Contains(row.Name, "/") || workspaceID.MatchString(plan.Name) {
-		return nil, fault.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters, with no slash, unlike an id", plan.Name)
+		return nil, wire.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters, with no slash, unlike an id", plan.Name)
 	}
 	if err := cmp.Or(h.available(row.Name), h.checkSettings(plan.Settings)); err != nil {
 		return nil, err
 	}
 	if plan.Dir != "" {
 		if !filepath.IsAbs(plan.Dir) {
-			return nil, fault.Invalid.Errorf("dir %q is relative; give the absolute path of a directory on the hub's host", plan.Dir)
+			return nil, wire.Invalid.Errorf("dir %q is relative; give the absolute path of a directory on the hub's host", plan.Dir)
 		}
 		if row.Dir, err = h.hostDir("dir", plan.Dir); err != nil {
 			return nil, err
@@ -171,7 +171,7 @@ func (h *Hub) Create(ctx context.Context, plan Blueprint) (_ *Workspace, err err
 
 func (h *Hub) available(name string) error {
 	if w, err := h.Workspace(name); err == nil {
-		return fault.Conflict.Errorf("the workspace %s is already named %q; use that one, or choose another name", w.ID, name)
+		return wire.Conflict.Errorf("the workspace %s is already named %q; use that one, or choose another name", w.ID, name)
 	}
 	return nil
 }
@@ -180,7 +180,7 @@ func (h *Hub) available(name string) error {
 // that it worked in stays as it is.
 func (h *Hub) Delete(w *Workspace) error {
 	if w.Name == DefaultWorkspace {
-		return fault.Invalid.Errorf("the default workspace always exists; empty it with remove, or end its processes with workspace_stop")
+		return wire.Invalid.Errorf("the default workspace always exists; empty it with remove, or end its processes with workspace_stop")
 	}
 	gone := errNoWorkspace(w.Name)
 	if !w.close(gone) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 // Settings are a workspace's own choices, as they are stored. What is nil follows the hub's Config.
@@ -30,10 +30,10 @@ func (s Settings) encode() string {
 func checkEnv(env map[string]string) error {
 	for name, value := range env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
-			return fault.Invalid.Errorf("env %.100q: a name cannot be empty or hold =, and neither a name nor a value can hold a NUL byte", name)
+			return wire.Invalid.Errorf("env %.100q: a name cannot be empty or hold =, and neither a name nor a value can hold a NUL byte", name)
 		}
 		if len(name)+len(value) >= maxArgument {
-			return fault.Limit.Errorf("env %.100q is above Linux's limit of 128 KiB; pass large data as stdin or in a file", name)
+			return wire.Limit.Errorf("env %.100q is above Linux's limit of 128 KiB; pass large data as stdin or in a file", name)
 		}
 	}
 	return nil

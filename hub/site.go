@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/cgroup"
-	"sandhub/hub/fault"
 	"sandhub/hub/gitguard"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
 )
 
 // site is one run of a tree's sandbox, and the owner of the goroutines that serve it.
@@ -80,7 +80,7 @@ func (t *Tree) start() (*site, error) {
 		w.halt(errStopped, func() bool {
 			return !slices.ContainsFunc(slices.Collect(maps.Values(w.trees)), func(t *Tree) bool { return t.site != nil })
 		})
-		return nil, fault.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
+		return nil, wire.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &site{Sandbox: box, tree: t, startedAt: time.Now(), ctx: ctx, gone: make(chan struct{}), stderrs: map[uint64]stderr{}, gitGuard: gitGuard}
@@ -205,7 +205,7 @@ func (s *site) hold() error {
 func (s *site) explain(err error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known := fault.Of(err); known != nil && known.Kind == fault.Unavailable && s.why != nil {
+	if known := wire.ErrorOf(err); known != nil && known.Code == wire.Unavailable && s.why != nil {
 		return s.why
 	}
 	return err
@@ -224,7 +224,7 @@ func (t *Tree) held(ctx context.Context) (*site, error) {
 func (s *site) pipe(toSandbox bool) (near, far *os.File, err error) {
 	var fds [2]int
 	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
-		return nil, nil, fault.Unavailable.Errorf("the hub cannot make a pipe: %v; end some processes, or raise its limit on open files", err)
+		return nil, nil, wire.Unavailable.Errorf("the hub cannot make a pipe: %v; end some processes, or raise its limit on open files", err)
 	}
 	if toSandbox {
 		fds[0], fds[1] = fds[1], fds[0]

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/store"
+	"sandhub/session/wire"
 )
 
 const maxSkills = 100
@@ -54,7 +54,7 @@ func (w *Workspace) SaveSkill(ctx context.Context, skill Skill) error {
 	}
 	defer w.gate.leave()
 	if _, replaces := w.Skill(skill.Name); !replaces && len(w.Skills()) >= maxSkills {
-		return fault.Limit.Errorf("this workspace has %d skills, which is the limit; delete one with skill_delete", maxSkills)
+		return wire.Limit.Errorf("this workspace has %d skills, which is the limit; delete one with skill_delete", maxSkills)
 	}
 	params, _ := json.Marshal(skill.Params) // a map of strings
 	row := store.Skill{Workspace: w.ID, Name: skill.Name, Description: skill.Description, Cmd: skill.Cmd, Params: string(params)}
@@ -72,7 +72,7 @@ func (w *Workspace) DeleteSkill(ctx context.Context, name string) error {
 	}
 	defer w.gate.leave()
 	if _, ok := w.Skill(name); !ok {
-		return fault.NotFound.Errorf("no skill %.100q in this workspace; see skill_list", name)
+		return wire.NotFound.Errorf("no skill %.100q in this workspace; see skill_list", name)
 	}
 	if err := w.hub.store.DeleteSkill(w.ID, name); err != nil {
 		return err

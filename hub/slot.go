@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/store"
 	"sandhub/kernel"
+	"sandhub/session/wire"
 )
 
 const (
@@ -106,7 +106,7 @@ func (t *Tree) findKernel(name string) (*slot, error) {
 	defer t.mu.Unlock()
 	k := t.kernels[name]
 	if k == nil && !slices.Contains(kernel.BuiltIn, name) {
-		return nil, fault.NotFound.Errorf("no kernel %.100q in this tree; see kernel_list, or start one with kernel_run", name)
+		return nil, wire.NotFound.Errorf("no kernel %.100q in this tree; see kernel_list, or start one with kernel_run", name)
 	}
 	return k, nil
 }
@@ -114,7 +114,7 @@ func (t *Tree) findKernel(name string) (*slot, error) {
 // takeKernel returns the named slot, made if need be, with its turn held.
 func (t *Tree) takeKernel(ctx context.Context, name, language string) (*slot, error) {
 	if !PrintableName(name) {
-		return nil, fault.Invalid.Errorf("%.100q cannot be a kernel's name; use up to 64 printable characters", name)
+		return nil, wire.Invalid.Errorf("%.100q cannot be a kernel's name; use up to 64 printable characters", name)
 	}
 	for {
 		t.mu.Lock()
@@ -124,7 +124,7 @@ func (t *Tree) takeKernel(ctx context.Context, name, language string) (*slot, er
 		}
 		t.mu.Unlock()
 		if language != "" && language != k.language {
-			return nil, fault.Conflict.Errorf("the kernel %q runs %s, not %.100s; choose another name, or end it with kernel_stop", name, k.language, language)
+			return nil, wire.Conflict.Errorf("the kernel %q runs %s, not %.100s; choose another name, or end it with kernel_stop", name, k.language, language)
 		}
 		if err := k.turn.enter(ctx); err != nil {
 			k.forgetIfUnused()
@@ -232,7 +232,7 @@ func (k *slot) admit(cancel context.CancelCauseFunc) error {
 		t.mu.Unlock()
 	}
 	if alive >= MaxKernels {
-		return fault.Limit.Errorf("%d kernels are running in this workspace, which is the limit; end one with kernel_stop", MaxKernels)
+		return wire.Limit.Errorf("%d kernels are running in this workspace, which is the limit; end one with kernel_stop", MaxKernels)
 	}
 	k.tree.mu.Lock()
 	defer k.tree.mu.Unlock()

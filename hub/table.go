@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 const (
@@ -58,7 +58,7 @@ func (t *processTable) reserve() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.running >= MaxProcesses {
-		return fault.Limit.Errorf("%d processes are running in this workspace, which is the limit; end one with process_kill", MaxProcesses)
+		return wire.Limit.Errorf("%d processes are running in this workspace, which is the limit; end one with process_kill", MaxProcesses)
 	}
 	t.running++
 	return nil
@@ -154,7 +154,7 @@ func (w *Workspace) Process(id string) (*Process, error) {
 	if p := t.byID[id]; p != nil {
 		return p, nil
 	}
-	return nil, fault.NotFound.Errorf("no process %.40q in this workspace; see process_list. One that has ended is kept for 10 minutes", id)
+	return nil, wire.NotFound.Errorf("no process %.40q in this workspace; see process_list. One that has ended is kept for 10 minutes", id)
 }
 
 // Processes returns the detached processes, in the order of their ids.

@@ -5,13 +5,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/stream"
+	"sandhub/session/wire"
 )
 
 func (p *Process) requireTerminal() error {
 	if p.Command.Cols == 0 {
-		return fault.Invalid.Errorf(`%s has no terminal; start it with "pty": true`, p.ID)
+		return wire.Invalid.Errorf(`%s has no terminal; start it with "pty": true`, p.ID)
 	}
 	return nil
 }

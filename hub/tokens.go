@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/store"
+	"sandhub/session/wire"
 )
 
 const maxTokens = 10_000
@@ -43,7 +43,7 @@ func (w *Workspace) CreateToken(name string, readOnly bool, life time.Duration) 
 	hash := sha256.Sum256([]byte(secret))
 	row := store.Token{ID: "tok-" + strings.ToLower(rand.Text()[:12]), Hash: hash[:], Workspace: w.ID, ReadOnly: readOnly, CreatedAt: now.UnixNano()}
 	if row.Name = cmp.Or(name, row.ID); !PrintableName(row.Name) || name == "admin" {
-		return nil, "", fault.Invalid.Errorf("%.100q cannot be a token's name; use up to 64 printable characters, other than admin", name)
+		return nil, "", wire.Invalid.Errorf("%.100q cannot be a token's name; use up to 64 printable characters, other than admin", name)
 	}
 	if life > 0 {
 		row.ExpiresAt = now.Add(life).UnixNano()
@@ -54,7 +54,7 @@ func (w *Workspace) CreateToken(name string, readOnly bool, life time.Duration) 
 	count := len(h.tokens)
 	h.mu.RUnlock()
 	if count >= maxTokens && len(h.Tokens()) >= maxTokens { // those that have expired do not count
-		return nil, "", fault.Limit.Errorf("the hub has %d tokens, which is the limit; revoke some with token_revoke", maxTokens)
+		return nil, "", wire.Limit.Errorf("the hub has %d tokens, which is the limit; revoke some with token_revoke", maxTokens)
 	}
 	if err := h.store.AddToken(row); err != nil {
 		return nil, "", err
@@ -89,7 +89,7 @@ func (h *Hub) allTokens() []*Token {
 func (h *Hub) RevokeToken(id string) error {
 	found, err := h.dropTokens(func(t *Token) bool { return t.ID == id })
 	if !found {
-		return fault.NotFound.Errorf("no token %.40q; see token_list", id)
+		return wire.NotFound.Errorf("no token %.40q; see token_list", id)
 	}
 	return err
 }

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/files"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/store"
+	"sandhub/session/wire"
 )
 
 const maxTrees = 64
@@ -53,7 +53,7 @@ func (w *Workspace) Tree(name string) (*Tree, error) {
 }
 
 func errNoTree(name string) error {
-	return fault.NotFound.Errorf("no tree %.100q in this workspace; see tree_list, or make one with tree_create", name)
+	return wire.NotFound.Errorf("no tree %.100q in this workspace; see tree_list, or make one with tree_create", name)
 }
 
 // Trees returns the workspace's trees, oldest first.
@@ -83,7 +83,7 @@ func (t *Tree) spec() (sandbox.Spec, error) {
 		return spec, err
 	}
 	if resolved != dir { // a command in a workspace on one of its parents could have put the link there
-		return spec, fault.Conflict.Errorf("dir %s now leads to %s; make a new workspace there if that is meant", dir, resolved)
+		return spec, wire.Conflict.Errorf("dir %s now leads to %s; make a new workspace there if that is meant", dir, resolved)
 	}
 	info, err := os.Stat(dir)
 	if err == nil && sandbox.Self().UID == 0 {
@@ -125,15 +125,15 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 
 func (w *Workspace) treeAvailable(name string) error {
 	if len(name) > 64 || !treeName.MatchString(name) {
-		return fault.Invalid.Errorf("%.100q cannot be a tree's name; use up to 64 letters, digits, dots, dashes and underscores", name)
+		return wire.Invalid.Errorf("%.100q cannot be a tree's name; use up to 64 letters, digits, dots, dashes and underscores", name)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.trees[name] != nil {
-		return fault.Conflict.Errorf("the tree %q exists; use it, delete it with tree_delete, or choose another name", name)
+		return wire.Conflict.Errorf("the tree %q exists; use it, delete it with tree_delete, or choose another name", name)
 	}
 	if len(w.trees) >= maxTrees {
-		return fault.Limit.Errorf("this workspace has %d trees, which is the limit; delete one with tree_delete", maxTrees)
+		return wire.Limit.Errorf("this workspace has %d trees, which is the limit; delete one with tree_delete", maxTrees)
 	}
 	return nil
 }
@@ -142,7 +142,7 @@ func (w *Workspace) treeAvailable(name string) error {
 func (t *Tree) Delete(ctx context.Context) error {
 	w := t.workspace
 	if t.Name == MainTree {
-		return fault.Invalid.Errorf("the tree %q lasts as long as its workspace; use workspace_delete", MainTree)
+		return wire.Invalid.Errorf("the tree %q lasts as long as its workspace; use workspace_delete", MainTree)
 	}
 	if err := w.enterGate(ctx); err != nil {
 		return err
@@ -160,7 +160,7 @@ func (t *Tree) Delete(ctx context.Context) error {
 		return errNoTree(t.Name)
 	}
 	if s != nil {
-		s.stop(fault.Unavailable.Errorf("the tree %q was deleted during this call", t.Name))
+		s.stop(wire.Unavailable.Errorf("the tree %q was deleted during this call", t.Name))
 	}
 	w.shelveProcesses(t)
 	return errors.Join(files.RemoveAll(w.hub.treePath(w.ID, t.Name)), w.hub.store.DeleteTree(w.ID, t.Name))

@@ -9,11 +9,11 @@ import (
 
 	"sandhub/hub/cgroup"
 	"sandhub/hub/egress"
-	"sandhub/hub/fault"
 	"sandhub/hub/store"
+	"sandhub/session/wire"
 )
 
-var errStopped = fault.Unavailable.Errorf("the workspace was stopped during this call; the next call starts it again")
+var errStopped = wire.Unavailable.Errorf("the workspace was stopped during this call; the next call starts it again")
 
 // Workspace is a set of trees on one network, with their processes, skills and history.
 type Workspace struct {

@@ -16,6 +16,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"sandhub/session/wire"
 )
 
 const (
@@ -28,10 +30,10 @@ const (
 
 // The kinds of error that this package's own errors wrap.
 var (
-	ErrNotReady    = errors.New("the kernel did not become ready")
-	ErrUnsupported = errors.New("not possible in this language")
-	ErrNoPrompt    = errors.New("the kernel is not waiting for input")
-	ErrNoAnswer    = errors.New("the kernel did not answer")
+	ErrNotReady    = wire.KernelNotReady.Errorf("the kernel did not become ready")
+	ErrUnsupported = wire.Invalid.Errorf("not possible in this language")
+	ErrNoPrompt    = wire.Conflict.Errorf("the kernel is not waiting for input")
+	ErrNoAnswer    = wire.Unavailable.Errorf("the kernel did not answer")
 )
 
 // Exit is how a process ended.
@@ -100,9 +102,6 @@ func Start(ctx context.Context, language string, sockets Sockets, launch Launche
 	}
 	return &Kernel{language: language, sockets: sockets, driver: d}, nil
 }
-
-// Language is the kernel's language.
-func (k *Kernel) Language() string { return k.language }
 
 // Alive reports whether the kernel can take a cell, now or after the current one.
 func (k *Kernel) Alive() bool {

@@ -218,7 +218,7 @@ func TestThisRepositoryBuildsInASandbox(t *testing.T) {
 	hubtest.Build(t) // which fills the host's cache of modules
 	options := Options{Hub: hub.Config{Mounts: []string{goEnv("GOMODCACHE")}}}
 	s := connect(t, options)
-	archive := must(exec.Command("sh", "-c", "cd .. && tar cz go.mod go.sum hub/stream hub/fault | base64").Output())
+	archive := must(exec.Command("sh", "-c", "cd .. && tar cz go.mod go.sum hub/stream session/wire | base64").Output())
 	s.Sh("base64 -d | tar xz", O{"stdin": string(archive)})
 	attached := s.Send("process_attach", s.Detach("while :; do echo tick; sleep 0.1; done"))
 	env := O{"GOMODCACHE": options.Hub.Mounts[0], "GOPROXY": "off", "GOFLAGS": "-buildvcs=false", "CGO_ENABLED": "0"}

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/stream"
+	"sandhub/session/wire"
 )
 
 const (
@@ -69,10 +69,10 @@ var (
 // CheckTag refuses a tag that is not under the operator's prefix.
 func (b *Builder) CheckTag(tag string) error {
 	if !strings.HasPrefix(tag, b.config.Registry+"/") {
-		return fault.Refused.Errorf("the tag %.200q is not under this hub's registry; use one such as %s/app:1", tag, b.config.Registry)
+		return wire.Refused.Errorf("the tag %.200q is not under this hub's registry; use one such as %s/app:1", tag, b.config.Registry)
 	}
 	if len(tag) > 255 || !reference.MatchString(tag) {
-		return fault.Invalid.Errorf("%.200q is no image name; use lower-case letters, digits and separators, as in %s/app:1", tag, b.config.Registry)
+		return wire.Invalid.Errorf("%.200q is no image name; use lower-case letters, digits and separators, as in %s/app:1", tag, b.config.Registry)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (b *Builder) Build(ctx context.Context, build Build) (Outcome, error) {
 	}
 	for _, name := range []string{".dockerignore", ".containerignore"} { // buildah would follow a link to the host's files
 		if info, err := os.Lstat(filepath.Join(build.Context, name)); err == nil && !info.Mode().IsRegular() {
-			return Outcome{}, fault.Invalid.Errorf("%s must be a regular file, not a link", name)
+			return Outcome{}, wire.Invalid.Errorf("%s must be a regular file, not a link", name)
 		}
 	}
 	args := []string{"build", "--file=Dockerfile", "--tag=" + build.Tag, "--iidfile=id", "--no-cache", "--force-rm", "--http-proxy=false"}
@@ -107,7 +107,7 @@ func (b *Builder) Build(ctx context.Context, build Build) (Outcome, error) {
 	}
 	for name, value := range build.Args {
 		if !argName.MatchString(name) || strings.ContainsRune(value, 0) {
-			return Outcome{}, fault.Invalid.Errorf("the build argument %.100q needs a name of letters, digits and _, and a value with no NUL byte", name)
+			return Outcome{}, wire.Invalid.Errorf("the build argument %.100q needs a name of letters, digits and _, and a value with no NUL byte", name)
 		}
 		args = append(args, "--build-arg="+name+"="+value)
 	}

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 var (
@@ -16,7 +16,7 @@ var (
 // knows only enough of the format to find them, and refuses what it cannot be sure of.
 func checkDockerfile(text string, network bool) error {
 	if escapeDirective.MatchString(text) {
-		return fault.Refused.Errorf("the Dockerfile has an escape directive, which this hub does not support; use backslashes")
+		return wire.Refused.Errorf("the Dockerfile has an escape directive, which this hub does not support; use backslashes")
 	}
 	var instruction strings.Builder
 	start, number := 0, 0
@@ -31,12 +31,12 @@ func checkDockerfile(text string, network bool) error {
 		part, continued := strings.CutSuffix(strings.TrimRight(line, " \t\r\n"), `\`)
 		instruction.WriteString(part)
 		if instruction.Len() > 64<<10 {
-			return fault.Limit.Errorf("Dockerfile, line %d: the instruction is above 64 KiB; move its text into a script", start)
+			return wire.Limit.Errorf("Dockerfile, line %d: the instruction is above 64 KiB; move its text into a script", start)
 		} else if continued {
 			continue
 		}
 		if problem := problemOf(instruction.String(), network); problem != "" {
-			return fault.Refused.Errorf("Dockerfile, line %d: %s", start, problem)
+			return wire.Refused.Errorf("Dockerfile, line %d: %s", start, problem)
 		}
 		instruction.Reset()
 	}

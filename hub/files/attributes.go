@@ -7,9 +7,9 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"sandhub/session/wire"
 
-	"sandhub/hub/fault"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -56,5 +56,5 @@ func errAttribute(info fs.FileInfo, name string, err error) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		return err
 	}
-	return fault.Forbidden.Errorf("%s is unchanged, since a new version could not keep its attribute %q (%v); write to it in place, with exec", info.Name(), name, err)
+	return wire.Forbidden.Errorf("%s is unchanged, since a new version could not keep its attribute %q (%v); write to it in place, with exec", info.Name(), name, err)
 }

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"io"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 // maxResponse bounds a line from the sandbox, and leaves room for a message's envelope.
 const maxResponse = 15 << 20
 
-var errCutOff = fault.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
+var errCutOff = wire.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
 
 // Call is one operation, as the hub sees it.
 type Call struct {
@@ -83,7 +83,7 @@ func readResponse(in *bufio.Reader) (answer response, err error) {
 	for {
 		part, err := in.ReadSlice('\n')
 		if line = append(line, part...); len(line) > maxResponse {
-			return answer, fault.Limit.Errorf("the answer would be above %d MiB; ask for less at a time", maxResponse>>20)
+			return answer, wire.Limit.Errorf("the answer would be above %d MiB; ask for less at a time", maxResponse>>20)
 		}
 		if err == nil {
 			return answer, json.Unmarshal(line, &answer)
@@ -110,7 +110,7 @@ func sendChunks(conn io.Writer, content io.Reader) error {
 			_, _ = conn.Write(make([]byte, 4))
 			return nil
 		} else if err != nil {
-			return fault.Invalid.Errorf("the upload broke off, and the file is unchanged: %v", err)
+			return wire.Invalid.Errorf("the upload broke off, and the file is unchanged: %v", err)
 		}
 	}
 }

@@ -3,11 +3,11 @@ package files
 import (
 	"bytes"
 
+	"sandhub/session/wire"
+
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-
-	"sandhub/hub/fault"
 )
 
 // These keep a byte order mark as a character, so that text encodes back to the bytes it came from.
@@ -23,7 +23,7 @@ func charsetNamed(name string) (encoding.Encoding, error) {
 	}
 	charset, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, fault.Invalid.Errorf("charset %q is unknown; use a name such as utf-8, latin1, windows-1251 or shift_jis", name)
+		return nil, wire.Invalid.Errorf("charset %q is unknown; use a name such as utf-8, latin1, windows-1251 or shift_jis", name)
 	}
 	if charset == unicode.UTF8 {
 		return encoding.Nop, nil

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/git"
 	"sandhub/session/wire"
 )
@@ -73,9 +72,9 @@ func (t *Tree) diff(ctx context.Context, _ struct{}) (wire.TreeDiff, error) {
 
 func errUnreadable(name string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		return fault.Forbidden.Errorf("%s cannot be read, so the diff would be wrong; allow it with chmod, or add it to .gitignore", name)
+		return wire.Forbidden.Errorf("%s cannot be read, so the diff would be wrong; allow it with chmod, or add it to .gitignore", name)
 	}
-	return fault.Conflict.Errorf("%s cannot be compared (%v), so the diff would be wrong; mend that, and call again", name, err)
+	return wire.Conflict.Errorf("%s cannot be compared (%v), so the diff would be wrong; mend that, and call again", name, err)
 }
 
 // filesOf returns the files that a walk finds, and the directories in which it finds nothing.

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/text/encoding"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -58,7 +57,7 @@ func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
 	for _, d := range drafts {
 		content, err := d.encode(d.text)
 		if err != nil {
-			return wire.Edited{}, fault.Invalid.Errorf("%s: the new text has a character that the file's charset lacks", d.path)
+			return wire.Edited{}, wire.Invalid.Errorf("%s: the new text has a character that the file's charset lacks", d.path)
 		}
 		if d.text != d.before {
 			rewrites = append(rewrites, rewrite{path: d.path, name: d.name, mode: d.mode, content: content})
@@ -101,7 +100,7 @@ func (t *Tree) draftOf(edit wire.FileEdit, drafts []*draft, room int) (*draft, e
 	if d.charset != nil {
 		d.before, _ = d.charset.NewDecoder().String(d.before)
 		if back, err := d.encode(d.before); err != nil || !slices.Equal(back, raw) {
-			return nil, fault.Invalid.Errorf(`%s is not wholly in its charset, so an edit would change other bytes; check "charset"`, edit.Path)
+			return nil, wire.Invalid.Errorf(`%s is not wholly in its charset, so an edit would change other bytes; check "charset"`, edit.Path)
 		}
 	}
 	d.text = d.before
@@ -109,7 +108,7 @@ func (t *Tree) draftOf(edit wire.FileEdit, drafts []*draft, room int) (*draft, e
 }
 
 func errEditTooLarge(path string) error {
-	return fault.Limit.Errorf("%s takes this edit above %d MiB of files; edit fewer at once, or use sed through exec", path, maxEditSize>>20)
+	return wire.Limit.Errorf("%s takes this edit above %d MiB of files; edit fewer at once, or use sed through exec", path, maxEditSize>>20)
 }
 
 func (d *draft) encode(text string) ([]byte, error) {
@@ -128,7 +127,7 @@ func (d *draft) apply(ctx context.Context, edit wire.FileEdit, room int) (err er
 	unknown := d.charset == nil && !utf8.ValidString(d.before)
 	for _, r := range edit.Edits {
 		if unknown && !isASCII(r.Old+r.New) {
-			return fault.Conflict.Errorf(`%s is not UTF-8, so the bytes of this edit's text are unknown; name the file's "charset", such as "latin1", or keep to ASCII`, edit.Path)
+			return wire.Conflict.Errorf(`%s is not UTF-8, so the bytes of this edit's text are unknown; name the file's "charset", such as "latin1", or keep to ASCII`, edit.Path)
 		}
 		if d.text, err = applyReplacement(r, edit.Path, d.text, room); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())

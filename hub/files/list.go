@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -82,7 +81,7 @@ func pathOfCursor(cursor string) (string, error) {
 	}
 	name, err := hex.DecodeString(strings.TrimPrefix(cursor, hexCursor))
 	if err != nil {
-		return "", fault.Invalid.Errorf("after is %.100q; give the next of an earlier answer", cursor)
+		return "", wire.Invalid.Errorf("after is %.100q; give the next of an earlier answer", cursor)
 	}
 	return string(name), nil
 }

@@ -11,8 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/pattern"
+	"sandhub/session/wire"
 )
 
 // matcher finds the lines that match a pattern. Go's regexp is slow over whole files, so it only
@@ -40,7 +40,7 @@ func newMatcher(expression string, literal, ignoreCase bool) (*matcher, error) {
 		flags = "i"
 	}
 	compiled, err := pattern.CompileRegexp(expression, flags)
-	if err != nil && fault.Of(err).Kind == fault.Invalid {
+	if err != nil && wire.ErrorOf(err).Code == wire.Invalid {
 		return nil, fmt.Errorf(`%w, and "literal": true searches for plain text`, err)
 	} else if err != nil {
 		return nil, err

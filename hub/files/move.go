@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -25,22 +24,22 @@ func (t *Tree) move(ctx context.Context, args wire.Move) (none wire.None, err er
 		return none, err
 	}
 	if beneath(from, to) {
-		return none, fault.Invalid.Errorf("%s cannot move into itself", args.From)
+		return none, wire.Invalid.Errorf("%s cannot move into itself", args.From)
 	}
 	if namesDirectory(args.To) && !moved.IsDir() {
-		return none, fault.Invalid.Errorf("%s names a directory; give the whole new path, with the file's name", args.To)
+		return none, wire.Invalid.Errorf("%s names a directory; give the whole new path, with the file's name", args.To)
 	}
 	if err := t.requireStillDenied(ctx, from, to); err != nil {
 		return none, err
 	}
 	t.changing.Lock()
 	defer t.changing.Unlock()
-	errExists := fault.Conflict.Errorf(`%s exists; give the whole new path, and set "overwrite": true to replace a file`, args.To)
+	errExists := wire.Conflict.Errorf(`%s exists; give the whole new path, and set "overwrite": true to replace a file`, args.To)
 	if replaced, err := t.root.Lstat(to); err == nil && (replaced.IsDir() || !args.Overwrite) {
 		return none, errExists
 	}
 	if t.leadsThrough(from, to) {
-		return none, fault.Conflict.Errorf("%s is a link to %s, which the move would destroy; remove the link instead", args.From, args.To)
+		return none, wire.Conflict.Errorf("%s is a link to %s, which the move would destroy; remove the link instead", args.From, args.To)
 	}
 	if err := t.makeParents(args.To, to); err != nil {
 		return none, err
@@ -116,7 +115,7 @@ func (t *Tree) remove(_ context.Context, args wire.Remove) (none wire.None, err 
 		return none, explain(args.Path+", of which a part may be gone", removeAll(t.root, name))
 	}
 	if err = t.root.Remove(name); errors.Is(err, unix.ENOTEMPTY) {
-		return none, fault.Conflict.Errorf(`%s is not empty; set "recursive": true to remove all that it holds`, args.Path)
+		return none, wire.Conflict.Errorf(`%s is not empty; set "recursive": true to remove all that it holds`, args.Path)
 	}
 	return none, explain(args.Path, err)
 }
@@ -125,7 +124,7 @@ func requireNoMount(given, absolute string) error {
 	var stat unix.Statx_t
 	err := unix.Statx(unix.AT_FDCWD, absolute, unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
 	if err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
-		return fault.Forbidden.Errorf("%s is a mount point, as a host's repository is in a sandbox; remove it on the host", given)
+		return wire.Forbidden.Errorf("%s is a mount point, as a host's repository is in a sandbox; remove it on the host", given)
 	}
 	return nil
 }
@@ -138,10 +137,10 @@ func (t *Tree) resolveEntry(given string) (string, fs.FileInfo, error) {
 		return "", nil, err
 	}
 	if name == "." {
-		return "", nil, fault.Invalid.Errorf("%q is the working directory itself; name something inside it", given)
+		return "", nil, wire.Invalid.Errorf("%q is the working directory itself; name something inside it", given)
 	}
 	if last := path.Base(given); last == "." || last == ".." {
-		return "", nil, fault.Invalid.Errorf("%s ends in %q; give the directory's own path", given, last)
+		return "", nil, wire.Invalid.Errorf("%s ends in %q; give the directory's own path", given, last)
 	}
 	info, err := t.root.Lstat(name)
 	if err == nil && namesDirectory(given) && info.Mode().IsRegular() {

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/text/encoding"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -25,38 +24,29 @@ const (
 	sniffSize = 8 << 10
 )
 
-type content struct {
-	Path       string       `json:"path"`
-	Content    string       `json:"content"`
-	Size       int64        `json:"size"`
-	TotalLines int          `json:"total_lines"`
-	SHA256     string       `json:"sha256"`
-	Truncated  bool         `json:"truncated"`
-	Binary     bool         `json:"binary"`
-	Lossy      bool         `json:"lossy"`
-	Fault      *fault.Error `json:"fault"`
-}
-
-func (t *Tree) read(ctx context.Context, args wire.Read) (map[string][]content, error) {
+func (t *Tree) read(ctx context.Context, args wire.Read) (wire.Files, error) {
 	charset, err := charsetNamed(args.Charset)
 	if err != nil {
-		return nil, err
+		return wire.Files{}, err
 	}
-	contents, room := make([]content, len(args.Paths)), readPerCall
-	for i, path := range args.Paths {
-		if contents[i], err = t.readFile(ctx, path, args, charset, room); err != nil {
-			contents[i] = content{Fault: fault.Of(explain(path, err))}
+	var result wire.Files
+	room := readPerCall
+	for _, path := range args.Paths {
+		found, err := t.readFile(ctx, path, args, charset, room)
+		if err != nil {
+			result.Files = append(result.Files, wire.File{Path: path, Error: wire.ErrorOf(explain(path, err))})
+			continue
 		}
-		contents[i].Path = path
-		room -= jsonSize(contents[i].Content)
+		result.Files = append(result.Files, wire.File{Path: path, Found: &found})
+		room -= jsonSize(found.Content)
 	}
-	return map[string][]content{"files": contents}, ctx.Err()
+	return result, ctx.Err()
 }
 
-func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charset encoding.Encoding, room int) (content, error) {
+func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charset encoding.Encoding, room int) (wire.Found, error) {
 	file, _, _, err := t.open(path)
 	if err != nil {
-		return content{}, err
+		return wire.Found{}, err
 	}
 	defer file.Close()
 	hash := sha256.New()
@@ -64,7 +54,7 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 	raw := bufio.NewReaderSize(counted, 64<<10)
 	start, _ := raw.Peek(sniffSize)
 	charset = charsetOf(start, charset)
-	result := content{Binary: charset == nil && isBinary(start)}
+	result := wire.Found{Binary: charset == nil && isBinary(start)}
 
 	lines, budget := raw, min(room, readPerFile)
 	switch {
@@ -75,9 +65,9 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 	case charset != nil:
 		lines = bufio.NewReader(charset.NewDecoder().Reader(raw))
 	}
-	kept, err := result.selectLines(lines, max(args.Offset, 1), args.Limit, budget)
+	kept, err := selectLines(&result, lines, max(args.Offset, 1), args.Limit, budget)
 	if err != nil {
-		return content{}, err
+		return wire.Found{}, err
 	}
 	if args.Encoding == "base64" {
 		result.Content = base64.StdEncoding.EncodeToString(kept)
@@ -96,7 +86,7 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 }
 
 // selectLines reads to the end, counts the lines, and keeps up to budget bytes of those asked for.
-func (c *content) selectLines(in *bufio.Reader, first, limit, budget int) (kept []byte, err error) {
+func selectLines(c *wire.Found, in *bufio.Reader, first, limit, budget int) (kept []byte, err error) {
 	for fresh := true; ; {
 		part, err := in.ReadSlice('\n')
 		if fresh && len(part) > 0 {

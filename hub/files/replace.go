@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -14,7 +13,7 @@ import (
 // those in New become the kind found at that place, so a file with mixed ends keeps its mix.
 func applyReplacement(r wire.Replacement, path, text string, room int) (string, error) {
 	if r.Old == "" {
-		return "", fault.Invalid.Errorf("%s: old is empty; give the text to replace, or use write for a whole file", path)
+		return "", wire.Invalid.Errorf("%s: old is empty; give the text to replace, or use write for a whole file", path)
 	}
 	plain, old := text, r.Old
 	if !strings.Contains(old, "\r") { // a caller that spells out \r means the exact bytes
@@ -22,10 +21,10 @@ func applyReplacement(r wire.Replacement, path, text string, room int) (string, 
 	}
 	first := strings.Index(plain, old)
 	if first < 0 {
-		return "", fault.Conflict.Errorf("%s: %s does not occur; %s", path, quote(old), nearest(plain, old))
+		return "", wire.Conflict.Errorf("%s: %s does not occur; %s", path, quote(old), nearest(plain, old))
 	}
 	if !r.ReplaceAll && strings.Contains(plain[first+1:], old) {
-		return "", fault.Conflict.Errorf(`%s: %s occurs on %s; add surrounding text, or set "replace_all": true`, path, quote(old), linesOf(plain, old))
+		return "", wire.Conflict.Errorf(`%s: %s occurs on %s; add surrounding text, or set "replace_all": true`, path, quote(old), linesOf(plain, old))
 	}
 
 	withCRLF := strings.ReplaceAll(strings.ReplaceAll(r.New, "\r\n", "\n"), "\n", "\r\n")

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 // Operation names something that a tree can do.
@@ -42,7 +42,7 @@ type response struct {
 	Ready  bool            `json:"ready,omitempty"`
 	Event  json.RawMessage `json:"event,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
-	Error  *fault.Error    `json:"error,omitempty"`
+	Error  *wire.Error     `json:"error,omitempty"`
 }
 
 // exchange is the serving end of a connection.
@@ -97,7 +97,7 @@ func (t *Tree) Serve(conn io.ReadWriteCloser) {
 	result, err := t.perform(x)
 	answer := map[string]any{"result": result}
 	if err != nil {
-		answer = map[string]any{"error": fault.Of(err)}
+		answer = map[string]any{"error": wire.ErrorOf(err)}
 	}
 	encoder := json.NewEncoder(conn)
 	encoder.SetEscapeHTML(false)

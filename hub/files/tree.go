@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/pattern"
+	"sandhub/session/wire"
 )
 
 // Tree is a working directory. It is safe for concurrent use.
@@ -70,7 +70,7 @@ func (t *Tree) Directory(path string) (string, error) {
 // absolute links that stay inside; it still guards every use against a link swapped in later.
 func (t *Tree) resolve(path string, follow bool) (string, error) {
 	if strings.ContainsRune(path, 0) || len(path) > unix.PathMax {
-		return "", fault.Invalid.Errorf("%.100q is not a path: it holds a NUL byte, or is too long", path)
+		return "", wire.Invalid.Errorf("%.100q is not a path: it holds a NUL byte, or is too long", path)
 	}
 	at, rest := t.dir, strings.Split(path, "/")
 	if filepath.IsAbs(path) {
@@ -91,7 +91,7 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 		}
 		links++
 		if links > maxLinks {
-			return "", fault.Invalid.Errorf("%s: too many levels of symbolic links; remove the loop among them", path)
+			return "", wire.Invalid.Errorf("%s: too many levels of symbolic links; remove the loop among them", path)
 		}
 		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
 			at = "/"
@@ -99,7 +99,7 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 	}
 	name, err := filepath.Rel(t.dir, at)
 	if err != nil || !filepath.IsLocal(name) {
-		return "", fault.Outside.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
+		return "", wire.OutsideWorkspace.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
 	}
 	if noParent != nil {
 		return "", explain(path, noParent)
@@ -111,7 +111,7 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 }
 
 func errDeniedPath(path string) error {
-	return fault.Refused.Errorf("refused by the hub's policy: the path %s is denied; work with other files, or ask the hub's operator", path)
+	return wire.Refused.Errorf("refused by the hub's policy: the path %s is denied; work with other files, or ask the hub's operator", path)
 }
 
 // open opens a regular file for reading, and does not hang on a FIFO.
@@ -135,9 +135,9 @@ func (t *Tree) open(path string) (file *os.File, name string, info fs.FileInfo, 
 func requireRegular(path string, info fs.FileInfo) error {
 	switch {
 	case info.IsDir():
-		return fault.Invalid.Errorf("%s is a directory; name a file, or see its contents with list", cmp.Or(path, "."))
+		return wire.Invalid.Errorf("%s is a directory; name a file, or see its contents with list", cmp.Or(path, "."))
 	case !info.Mode().IsRegular():
-		return fault.Invalid.Errorf("%s is not a regular file; use exec for pipes, sockets and devices", path)
+		return wire.Invalid.Errorf("%s is not a regular file; use exec for pipes, sockets and devices", path)
 	}
 	return nil
 }
@@ -150,17 +150,17 @@ func explain(path string, err error) error {
 	}
 	switch errno {
 	case unix.ENOENT:
-		return fault.NotFound.Errorf("%s does not exist; paths are relative to the working directory", path)
+		return wire.NotFound.Errorf("%s does not exist; paths are relative to the working directory", path)
 	case unix.EROFS, unix.EBUSY, unix.EXDEV:
-		return fault.Forbidden.Errorf("%s: %v; sandhub guards the files from which the host's git takes programs, so if this is one, change it on the host", path, errno)
+		return wire.Forbidden.Errorf("%s: %v; sandhub guards the files from which the host's git takes programs, so if this is one, change it on the host", path, errno)
 	case unix.EACCES, unix.EPERM:
-		return fault.Forbidden.Errorf("%s: %v; check its mode and that of its directory", path, errno)
+		return wire.Forbidden.Errorf("%s: %v; check its mode and that of its directory", path, errno)
 	case unix.ENOSPC, unix.EDQUOT, unix.EFBIG:
-		return fault.Limit.Errorf("%s: %v; nothing was changed, so free some space and try again", path, errno)
+		return wire.Limit.Errorf("%s: %v; nothing was changed, so free some space and try again", path, errno)
 	case unix.EEXIST, unix.ENOTEMPTY:
-		return fault.Conflict.Errorf("%s: %v", path, errno)
+		return wire.Conflict.Errorf("%s: %v", path, errno)
 	case unix.ENOTDIR, unix.EISDIR, unix.EINVAL, unix.ENAMETOOLONG, unix.ELOOP, unix.ENXIO:
-		return fault.Invalid.Errorf("%s: %v; check each part of the path with list", path, errno)
+		return wire.Invalid.Errorf("%s: %v; check each part of the path with list", path, errno)
 	}
 	return fmt.Errorf("%s: %w", path, errno)
 }

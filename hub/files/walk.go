@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/pattern"
+	"sandhub/session/wire"
 )
 
 // walk lists what lies beneath a directory, in the order of the paths' bytes. It follows no symbolic link.
@@ -119,7 +119,7 @@ func globFilter(text, dir string) (func(name string) bool, error) {
 	}
 	glob, err := pattern.CompileGlob(strings.TrimPrefix(text, "./"))
 	if err != nil {
-		return nil, fault.Invalid.Errorf("glob %.100q cannot be used: %v", text, err)
+		return nil, wire.Invalid.Errorf("glob %.100q cannot be used: %v", text, err)
 	}
 	if !strings.Contains(text, "/") {
 		return func(name string) bool { return text == "" || glob.Match(path.Base(name)) }, nil

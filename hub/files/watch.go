@@ -13,7 +13,6 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -61,7 +60,7 @@ func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 
 func watchFault(err error) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EMFILE) {
-		return fault.Limit.Errorf("the host's limit on inotify watches is reached; watch a smaller directory, or cancel another watch")
+		return wire.Limit.Errorf("the host's limit on inotify watches is reached; watch a smaller directory, or cancel another watch")
 	}
 	return err
 }

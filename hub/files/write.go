@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/fault"
 	"sandhub/session/wire"
 )
 
@@ -34,7 +33,7 @@ func (t *Tree) write(_ context.Context, args wire.Write) (wire.Sized, error) {
 		}
 		_, err := io.Copy(out, in)
 		if _, corrupt := errors.AsType[base64.CorruptInputError](err); corrupt || errors.Is(err, io.ErrUnexpectedEOF) {
-			return fault.Invalid.Errorf("content is not base64: %v", err)
+			return wire.Invalid.Errorf("content is not base64: %v", err)
 		}
 		return err
 	})
@@ -51,7 +50,7 @@ func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized,
 		return wire.Sized{}, err
 	}
 	if namesDirectory(args.Path) {
-		return wire.Sized{}, fault.Invalid.Errorf("%s names a directory; add the file's name", args.Path)
+		return wire.Sized{}, wire.Invalid.Errorf("%s names a directory; add the file's name", args.Path)
 	}
 	mode := fs.FileMode(0o644)
 	if info, err := t.root.Stat(name); err == nil {
@@ -85,7 +84,7 @@ func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized,
 func (t *Tree) makeParents(path, name string) error {
 	err := t.root.MkdirAll(filepath.Dir(name), 0o755)
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, unix.ENOTDIR) {
-		return fault.Invalid.Errorf("%s: one of its parents is a file, not a directory", path)
+		return wire.Invalid.Errorf("%s: one of its parents is a file, not a directory", path)
 	}
 	return explain(path, err)
 }
@@ -102,13 +101,13 @@ func (t *Tree) requireWritable(path, name string, info fs.FileInfo) error {
 func (t *Tree) requireVersion(path, name, want string) error {
 	if want == "none" {
 		if _, err := t.root.Lstat(name); err == nil {
-			return fault.Conflict.Errorf("%s exists already; choose another name", path)
+			return wire.Conflict.Errorf("%s exists already; choose another name", path)
 		}
 		return nil
 	}
 	file, _, _, err := t.open(path)
 	if err != nil {
-		return fault.Conflict.Errorf("%s is no longer the file that was read: %v", path, err)
+		return wire.Conflict.Errorf("%s is no longer the file that was read: %v", path, err)
 	}
 	defer file.Close()
 	hash := sha256.New()
@@ -120,7 +119,7 @@ func (t *Tree) requireVersion(path, name, want string) error {
 
 func compareVersion(path string, sum []byte, want string) error {
 	if got := hex.EncodeToString(sum); !strings.EqualFold(got, want) {
-		return fault.Conflict.Errorf("%s has changed since it was read (its sha256 is now %s); read it again", path, got)
+		return wire.Conflict.Errorf("%s has changed since it was read (its sha256 is now %s); read it again", path, got)
 	}
 	return nil
 }

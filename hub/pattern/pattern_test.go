@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 func TestGlobs(t *testing.T) {
@@ -77,15 +77,15 @@ func FuzzGlob(f *testing.F) {
 }
 
 func TestTheLimitsOfARegularExpression(t *testing.T) {
-	for expression, want := range map[string]fault.Kind{
+	for expression, want := range map[string]wire.Code{
 		strings.Repeat("a", MaxRegexp):                        "",
-		strings.Repeat("a", MaxRegexp+1):                      fault.Limit,
+		strings.Repeat("a", MaxRegexp+1):                      wire.Limit,
 		strings.Repeat("a{1000}", 9):                          "",
-		strings.Repeat("a{1000}", 90):                         fault.Limit,
-		strings.Repeat("(", 2000) + strings.Repeat(")", 2000): fault.Invalid,
+		strings.Repeat("a{1000}", 90):                         wire.Limit,
+		strings.Repeat("(", 2000) + strings.Repeat(")", 2000): wire.Invalid,
 	} {
 		_, err := CompileRegexp(expression, "i")
-		if (err == nil) != (want == "") || err != nil && (fault.Of(err).Kind != want || len(err.Error()) > 300) {
+		if (err == nil) != (want == "") || err != nil && (wire.ErrorOf(err).Code != want || len(err.Error()) > 300) {
 			t.Errorf("%.20s of %d bytes: %.400v", expression, len(expression), err)
 		}
 	}

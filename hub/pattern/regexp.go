@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 const (
@@ -34,7 +34,7 @@ type Regexp struct {
 // CompileRegexp compiles an expression in RE2's syntax. flags are letters such as "i" or "m".
 func CompileRegexp(expression, flags string) (*Regexp, error) {
 	if len(expression) > MaxRegexp {
-		return nil, fault.Limit.Errorf("pattern has %d bytes, above the limit of %d; search for a part of it", len(expression), MaxRegexp)
+		return nil, wire.Limit.Errorf("pattern has %d bytes, above the limit of %d; search for a part of it", len(expression), MaxRegexp)
 	}
 	if flags != "" {
 		expression = "(?" + flags + ")" + expression
@@ -45,7 +45,7 @@ func CompileRegexp(expression, flags string) (*Regexp, error) {
 	}
 	terms := countTerms(tree)
 	if terms > maxTerms {
-		return nil, fault.Limit.Errorf("pattern has more than %d terms once its repetitions are written out; use * or + in place of large counts", maxTerms)
+		return nil, wire.Limit.Errorf("pattern has more than %d terms once its repetitions are written out; use * or + in place of large counts", maxTerms)
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
@@ -59,7 +59,7 @@ func explainSyntax(err error) error {
 	if known, ok := errors.AsType[*syntax.Error](err); ok {
 		problem = fmt.Sprintf("%s: `%.100s`", known.Code, known.Expr)
 	}
-	return fault.Invalid.Errorf("pattern: %s; the syntax is RE2", problem)
+	return wire.Invalid.Errorf("pattern: %s; the syntax is RE2", problem)
 }
 
 func countTerms(tree *syntax.Regexp) int {

@@ -10,10 +10,10 @@ import (
 	"io/fs"
 	"net/url"
 
+	"sandhub/session/wire"
+
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
-
-	"sandhub/hub/fault"
 )
 
 // A released migration never changes. The database's user_version counts those that it has had.
@@ -105,7 +105,7 @@ func all[T any](s *Store, fields func(*T) []any, query string, args ...any) ([]T
 func explain(err error) error {
 	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
 		if primary := cause.Code() & 0xFF; primary == codes.SQLITE_FULL || primary == codes.SQLITE_IOERR {
-			return fault.Unavailable.Errorf("the hub cannot write its records (%v); free some space on the disk of its data directory", err)
+			return wire.Unavailable.Errorf("the hub cannot write its records (%v); free some space on the disk of its data directory", err)
 		}
 	}
 	return err

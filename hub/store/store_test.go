@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 func check(t *testing.T, err error) {
@@ -44,7 +44,7 @@ func TestAFullDatabaseSaysWhatToDo(t *testing.T) {
 	check(t, err)
 	defer s.Close()
 	check(t, s.exec("PRAGMA max_page_count = 1"))
-	if got := fault.Of(s.AddWorkspace(&Workspace{Settings: strings.Repeat("x", 1<<20)}, "main")); got == nil || got.Kind != fault.Unavailable {
+	if got := wire.ErrorOf(s.AddWorkspace(&Workspace{Settings: strings.Repeat("x", 1<<20)}, "main")); got == nil || got.Code != wire.Unavailable {
 		t.Fatal(got)
 	}
 }

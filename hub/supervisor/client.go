@@ -10,16 +10,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"sandhub/session/wire"
 
-	"sandhub/hub/fault"
+	"golang.org/x/sys/unix"
 )
 
 // patience is how long a supervisor may take over a request before it counts as dead.
 const patience = 30 * time.Second
 
 // ErrGone is the error of every request to a supervisor that has ended.
-var ErrGone = fault.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
+var ErrGone = wire.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
 
 // Client is the hub's end of the socket. It is safe for concurrent use.
 type Client struct {

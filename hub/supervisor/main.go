@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/files"
 	"sandhub/hub/git"
+	"sandhub/session/wire"
 )
 
 const (
@@ -102,7 +102,7 @@ func (s *server) reply(answer reply, fds ...int) {
 
 func (s *server) serveFiles(req request, fds []int) {
 	if len(fds) == 0 {
-		s.reply(reply{ID: req.ID, Error: fault.Of(errNoDescriptors)})
+		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(errNoDescriptors)})
 		return
 	}
 	_ = unix.SetNonblock(fds[0], true)
@@ -113,7 +113,7 @@ func (s *server) serveFiles(req request, fds []int) {
 func (s *server) configure(req request, given []int) {
 	s.config = *req.Config
 	fds, err := s.settle(given)
-	s.reply(reply{ID: req.ID, Error: fault.Of(err)}, fds...)
+	s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)}, fds...)
 	closeAll(fds)
 }
 

@@ -13,9 +13,9 @@ import (
 	"os"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"sandhub/session/wire"
 
-	"sandhub/hub/fault"
+	"golang.org/x/sys/unix"
 )
 
 // Config is the first message to a supervisor.
@@ -103,11 +103,11 @@ type request struct {
 
 // A reply answers the request with its ID. A second one with Exit follows for a child.
 type reply struct {
-	ID    uint64       `json:"id"`
-	Error *fault.Error `json:"error,omitempty"`
-	Exit  *Exit        `json:"exit,omitempty"`
-	Ports []int        `json:"ports,omitempty"`
-	Mark  uint64       `json:"mark,omitempty"`
+	ID    uint64      `json:"id"`
+	Error *wire.Error `json:"error,omitempty"`
+	Exit  *Exit       `json:"exit,omitempty"`
+	Ports []int       `json:"ports,omitempty"`
+	Mark  uint64      `json:"mark,omitempty"`
 
 	files []*os.File
 }

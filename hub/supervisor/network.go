@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"sandhub/hub/fault"
+	"sandhub/session/wire"
 )
 
 // tcpSocket is a line of /proc/net/tcp.
@@ -112,7 +112,7 @@ func (s *server) serveNetwork(req request) {
 			fds = []int{int(file.Fd())}
 		}
 	}
-	answer.Error = fault.Of(err)
+	answer.Error = wire.ErrorOf(err)
 	s.reply(answer, fds...)
 }
 
@@ -130,5 +130,5 @@ func (s *server) dial(port int) (filer, error) {
 			return conn.(*net.TCPConn), nil
 		}
 	}
-	return nil, fault.NotFound.Errorf("nothing in the workspace accepts connections on port %d; start the server, then see port_list", port)
+	return nil, wire.NotFound.Errorf("nothing in the workspace accepts connections on port %d; start the server, then see port_list", port)
 }

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"os"
 
-	"golang.org/x/sys/unix"
+	"sandhub/session/wire"
 
-	"sandhub/hub/fault"
+	"golang.org/x/sys/unix"
 )
 
 // reap collects every child and every orphan, and reports the exits of the children.
@@ -52,7 +52,7 @@ func (s *server) adopt(req request) {
 		if err == nil {
 			_ = unix.Close(fd)
 		}
-		s.reply(reply{ID: req.ID, Error: fault.Of(fault.Unavailable.Errorf("the forked process has gone"))})
+		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Unavailable.Errorf("the forked process has gone"))})
 		return
 	}
 	s.children[req.PID], s.pids[req.ID] = req.ID, req.PID

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"syscall"
 
+	"sandhub/session/wire"
+
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
-
-	"sandhub/hub/fault"
 )
 
-var errNoDescriptors = fault.Limit.Errorf("the sandbox's supervisor is out of file descriptors; end some processes, or raise the hub's limit on open files")
+var errNoDescriptors = wire.Limit.Errorf("the sandbox's supervisor is out of file descriptors; end some processes, or raise the hub's limit on open files")
 
 func (s *server) spawn(req request, fds []int) {
 	command := req.Command
@@ -29,7 +29,7 @@ func (s *server) spawn(req request, fds []int) {
 			opened <- err
 		}()
 		if err := <-opened; err != nil {
-			s.reply(reply{ID: req.ID, Error: fault.Of(fault.Limit.Errorf("no terminal is to be had: %v", err))})
+			s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Limit.Errorf("no terminal is to be had: %v", err))})
 			return
 		}
 		defer closeAll(ends[:])
@@ -51,7 +51,7 @@ func (s *server) spawn(req request, fds []int) {
 		default:
 		}
 	case !errors.As(err, &errno):
-		s.reply(reply{ID: req.ID, Error: fault.Of(err)})
+		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)})
 	default:
 		exit, reason := Exit{Code: 126}, errno.Error()
 		if errno == unix.ENOENT {
@@ -89,7 +89,7 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 		attr.Files = append(attr.Files, uintptr(fd))
 	}
 	if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: unix.RLIM_INFINITY}); err != nil {
-		return 0, fault.Unavailable.Errorf("marking the command: %v; the hub needs an unlimited hard limit on file locks (ulimit -Hx)", err)
+		return 0, wire.Unavailable.Errorf("marking the command: %v; the hub needs an unlimited hard limit on file locks (ulimit -Hx)", err)
 	}
 	pid, err := limited(command.Limits, func() (int, error) { return syscall.ForkExec(program, command.Argv, attr) })
 	if err == nil && s.config.SharesMemory {
@@ -97,9 +97,9 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 	}
 	switch {
 	case errors.Is(err, unix.E2BIG):
-		return 0, fault.Limit.Errorf("the arguments and the environment are too long for Linux (128 KiB each); pass large data as stdin or in a file")
+		return 0, wire.Limit.Errorf("the arguments and the environment are too long for Linux (128 KiB each); pass large data as stdin or in a file")
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.ENOMEM):
-		return 0, fault.Limit.Errorf("no process can start: %v; the workspace is at its limit of processes or memory, so end some with process_kill or workspace_stop", err)
+		return 0, wire.Limit.Errorf("no process can start: %v; the workspace is at its limit of processes or memory, so end some with process_kill or workspace_stop", err)
 	}
 	return pid, err
 }

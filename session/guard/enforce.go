@@ -23,7 +23,7 @@ var (
 
 const maxDepth = 8
 
-// Check is the check of one call against a policy. Its methods return a *Refusal, or the error that kept them from checking.
+// Check is the check of one call against a policy. Its methods return a refusal, or the error that kept them from checking.
 type Check struct {
 	Policy *Policy
 	Paths  *DeniedPaths

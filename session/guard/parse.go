@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"sandhub/session/wire"
 
-	"sandhub/hub/fault"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 const (
@@ -26,10 +26,10 @@ const (
 )
 
 var (
-	errTooLong = fault.Limit.Errorf("the script is above %d KiB, which is the most that the hub checks; save its data with write, or pass it as stdin", MaxScript>>10)
-	errTooDeep = fault.Limit.Errorf("the script nests too deeply to be checked, at more than about %d levels or %d commands in one chain; write it more plainly",
+	errTooLong = wire.Limit.Errorf("the script is above %d KiB, which is the most that the hub checks; save its data with write, or pass it as stdin", MaxScript>>10)
+	errTooDeep = wire.Limit.Errorf("the script nests too deeply to be checked, at more than about %d levels or %d commands in one chain; write it more plainly",
 		maxTreeDepth/4, maxTreeDepth/2)
-	errTooInvolved = fault.Limit.Errorf("the script holds too many scripts and paths to be checked; split it over several calls")
+	errTooInvolved = wire.Limit.Errorf("the script holds too many scripts and paths to be checked; split it over several calls")
 )
 
 // turns bounds the large scripts that are checked at once, and so their memory. The work needs

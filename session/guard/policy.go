@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sandhub/hub/pattern"
+	"sandhub/session/wire"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -84,9 +85,6 @@ func (p *Policy) Unchecked(what string) error {
 	return refuse("%s cannot be checked against the list of allowed programs; use exec with plain commands", what)
 }
 
-// Refusal is something that the policy does not allow.
-type Refusal struct{ reason string }
-
-func (r *Refusal) Error() string { return "refused by the hub's policy: " + r.reason }
-
-func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
+func refuse(format string, args ...any) error {
+	return wire.Refused.Errorf("refused by the hub's policy: "+format, args...)
+}

@@ -10,10 +10,7 @@ import (
 	"time"
 
 	"sandhub/hub"
-	"sandhub/hub/fault"
 	"sandhub/hub/store"
-	"sandhub/kernel"
-	"sandhub/session/guard"
 	"sandhub/session/wire"
 )
 
@@ -199,32 +196,13 @@ func (c *Call) log(outcome string, elapsed time.Duration, failure *wire.Error) {
 	c.caller.table.config.Log.LogAttrs(context.Background(), level, "call", attrs...)
 }
 
-var codes = map[fault.Kind]wire.Code{
-	fault.Invalid: wire.Invalid, fault.NotFound: wire.NotFound, fault.Outside: wire.OutsideWorkspace, fault.Conflict: wire.Conflict,
-	fault.Refused: wire.Refused, fault.Forbidden: wire.Forbidden, fault.Limit: wire.Limit, fault.Unavailable: wire.Unavailable,
-}
-
 // asError gives any error its code.
 func asError(err error) *wire.Error {
-	if known, ok := errors.AsType[*wire.Error](err); ok {
-		return known
-	}
-	code := cmp.Or(codes[fault.Of(err).Kind], wire.Internal)
-	switch _, refused := errors.AsType[*guard.Refusal](err); {
-	case refused:
-		code = wire.Refused
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return wire.Limit.Errorf("the call reached its time limit; give it less to do")
 	case errors.Is(err, context.Canceled):
 		return ErrDisconnected
-	case errors.Is(err, kernel.ErrNotReady):
-		code = wire.KernelNotReady
-	case errors.Is(err, kernel.ErrUnsupported):
-		code = wire.Invalid
-	case errors.Is(err, kernel.ErrNoPrompt):
-		code = wire.Conflict
-	case errors.Is(err, kernel.ErrNoAnswer):
-		code = wire.Unavailable
 	}
-	return code.Errorf("%.20000s", err.Error())
+	return wire.ErrorOf(err)
 }

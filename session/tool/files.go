@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"sandhub/hub/fault"
 	"sandhub/hub/files"
 	"sandhub/session/wire"
 )
@@ -31,22 +30,7 @@ func inTree[A, R any](operation files.Operation) func(context.Context, *Call, A)
 	}
 }
 
-func readFiles(ctx context.Context, call *Call, args wire.Read) (result wire.Files, err error) {
-	var found struct {
-		Files []struct {
-			wire.File
-			Fault *fault.Error
-		}
-	}
-	err = call.files(ctx, call.Tree, files.Call{Operation: files.Read, Arguments: args, Result: &found})
-	for _, file := range found.Files {
-		if file.Fault != nil {
-			file.Found, file.Error = nil, asError(file.Fault)
-		}
-		result.Files = append(result.Files, file.File)
-	}
-	return result, err
-}
+var readFiles = inTree[wire.Read, wire.Files](files.Read)
 
 func watchFiles(ctx context.Context, call *Call, args wire.Watch) (wire.None, error) {
 	deny := call.deniedPaths(call.Tree).Globs()

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 )
@@ -37,6 +38,22 @@ func (e *Error) Error() string { return e.Message }
 // Errorf makes an error with this code.
 func (c Code) Errorf(format string, args ...any) *Error {
 	return &Error{Code: c, Message: fmt.Sprintf(format, args...)}
+}
+
+// ErrorOf gives any error a code. An error that wraps an *Error keeps that code, with its own message.
+// Any other error is Internal. The result is nil if err is.
+func ErrorOf(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	known, ok := errors.AsType[*Error](err)
+	if !ok {
+		return Internal.Errorf("%.20000s", err.Error())
+	}
+	if message := err.Error(); message != known.Message {
+		return known.Code.Errorf("%.20000s", message)
+	}
+	return known
 }
 
 // HTTPStatus is the status that goes with the code.
