@@ -95,13 +95,15 @@ func (f *feed) close(why error) {
 	for w := range f.watchers {
 		close(w.queue)
 	}
-	f.watchers, f.closed = nil, why
+	f.watchers = nil
+	f.closed = why
 }
 
 // Watch passes on the calls that are running, then each activity as it happens, until ctx ends or
 // the workspace is deleted. It misses none that happens after it has called registered.
 func (w *Workspace) Watch(ctx context.Context, registered func(), emit func(Activity) error) error {
-	f, self := &w.feed, &watcher{queue: make(chan Activity, feedBacklog)}
+	f := &w.feed
+	self := &watcher{queue: make(chan Activity, feedBacklog)}
 	f.mu.Lock()
 	if f.closed != nil {
 		defer f.mu.Unlock()

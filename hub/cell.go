@@ -43,7 +43,9 @@ func (t *Tree) OpenCell(ctx context.Context, name, language string, capture Capt
 	c.ctx, c.interrupt = context.WithCancel(ctx)
 	t.mu.Lock()
 	k.inCell = true
-	if c.Restarted, k.lost = k.lost, false; k.interrupted {
+	c.Restarted = k.lost
+	k.lost = false
+	if k.interrupted {
 		c.interrupt()
 	}
 	t.mu.Unlock()
@@ -53,7 +55,8 @@ func (t *Tree) OpenCell(ctx context.Context, name, language string, capture Capt
 
 // Start runs the code in the background.
 func (c *Cell) Start(code kernel.Cell) {
-	k, in := c.slot, c.interpreter
+	k := c.slot
+	in := c.interpreter
 	go func() {
 		defer c.site.tasks.Done()
 		defer c.interrupt()
@@ -68,7 +71,8 @@ func (c *Cell) Start(code kernel.Cell) {
 		in.letGo()
 		alive := in.Alive()
 		k.tree.mu.Lock()
-		k.count, k.inCell = max(k.count, result.Count), false
+		k.count = max(k.count, result.Count)
+		k.inCell = false
 		k.lost = k.lost || err != nil && c.Restarted
 		k.tree.mu.Unlock()
 		if !alive {
@@ -85,7 +89,8 @@ func exitOf(result kernel.Result) Exit {
 	exit := Exit{Code: 1, OOM: result.OOM}
 	switch {
 	case result.Status == kernel.TimedOut:
-		exit.Code, exit.TimedOut = -1, true
+		exit.Code = -1
+		exit.TimedOut = true
 	case result.ExitCode != nil:
 		exit.Code = *result.ExitCode
 	case result.Status == kernel.OK:

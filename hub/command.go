@@ -48,7 +48,8 @@ type Capture struct {
 
 func (c Capture) apply(logs stream.Pair) {
 	for _, log := range logs {
-		if log.KeepHead(c.Head); c.Lossless {
+		log.KeepHead(c.Head)
+		if c.Lossless {
 			log.Hold(0)
 		}
 	}
@@ -76,8 +77,10 @@ func (c Command) Line() string {
 // brief drops the parts that can be large, since a process is remembered long after it has started.
 func (c Command) brief() Command {
 	if line := c.Line(); len(line) > maxBrief {
-		c.Script, c.Argv = strings.ToValidUTF8(line[:maxBrief], "")+"…", nil
+		c.Script = strings.ToValidUTF8(line[:maxBrief], "") + "…"
+		c.Argv = nil
 	}
-	c.Env, c.Stdin = nil, nil
+	c.Env = nil
+	c.Stdin = nil
 	return c
 }

@@ -63,21 +63,25 @@ func (t *Tree) launch(row store.Process, command Command) (_ *Process, err error
 			p.Logs[1].Free()
 		}
 	}()
-	p.RunFrom, p.Restarts = row.Ends, row.Restarts
+	p.RunFrom = row.Ends
+	p.Restarts = row.Restarts
 	outputs, err := p.spawn(command)
 	if err != nil {
 		return nil, err
 	}
-	row.StartedAt, row.Output = p.StartedAt.UnixNano(), [2][]byte{}
+	row.StartedAt = p.StartedAt.UnixNano()
+	row.Output = [2][]byte{}
 	row.Ends = [2]int64{row.Ends[0] + offsetLease, row.Ends[1] + offsetLease}
 	if err := w.hub.store.SaveProcess(&row); err != nil {
 		p.child.Signal(sigkill, supervisor.Family)
-		if closeAll(append(outputs, p.child.Slave)...); p.input != nil {
+		closeAll(append(outputs, p.child.Slave)...)
+		if p.input != nil {
 			p.input.file.Close()
 		}
 		return nil, err
 	}
-	p.number, p.ID = row.Number, processID(row.Number)
+	p.number = row.Number
+	p.ID = processID(row.Number)
 	p.Release()
 	p.announce("started")
 	p.run(context.Background(), outputs, [2]func(int64){p.leaser(0, row.Ends[0]), p.leaser(1, row.Ends[1])})
@@ -108,7 +112,8 @@ func (p *Process) leaser(stream int, lease int64) func(end int64) {
 // recordEnd decides whether the process has ended for good, which leaves p.err nil.
 func (p *Process) recordEnd() {
 	if p.err != nil {
-		p.exit.Code, p.exit.Signal = 128+int(sigkill), sigkill
+		p.exit.Code = 128 + int(sigkill)
+		p.exit.Signal = sigkill
 	} else if p.suspended.Load() {
 		p.err = p.site.explain(supervisor.ErrGone)
 	}
@@ -129,10 +134,12 @@ func (p *Process) save(withOutput bool) {
 	row := store.Process{Workspace: w.ID, Number: p.number}
 	if p.err == nil {
 		exit, _ := json.Marshal(p.exit)
-		row.EndedAt, row.Exit = p.endedAt.UnixNano(), string(exit)
+		row.EndedAt = p.endedAt.UnixNano()
+		row.Exit = string(exit)
 	}
 	for i, log := range p.Logs {
-		if row.Ends[i] = log.End(); withOutput {
+		row.Ends[i] = log.End()
+		if withOutput {
 			row.Output[i] = log.Read(nil, 0, stream.Keep).Data
 		}
 	}
@@ -196,18 +203,21 @@ func (w *Workspace) resume(row store.Process, restart bool) error {
 	var failure error
 	if row.EndedAt != 0 {
 		p.exit = Exit{}
-		p.endedAt, err = time.Unix(0, row.EndedAt), json.Unmarshal([]byte(row.Exit), &p.exit)
+		p.endedAt = time.Unix(0, row.EndedAt)
+		err = json.Unmarshal([]byte(row.Exit), &p.exit)
 	} else if command.Restart && row.Restarts < maxRestarts {
 		if !restart {
 			w.keepWaiting(p, row)
 			return nil
 		}
 		row.Restarts++
-		if _, failure = t.launch(row, command); failure == nil {
+		_, failure = t.launch(row, command)
+		if failure == nil {
 			return nil
 		}
 	}
-	if p.Logs = w.hub.logsOf(row); failure != nil {
+	p.Logs = w.hub.logsOf(row)
+	if failure != nil {
 		fmt.Fprintf(p.Logs[1], "sandhub: the process could not start again: %v\n", failure)
 		p.exit = Exit{Code: 126}
 	}
@@ -223,7 +233,9 @@ func (w *Workspace) resume(row store.Process, restart bool) error {
 
 // keepWaiting shows a process that is due to start again as a stop left it.
 func (w *Workspace) keepWaiting(p *Process, row store.Process) {
-	p.waiting, p.err, p.Logs = true, errWaiting, w.hub.logsOf(row)
+	p.waiting = true
+	p.err = errWaiting
+	p.Logs = w.hub.logsOf(row)
 	p.readers.Store(1)
 	for _, log := range p.Logs {
 		log.Close()
@@ -237,7 +249,8 @@ func (p *Process) announce(state string) {
 		Tool: "exec", Tree: p.Tree.Name, Process: p.ID, Summary: Summarize(p.Command.Line()), StartedAt: p.StartedAt.UnixNano(),
 	}}
 	if state == "ended" {
-		activity.ExitCode, activity.DurationMS = &p.exit.Code, p.exit.Duration.Milliseconds()
+		activity.ExitCode = &p.exit.Code
+		activity.DurationMS = p.exit.Duration.Milliseconds()
 	}
 	p.Tree.workspace.feed.note(activity)
 }

@@ -55,12 +55,15 @@ func (w *Workspace) DiskUsage(patience time.Duration) int64 {
 }
 
 func (w *Workspace) measure() {
-	began, size := time.Now(), w.size()
+	began := time.Now()
+	size := w.size()
 	d := &w.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	close(d.measuring)
-	d.bytes, d.due, d.measuring = size, time.Now().Add(diskRest*time.Since(began)), nil
+	d.bytes = size
+	d.due = time.Now().Add(diskRest * time.Since(began))
+	d.measuring = nil
 }
 
 func (w *Workspace) size() (size int64) {
@@ -117,7 +120,8 @@ func (w *Workspace) enforceDisk(ctx context.Context, size, limit int64) {
 	}
 	defer w.gate.leave()
 	d := &w.disk
-	if d.tolerated = min(d.tolerated, size); size <= limit || size <= d.tolerated+diskSlack {
+	d.tolerated = min(d.tolerated, size)
+	if size <= limit || size <= d.tolerated+diskSlack {
 		return
 	}
 	for _, p := range w.Processes() {

@@ -50,7 +50,9 @@ func (t *Tree) copyOut(ctx context.Context, args files.CopyArguments) (_ string,
 	}()
 	spec := sandbox.TreeAt(root, source.User)
 	copied := spec.Files
-	spec.Files, spec.ShowAt, spec.Borrowed = source.Files, source.ShowAt, true
+	spec.Files = source.Files
+	spec.ShowAt = source.ShowAt
+	spec.Borrowed = true
 	if source.Borrowed { // its index says which files git tracks
 		spec.Git.Linked = h.linkedRepository(gitguard.Host{Dir: source.Files, User: source.User})
 	}

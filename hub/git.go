@@ -30,7 +30,8 @@ func (h *Hub) linkedRepository(host gitguard.Host) git.Repository {
 
 // prepareGit fills in how git works in the tree's sandbox. It returns the guard that the sandbox needs, or nil.
 func (t *Tree) prepareGit(spec *sandbox.Spec) (*gitguard.Guard, error) {
-	w, h := t.workspace, t.workspace.hub
+	w := t.workspace
+	h := t.workspace.hub
 	if w.HostDir == "" {
 		return nil, nil
 	}

@@ -42,7 +42,8 @@ func (h *history) add(call store.Call) {
 		h.dropped++
 		return
 	}
-	if h.backlog = append(h.backlog, call); len(h.backlog) == 1 {
+	h.backlog = append(h.backlog, call)
+	if len(h.backlog) == 1 {
 		select {
 		case h.arrived <- struct{}{}:
 		default:
@@ -71,8 +72,10 @@ func (h *history) flush(workspace string) {
 	_ = h.writing.enter(context.Background())
 	defer h.writing.leave()
 	h.mu.Lock()
-	calls, dropped := h.backlog, h.dropped
-	h.backlog, h.dropped = nil, 0
+	calls := h.backlog
+	dropped := h.dropped
+	h.backlog = nil
+	h.dropped = 0
 	h.mu.Unlock()
 	var err error
 	if len(calls) > 0 {

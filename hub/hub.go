@@ -89,8 +89,10 @@ type Hub struct {
 
 // Open opens the data directory, which no other hub may be using.
 func Open(config Config) (_ *Hub, err error) {
-	config.OutputBudget, config.FirstUID = cmp.Or(config.OutputBudget, DefaultOutputBudget), cmp.Or(config.FirstUID, DefaultFirstUID)
-	if config.Limits = config.Limits.Over(defaultLimits()); config.Outside.Dial == nil {
+	config.OutputBudget = cmp.Or(config.OutputBudget, DefaultOutputBudget)
+	config.FirstUID = cmp.Or(config.FirstUID, DefaultFirstUID)
+	config.Limits = config.Limits.Over(defaultLimits())
+	if config.Outside.Dial == nil {
 		config.Outside = egress.Internet()
 	}
 	h := &Hub{tokens: map[string]*Token{}, config: config, budget: stream.NewBudget(config.OutputBudget), naming: newGate(), workspaces: map[string]*Workspace{}}
@@ -149,7 +151,8 @@ func (h *Hub) openLauncher() (err error) {
 
 // openGroups keeps the cgroups only if a sandbox really starts in one.
 func (h *Hub) openGroups() error {
-	if h.groups = (&cgroup.Root{Problem: errors.New("cgroups are turned off")}); h.config.NoCgroups {
+	h.groups = (&cgroup.Root{Problem: errors.New("cgroups are turned off")})
+	if h.config.NoCgroups {
 		return nil
 	}
 	root := cgroup.Open()
@@ -157,7 +160,8 @@ func (h *Hub) openGroups() error {
 	if err == nil && root.Version() != 0 {
 		err = errors.Join(h.launcher.Probe(h.userOf(0), group), group.Remove())
 	}
-	if h.groups.Problem = err; err == nil {
+	h.groups.Problem = err
+	if err == nil {
 		h.groups = root
 	}
 	return nil
@@ -225,7 +229,8 @@ func (h *Hub) Cgroups() *cgroup.Root { return h.groups }
 
 // NewBuilder returns a builder of containers that keeps its images in the data directory.
 func (h *Hub) NewBuilder(config container.Config) (*container.Builder, error) {
-	config.Dir, config.Scratch = h.path("images"), h.path("scratch")
+	config.Dir = h.path("images")
+	config.Scratch = h.path("scratch")
 	return container.New(config)
 }
 

@@ -37,7 +37,8 @@ func newInput(file *os.File, command Command) *input {
 func (in *input) feed(done <-chan struct{}) {
 	_, _ = in.write(in.given) // a command need not read it
 	unattended := in.closed
-	if in.given = nil; unattended {
+	in.given = nil
+	if unattended {
 		in.end()
 	}
 	in.turn.leave()
@@ -102,7 +103,8 @@ func (p *Process) useInput(ctx context.Context, action func(*input) error) error
 	})
 	err := action(in)
 	if !stop() {
-		if <-expired; p.Running() {
+		<-expired
+		if p.Running() {
 			_ = in.file.SetWriteDeadline(time.Time{})
 		}
 		if err != nil {

@@ -42,7 +42,8 @@ func newInterpreter(s *site, start func(in *interpreter, stdout, stderr *os.File
 	in.users.Store(1)
 	var far [2]*os.File
 	defer func() {
-		if closeAll(far[:]...); err != nil {
+		closeAll(far[:]...)
+		if err != nil {
 			in.close()
 			s.tasks.Done()
 		}
@@ -54,7 +55,8 @@ func newInterpreter(s *site, start func(in *interpreter, stdout, stderr *os.File
 		}
 		in.pipes[i] = s.pump(near, log, nil)
 	}
-	if in.Kernel, err = start(in, far[0], far[1]); errors.Is(err, kernel.ErrNotReady) {
+	in.Kernel, err = start(in, far[0], far[1])
+	if errors.Is(err, kernel.ErrNotReady) {
 		var words []byte
 		for _, pipe := range in.pipes {
 			pipe.Drain()

@@ -16,7 +16,8 @@ func (t *Tree) InterruptKernel(name string) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if k.interrupted = true; k.current != nil {
+	k.interrupted = true
+	if k.current != nil {
 		k.current.Interrupt()
 	}
 	return nil
@@ -61,7 +62,8 @@ func (t *Tree) StopKernel(name string) error {
 	_ = k.turn.enter(context.Background())
 	defer k.turn.leave()
 	t.mu.Lock()
-	in, k.current = k.current, nil
+	in = k.current
+	k.current = nil
 	replaced := t.kernels[name] != nil
 	t.mu.Unlock()
 	if in != nil {
@@ -79,7 +81,8 @@ func (t *Tree) RestartKernel(ctx context.Context, name string) error {
 	old, err := t.findKernel(name)
 	language := name
 	if old != nil {
-		language, err = old.language, t.StopKernel(name)
+		language = old.language
+		err = t.StopKernel(name)
 	}
 	if err != nil {
 		return err
@@ -103,7 +106,8 @@ func (t *Tree) ForkKernel(ctx context.Context, from, to string) error {
 	}
 	defer source.turn.leave()
 	t.mu.Lock()
-	count, lost := source.count, source.lost
+	count := source.count
+	lost := source.lost
 	t.mu.Unlock()
 	// Two forks in opposite directions must not wait for each other's turn.
 	waiting, cancel := context.WithTimeoutCause(ctx, kernel.ReadyLimit, taken)
@@ -123,7 +127,8 @@ func (t *Tree) ForkKernel(ctx context.Context, from, to string) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	k.count, k.lost = count, lost
+	k.count = count
+	k.lost = lost
 	return nil
 }
 

@@ -96,7 +96,8 @@ func (h *Hub) countsOwnProcesses(spec sandbox.Spec) bool {
 // which reserve far more than they use; RLIMIT_DATA counts only what can be written.
 func (s *site) rlimits() map[int]uint64 {
 	w := s.tree.workspace
-	limits, rlimits := w.Limits(), map[int]uint64{}
+	limits := w.Limits()
+	rlimits := map[int]uint64{}
 	if *limits.MemoryMB > 0 && !w.hub.groups.Has(cgroup.Memory) {
 		rlimits[unix.RLIMIT_DATA] = uint64(*limits.MemoryMB) << 20
 	}
@@ -108,7 +109,8 @@ func (s *site) rlimits() map[int]uint64 {
 
 // Unenforced says, a sentence each, what is not enforced in the tree.
 func (t *Tree) Unenforced() []string {
-	w, h := t.workspace, t.workspace.hub
+	w := t.workspace
+	h := t.workspace.hub
 	spec, _ := t.spec()
 	gaps := append([]string{}, h.Backend().Gaps(spec)...)
 	if !h.groups.Has(cgroup.Memory) {

@@ -22,7 +22,8 @@ type lookout struct {
 // WatchFiles repeats a watch in each sandbox of the tree, and starts none. Once it has called
 // registered, the calls that use the tree wait until the watch is in place, so it misses no change of theirs.
 func (t *Tree) WatchFiles(ctx context.Context, call files.Call, registered func()) error {
-	w, self := t.workspace, &lookout{since: time.Now()}
+	w := t.workspace
+	self := &lookout{since: time.Now()}
 	change := func(do func()) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -34,7 +35,10 @@ func (t *Tree) WatchFiles(ctx context.Context, call files.Call, registered func(
 	registered()
 	for {
 		w.mu.Lock()
-		s, changed, closed, deleted := t.site, w.changed, w.closed, w.trees[t.Name] != t
+		s := t.site
+		changed := w.changed
+		closed := w.closed
+		deleted := w.trees[t.Name] != t
 		w.mu.Unlock()
 		if deleted || closed != nil {
 			return cmp.Or(closed, errNoTree(t.Name))

@@ -117,7 +117,8 @@ func (w *Workspace) closeNetwork() {
 	if w.namespace != nil {
 		w.proxy.Close()
 		w.namespace.Close()
-		w.namespace, w.proxy = nil, nil
+		w.namespace = nil
+		w.proxy = nil
 	}
 }
 

@@ -66,7 +66,9 @@ func newProcess(s *site, command Command, logs stream.Pair) *Process {
 func (p *Process) finish(exit Exit, err error) {
 	p.endedAt = time.Now()
 	exit.Duration = p.endedAt.Sub(p.StartedAt)
-	if p.exit, p.err = exit, err; p.number != 0 {
+	p.exit = exit
+	p.err = err
+	if p.number != 0 {
 		p.recordEnd()
 	}
 	p.Tree.workspace.processes.ended(p)

@@ -72,7 +72,8 @@ func (h *Hub) load() error {
 			return err
 		}
 		w := h.newWorkspace(row, settings, row.JobLease)
-		h.workspaces[w.ID], h.workspaces[w.Name] = w, w
+		h.workspaces[w.ID] = w
+		h.workspaces[w.Name] = w
 	}
 	for _, row := range trees {
 		h.workspaces[row.Workspace].addTree(row)
@@ -118,7 +119,8 @@ func (h *Hub) Create(ctx context.Context, plan Blueprint) (_ *Workspace, err err
 	var random [8]byte
 	rand.Read(random[:])
 	row := store.Workspace{ID: "ws-" + hex.EncodeToString(random[:]), CreatedAt: time.Now().UnixNano(), JobLease: jobLease}
-	if row.Name = cmp.Or(plan.Name, row.ID); !PrintableName(row.Name) || strings.Contains(row.Name, "/") || workspaceID.MatchString(plan.Name) {
+	row.Name = cmp.Or(plan.Name, row.ID)
+	if !PrintableName(row.Name) || strings.Contains(row.Name, "/") || workspaceID.MatchString(plan.Name) {
 		return nil, wire.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters, with no slash, unlike an id", plan.Name)
 	}
 	if err := cmp.Or(h.available(row.Name), h.checkSettings(plan.Settings)); err != nil {
@@ -165,7 +167,8 @@ func (h *Hub) Create(ctx context.Context, plan Blueprint) (_ *Workspace, err err
 	if h.closed {
 		return nil, errShuttingDown
 	}
-	h.workspaces[w.ID], h.workspaces[w.Name] = w, w
+	h.workspaces[w.ID] = w
+	h.workspaces[w.Name] = w
 	return w, nil
 }
 

@@ -63,10 +63,12 @@ func (w *Workspace) Update(ctx context.Context, change func(*Settings)) error {
 		return err
 	}
 	defer w.gate.leave()
-	h, before := w.hub, w.Settings()
+	h := w.hub
+	before := w.Settings()
 	settings := before
 	change(&settings)
-	checked, moves := settings, settings.Network != before.Network
+	checked := settings
+	moves := settings.Network != before.Network
 	if !moves { // it may date from another backend
 		checked.Network = nil
 	}
@@ -84,7 +86,8 @@ func (w *Workspace) Update(ctx context.Context, change func(*Settings)) error {
 	if group := w.group.Load(); group != nil && group.Limit(w.Limits().forGroup()) != nil {
 		restart = true // it uses more than it now may
 	}
-	if w.halt(errStopped, func() bool { return restart }); moves && w.proxy != nil {
+	w.halt(errStopped, func() bool { return restart })
+	if moves && w.proxy != nil {
 		w.proxy.SetRules(w.Network().rules())
 	}
 	return nil

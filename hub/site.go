@@ -60,7 +60,8 @@ func (s *site) usable() bool {
 func (t *Tree) start() (*site, error) {
 	w := t.workspace
 	w.mu.Lock()
-	old, deleted := t.site, w.trees[t.Name] != t
+	old := t.site
+	deleted := w.trees[t.Name] != t
 	w.mu.Unlock()
 	switch {
 	case deleted:
@@ -102,8 +103,11 @@ func (t *Tree) launchSandbox(group *cgroup.Group) (*sandbox.Sandbox, *gitguard.G
 	if err != nil {
 		return nil, nil, err
 	}
-	spec.Group, spec.Memory = group, *w.Limits().MemoryMB<<20
-	if spec.Network, spec.HostNetwork = w.namespace, w.Network().Mode == HostNetwork; w.proxied() {
+	spec.Group = group
+	spec.Memory = *w.Limits().MemoryMB << 20
+	spec.Network = w.namespace
+	spec.HostNetwork = w.Network().Mode == HostNetwork
+	if w.proxied() {
 		spec.Env = proxyEnvironment()
 	}
 	if err := spec.Prepare(); err != nil {
@@ -156,7 +160,8 @@ func (t *Tree) bury(s *site) {
 	w.mu.Lock()
 	current := t.site == s
 	if current {
-		t.site, w.awake = nil, false
+		t.site = nil
+		w.awake = false
 	}
 	w.mu.Unlock()
 	if current {
@@ -233,7 +238,8 @@ func (s *site) pipe(toSandbox bool) (near, far *os.File, err error) {
 	if err == nil && s.User != sandbox.Self() { // or else the command could not open /dev/stderr
 		err = unix.Fchown(fds[0], s.User.UID, s.User.GID)
 	}
-	near, far = os.NewFile(uintptr(fds[0]), "pipe"), os.NewFile(uintptr(fds[1]), "pipe")
+	near = os.NewFile(uintptr(fds[0]), "pipe")
+	far = os.NewFile(uintptr(fds[1]), "pipe")
 	if err != nil {
 		closeAll(near, far)
 		return nil, nil, fmt.Errorf("preparing a pipe: %w", err)

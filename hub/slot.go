@@ -59,7 +59,8 @@ func (t *Tree) Kernels() (kernels []KernelInfo) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(t.kernels)) {
-		k, state := t.kernels[name], "idle"
+		k := t.kernels[name]
+		state := "idle"
 		switch {
 		case k.starting != nil:
 			state = "starting"
@@ -169,14 +170,16 @@ func (k *slot) forgetIfUnused() {
 
 // remove needs the tree's lock.
 func (k *slot) remove() {
-	if k.removed = true; k.tree.kernels[k.name] == k {
+	k.removed = true
+	if k.tree.kernels[k.name] == k {
 		delete(k.tree.kernels, k.name)
 	}
 }
 
 // ensure returns the slot's interpreter, from start if it has none that lives. It needs the turn.
 func (k *slot) ensure(ctx context.Context, start func(context.Context) (*interpreter, error)) (*interpreter, error) {
-	t, w := k.tree, k.tree.workspace
+	t := k.tree
+	w := k.tree.workspace
 	t.mu.Lock()
 	old := k.current
 	if old != nil && old.Alive() {
@@ -185,7 +188,9 @@ func (k *slot) ensure(ctx context.Context, start func(context.Context) (*interpr
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	k.current, k.lost, k.count = nil, k.lost || old != nil, 0
+	k.current = nil
+	k.lost = k.lost || old != nil
+	k.count = 0
 	t.mu.Unlock()
 	if old != nil {
 		old.close()
@@ -200,7 +205,8 @@ func (k *slot) ensure(ctx context.Context, start func(context.Context) (*interpr
 		w.hub.warn("recording a kernel", w.hub.store.SaveKernel(store.Kernel{Workspace: w.ID, Tree: t.Name, Name: k.name, Language: k.language}))
 	}
 	t.mu.Lock()
-	k.current, k.starting = in, nil
+	k.current = in
+	k.starting = nil
 	t.mu.Unlock()
 	if err != nil {
 		k.forgetIfUnused()
@@ -254,7 +260,9 @@ func (t *Tree) dropKernels(s *site) {
 	t.mu.Lock()
 	for _, k := range t.kernels {
 		if k.current != nil && k.current.site == s {
-			dropped, k.current, k.lost = append(dropped, k.current), nil, true
+			dropped = append(dropped, k.current)
+			k.current = nil
+			k.lost = true
 		}
 	}
 	t.mu.Unlock()
@@ -276,7 +284,8 @@ func (k *slot) watch(in *interpreter) {
 		k.tree.mu.Lock()
 		inUse := k.current == in && !k.removed
 		k.tree.mu.Unlock()
-		if alive = in.Alive(); !alive && inUse {
+		alive = in.Alive()
+		if !alive && inUse {
 			k.announceDeath(in)
 		}
 		k.turn.leave()

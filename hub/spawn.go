@@ -67,13 +67,15 @@ func (p *Process) spawn(c Command) (outputs []*os.File, err error) {
 	var stdin *os.File
 	var given []*os.File
 	defer func() {
-		if closeAll(given...); err != nil {
+		closeAll(given...)
+		if err != nil {
 			closeAll(append(outputs, stdin)...)
 		}
 	}()
 	if c.Cols == 0 {
 		var far *os.File
-		if request.NoInput = !c.OpenStdin && len(c.Stdin) == 0; !request.NoInput {
+		request.NoInput = !c.OpenStdin && len(c.Stdin) == 0
+		if !request.NoInput {
 			if stdin, far, err = s.pipe(true); err != nil {
 				return nil, err
 			}
@@ -98,13 +100,16 @@ func (p *Process) spawn(c Command) (outputs []*os.File, err error) {
 		if err != nil {
 			return outputs, err
 		}
-		given, request.Argv[3] = append(given, script), `eval "exec 3<&-; $(</dev/fd/3)"`
+		given = append(given, script)
+		request.Argv[3] = `eval "exec 3<&-; $(</dev/fd/3)"`
 	}
 	if p.child, err = s.Spawn(request, given...); err != nil {
 		return outputs, s.explain(err)
 	}
 	if terminal := p.child.Terminal; terminal != nil {
-		stdin, outputs, p.screen = terminal, []*os.File{terminal}, stream.NewScreen(p.Logs[0], p.Logs[0].End(), c.Cols, c.Rows)
+		stdin = terminal
+		outputs = []*os.File{terminal}
+		p.screen = stream.NewScreen(p.Logs[0], p.Logs[0].End(), c.Cols, c.Rows)
 	}
 	if stdin != nil {
 		p.input = newInput(stdin, c)

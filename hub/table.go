@@ -41,7 +41,8 @@ func newProcessTable(w *Workspace, last, lease int64) *processTable {
 func (t *processTable) nextID(kind byte) string {
 	t.mu.Lock()
 	t.last[kind]++
-	number, lease := t.last[kind], t.lease
+	number := t.last[kind]
+	lease := t.lease
 	t.mu.Unlock()
 	if number > lease {
 		w := t.workspace
@@ -79,7 +80,8 @@ func (t *processTable) add(p *Process) {
 // restore adds a detached process that ended earlier.
 func (t *processTable) restore(p *Process) {
 	t.mu.Lock()
-	t.byID[p.ID], t.endedDetached = p, append(t.endedDetached, p)
+	t.byID[p.ID] = p
+	t.endedDetached = append(t.endedDetached, p)
 	slices.SortFunc(t.endedDetached, func(a, b *Process) int { return a.endedAt.Compare(b.endedAt) })
 	t.mu.Unlock()
 	t.expire()
@@ -139,7 +141,9 @@ func (t *processTable) remove(processes []*Process) {
 func (t *processTable) clear() {
 	t.mu.Lock()
 	all := slices.Collect(maps.Values(t.byID))
-	t.byID, t.endedJobs, t.endedDetached = map[string]*Process{}, nil, nil
+	t.byID = map[string]*Process{}
+	t.endedJobs = nil
+	t.endedDetached = nil
 	t.mu.Unlock()
 	for _, p := range all {
 		p.free()

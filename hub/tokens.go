@@ -39,10 +39,13 @@ func (h *Hub) addToken(row store.Token) *Token {
 
 // CreateToken makes a token, and returns its secret. A life of zero has no end.
 func (w *Workspace) CreateToken(name string, readOnly bool, life time.Duration) (*Token, string, error) {
-	h, secret, now := w.hub, "sht_"+rand.Text(), time.Now()
+	h := w.hub
+	secret := "sht_" + rand.Text()
+	now := time.Now()
 	hash := sha256.Sum256([]byte(secret))
 	row := store.Token{ID: "tok-" + strings.ToLower(rand.Text()[:12]), Hash: hash[:], Workspace: w.ID, ReadOnly: readOnly, CreatedAt: now.UnixNano()}
-	if row.Name = cmp.Or(name, row.ID); !PrintableName(row.Name) || name == "admin" {
+	row.Name = cmp.Or(name, row.ID)
+	if !PrintableName(row.Name) || name == "admin" {
 		return nil, "", wire.Invalid.Errorf("%.100q cannot be a token's name; use up to 64 printable characters, other than admin", name)
 	}
 	if life > 0 {
@@ -101,7 +104,9 @@ func (h *Hub) dropTokens(match func(*Token) bool) (found bool, err error) {
 			continue
 		}
 		t.end()
-		if found, err = true, h.store.DeleteToken(t.ID); err == nil {
+		found = true
+		err = h.store.DeleteToken(t.ID)
+		if err == nil {
 			h.mu.Lock()
 			delete(h.tokens, string(t.Hash))
 			h.mu.Unlock()

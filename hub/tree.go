@@ -66,15 +66,18 @@ func (w *Workspace) Trees() []*Tree {
 func (t *Tree) layout() sandbox.Spec {
 	w := t.workspace
 	spec := sandbox.TreeAt(w.hub.treePath(w.ID, t.Name), w.hub.userOf(w.serial))
-	if spec.ShowAt = w.HostDir; w.HostDir != "" && t.Name == MainTree {
-		spec.Files, spec.Borrowed = w.HostDir, true
+	spec.ShowAt = w.HostDir
+	if w.HostDir != "" && t.Name == MainTree {
+		spec.Files = w.HostDir
+		spec.Borrowed = true
 	}
 	return spec
 }
 
 // spec describes the tree's sandbox. In a host directory, commands run as its owner.
 func (t *Tree) spec() (sandbox.Spec, error) {
-	spec, dir := t.layout(), t.workspace.HostDir
+	spec := t.layout()
+	dir := t.workspace.HostDir
 	if dir == "" {
 		return spec, nil
 	}
@@ -149,7 +152,8 @@ func (t *Tree) Delete(ctx context.Context) error {
 	}
 	defer w.gate.leave()
 	w.mu.Lock()
-	s, exists := t.site, w.trees[t.Name] == t
+	s := t.site
+	exists := w.trees[t.Name] == t
 	if exists {
 		delete(w.trees, t.Name)
 		t.site = nil

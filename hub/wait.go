@@ -29,7 +29,8 @@ func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, sinc
 		if from < chunk.Offset {
 			window = window[:0]
 		}
-		if window = append(window, chunk.Data...); wanted.Match(ctx, window) || matchesOnScreen(ctx, wanted, window) {
+		window = append(window, chunk.Data...)
+		if wanted.Match(ctx, window) || matchesOnScreen(ctx, wanted, window) {
 			return errFound{}
 		}
 		if excess := len(window) - matchSpan; excess > 0 { // start at a line, so that ^ stays true
@@ -38,7 +39,8 @@ func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, sinc
 		windows[i] = window
 		return nil
 	}}
-	if err = follower.Run(ctx); err == (errFound{}) { //nolint:errorlint // Run returns it as it is
+	err = follower.Run(ctx)
+	if err == (errFound{}) { //nolint:errorlint // Run returns it as it is
 		return true, nil
 	}
 	return false, err

@@ -153,7 +153,8 @@ func (t *Tree) running(ctx context.Context) (*site, error) { return t.wake(ctx, 
 func (t *Tree) wake(ctx context.Context, restart bool) (*site, error) {
 	w := t.workspace
 	w.mu.Lock()
-	s, awake := t.site, w.awake
+	s := t.site
+	awake := w.awake
 	w.mu.Unlock()
 	if awake && s.usable() {
 		return s, nil
@@ -193,7 +194,8 @@ func (w *Workspace) close(why error) bool {
 	}
 	defer w.gate.leave()
 	w.halt(why, func() bool {
-		if w.closed = why; w.idle != nil {
+		w.closed = why
+		if w.idle != nil {
 			w.idle.Stop()
 		}
 		w.notify()
@@ -221,7 +223,8 @@ func (w *Workspace) halt(why error, should func() bool) {
 	for _, t := range w.trees {
 		if s := t.site; s != nil {
 			stops.Go(func() { s.stop(why) })
-			t.site, running = nil, true
+			t.site = nil
+			running = true
 		}
 	}
 	w.awake = false

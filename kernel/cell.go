@@ -102,7 +102,8 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		spare, files = newDriver(k.language, conn), []*os.File{far}
+		spare = newDriver(k.language, conn)
+		files = []*os.File{far}
 	}
 	k.count++
 	x := k.open(cell)
@@ -125,7 +126,8 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 			return Result{}, err
 		}
 		if x.verdict == "" {
-			result.ExitCode, result.OOM = &exit.Code, exit.OOM
+			result.ExitCode = &exit.Code
+			result.OOM = exit.OOM
 		}
 	}
 	if x.verdict != "" {
@@ -141,7 +143,10 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 }
 
 func (r *Result) take(done message, code string) {
-	r.Status, r.Value, r.Error, r.ExitCode = done.Status, done.Value, done.Error, done.ExitCode
+	r.Status = done.Status
+	r.Value = done.Value
+	r.Error = done.Error
+	r.ExitCode = done.ExitCode
 	if r.Status != OK && r.Status != Interrupted {
 		r.Status = Failed
 	}
@@ -149,7 +154,9 @@ func (r *Result) take(done message, code string) {
 		*r.Value = shorten(*r.Value, maxText)
 	}
 	if e := r.Error; e != nil {
-		e.Name, e.Message, e.Traceback = shorten(e.Name, 1<<10), shorten(e.Message, maxText/4), shorten(e.Traceback, maxText)
+		e.Name = shorten(e.Name, 1<<10)
+		e.Message = shorten(e.Message, maxText/4)
+		e.Traceback = shorten(e.Traceback, maxText)
 		e.Context = Around(code, e.Line)
 	}
 }
@@ -175,14 +182,16 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 	d := k.driver
 	limit := time.NewTimer(x.cell.Timeout)
 	defer limit.Stop()
-	cancelled, exited := ctx.Done(), d.process.Done()
+	cancelled := ctx.Done()
+	exited := d.process.Done()
 	var interrupts <-chan struct{}
 	told := k.language == Python || k.language == JavaScript
 	if told {
 		interrupts = x.interrupts
 	}
 	giveUp := func(verdict Status) {
-		x.verdict, cancelled = verdict, nil
+		x.verdict = verdict
+		cancelled = nil
 		x.interrupt()
 		limit.Reset(interruptGrace)
 	}
@@ -279,7 +288,8 @@ func Around(source string, line int) string {
 	var out strings.Builder
 	number := 0
 	for text := range strings.Lines(source) {
-		if number++; line > 0 && line-2 <= number && number <= line+2 {
+		number++
+		if line > 0 && line-2 <= number && number <= line+2 {
 			mark := ' '
 			if number == line {
 				mark = '>'
@@ -295,6 +305,7 @@ func shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	head, tail := strings.ToValidUTF8(text[:limit/2], ""), strings.ToValidUTF8(text[len(text)-limit/4:], "")
+	head := strings.ToValidUTF8(text[:limit/2], "")
+	tail := strings.ToValidUTF8(text[len(text)-limit/4:], "")
 	return fmt.Sprintf("%s\n[... %d bytes cut ...]\n%s", head, len(text)-len(head)-len(tail), tail)
 }

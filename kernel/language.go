@@ -32,7 +32,8 @@ func Install(dir string) error {
 		if err != nil {
 			return err
 		}
-		path, mode := filepath.Join(dir, strings.TrimPrefix(name, "drivers")), fs.FileMode(0o644)
+		path := filepath.Join(dir, strings.TrimPrefix(name, "drivers"))
+		mode := fs.FileMode(0o644)
 		if entry.IsDir() {
 			mode = 0o755
 			err = os.MkdirAll(path, mode)

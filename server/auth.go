@@ -46,7 +46,8 @@ func (s *server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func (s *server) grantOf(secret string) (tool.Grant, bool) {
-	given, want := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(s.config.Token))
+	given := sha256.Sum256([]byte(secret))
+	want := sha256.Sum256([]byte(s.config.Token))
 	if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && secret != "" {
 		return tool.AdminGrant, true
 	}

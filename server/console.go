@@ -54,7 +54,8 @@ func consolePage(name, policy string) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		nonce, header := rand.Text(), c.Response().Header()
+		nonce := rand.Text()
+		header := c.Response().Header()
 		header.Set("Content-Security-Policy", strings.ReplaceAll(policy, nonceMark, nonce))
 		header.Set("Cache-Control", "no-store")
 		header.Set("Referrer-Policy", "no-referrer")

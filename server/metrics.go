@@ -40,7 +40,8 @@ func newMetrics(h *hub.Hub) *metrics {
 	}, []string{"tool"})
 	m.refusals = counter("sandhub_refusals_total", "Requests and calls that were turned away, by reason.", "reason")
 	traffic := counter("sandhub_traffic_bytes_total", "Bytes on clients' connections.", "direction")
-	m.sent, m.received = traffic.WithLabelValues("sent"), traffic.WithLabelValues("received")
+	m.sent = traffic.WithLabelValues("sent")
+	m.received = traffic.WithLabelValues("received")
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "sandhub_network_refusals_total", Help: "Connections from sandboxes that the proxy refused."},
 		func() float64 { return float64(h.Counts().Refusals) })
 	gauge("sandhub_sessions", "Open WebSockets.", m.sessions.Load)

@@ -47,10 +47,12 @@ func (s *server) portURL(w *hub.Workspace, port int, reachedAs string) string {
 	if _, own, err := net.SplitHostPort(reachedAs); err == nil && address.Scheme == "" && address.Port() == "" {
 		address.Host += ":" + own
 	}
-	if address.Scheme = cmp.Or(address.Scheme, "http"); s.config.TLS != nil {
+	address.Scheme = cmp.Or(address.Scheme, "http")
+	if s.config.TLS != nil {
 		address.Scheme = "https"
 	}
-	address.Host, address.Path = s.label(w.ID, port)+"."+address.Host, "/"
+	address.Host = s.label(w.ID, port) + "." + address.Host
+	address.Path = "/"
 	return address.String()
 }
 
@@ -96,7 +98,9 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *hub.Work
 		},
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetXForwarded()
-			request.Out.URL.Scheme, request.Out.URL.Host, request.Out.URL.RawQuery = "http", "sandbox", r.URL.RawQuery
+			request.Out.URL.Scheme = "http"
+			request.Out.URL.Host = "sandbox"
+			request.Out.URL.RawQuery = r.URL.RawQuery
 			s.dropTokens(request.Out)
 		},
 		ModifyResponse: func(response *http.Response) error {

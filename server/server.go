@@ -71,7 +71,8 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 	}
 	s := &server{config: config, hub: h, metrics: newMetrics(h), previewKey: previewKey}
 	s.table = tool.NewTable(h, tool.Config{Log: config.Log, Policy: config.Policy, Builder: config.Builder, PortURL: s.portURL, Observe: s.metrics.observe})
-	if listener = (meteredListener{listener, s.metrics}); config.TLS != nil {
+	listener = (meteredListener{listener, s.metrics})
+	if config.TLS != nil {
 		listener = tls.NewListener(listener, config.TLS)
 	}
 	defer s.table.Close()
@@ -148,7 +149,8 @@ func answerError(err error, c echo.Context) {
 	status := 0
 	switch {
 	case unrouted:
-		status, problem = routing.Code, wire.NotFound.Errorf("no route %s %.200s; tools are at POST /v1/tools/{name}, and the WebSocket at /v1/ws", c.Request().Method, c.Request().URL.Path)
+		status = routing.Code
+		problem = wire.NotFound.Errorf("no route %s %.200s; tools are at POST /v1/tools/{name}, and the WebSocket at /v1/ws", c.Request().Method, c.Request().URL.Path)
 	case !known:
 		problem = wire.Internal.Errorf("%v", err)
 	case problem == errBodyTooLong:
@@ -157,7 +159,8 @@ func answerError(err error, c echo.Context) {
 	if status == 0 {
 		status = problem.Code.HTTPStatus()
 	}
-	r, control := c.Request(), http.NewResponseController(c.Response().Writer)
+	r := c.Request()
+	control := http.NewResponseController(c.Response().Writer)
 	// Most clients read nothing until they have sent all, and closing on them would lose the answer.
 	patient := r.ContentLength != 0 && r.Header.Get("Expect") == "" && c.Get(grantKey) != nil && control.EnableFullDuplex() == nil
 	if writeJSON(c, status, wire.Answer{Error: problem}.Encode("")) == nil && patient && control.Flush() == nil {

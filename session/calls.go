@@ -63,7 +63,8 @@ func (c *calls) cancel(id wire.ID) {
 }
 
 func (c *calls) start(req wire.Request) {
-	id, size := req.ID, len(req.Arguments)
+	id := req.ID
+	size := len(req.Arguments)
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	if problem := c.admit(id, size, cancel); problem != nil {
 		cancel(nil)

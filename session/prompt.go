@@ -63,7 +63,8 @@ func (p *prompt) take(text string) {
 	text = strings.TrimSuffix(text, "\n")
 	if p.asks != nil {
 		answer := p.caller.Call(p.ctx, "kernel_input", wire.KernelInput{KernelRef: p.kernel, Text: text}, nil)
-		if p.awaitCell(); answer.Error == nil {
+		p.awaitCell()
+		if answer.Error == nil {
 			return
 		}
 	}
@@ -76,7 +77,8 @@ func (p *prompt) take(text string) {
 		probe += "\n"
 	}
 	answer := p.caller.Quietly(p.ctx, "kernel_check", wire.KernelCheck{Code: probe, Language: p.language, Kernel: p.kernel.Kernel})
-	if p.block = ""; answer.Error != nil {
+	p.block = ""
+	if answer.Error != nil {
 		p.line("sandhub: " + answer.Error.Message)
 	} else if !answer.Result.(wire.Checked).Complete && len(code) < wire.MaxMessage {
 		p.block = code

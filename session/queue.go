@@ -45,7 +45,8 @@ func (q *queue) add(size int, run func()) {
 		q.room.Wait()
 		q.session.socket.deaf.Store(false)
 	}
-	q.waiting, q.size = append(q.waiting, work{run, size + workOverhead}), q.size+size+workOverhead
+	q.waiting = append(q.waiting, work{run, size + workOverhead})
+	q.size = q.size + size + workOverhead
 	if !q.running {
 		q.running = true
 		q.session.tasks.Go(q.drain)
@@ -64,5 +65,6 @@ func (q *queue) drain() {
 		next.run()
 		q.mu.Lock()
 	}
-	q.waiting, q.running = nil, false
+	q.waiting = nil
+	q.running = false
 }

@@ -74,7 +74,8 @@ func (s *socket) read() ([]byte, error) {
 	if _, err := message.ReadFrom(io.LimitReader(reader, wire.MaxMessage+1)); err != nil {
 		return nil, err
 	}
-	if s.heard.Store(time.Now().UnixNano()); message.Len() > wire.MaxMessage {
+	s.heard.Store(time.Now().UnixNano())
+	if message.Len() > wire.MaxMessage {
 		s.rest = reader
 		return message.Bytes(), errTooLong
 	}
@@ -114,9 +115,12 @@ func (s *socket) close(reason error) {
 	defer time.AfterFunc(closeGrace, s.drop).Stop()
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
-	status, text := websocket.StatusNormalClosure, ""
+	status := websocket.StatusNormalClosure
+	text := ""
 	if known, ok := errors.AsType[*wire.Error](reason); ok {
-		if status, text = websocket.StatusGoingAway, string(known.Code); known.Code == wire.Unauthorized {
+		status = websocket.StatusGoingAway
+		text = string(known.Code)
+		if known.Code == wire.Unauthorized {
 			status = websocket.StatusPolicyViolation
 		}
 	}

@@ -52,7 +52,8 @@ func (t *terminal) show() {
 		return
 	}
 	// An interactive shell ignores TERM, but not a hang-up.
-	ctx, cleaner := context.WithoutCancel(t.ctx), t.caller.ForCleanup()
+	ctx := context.WithoutCancel(t.ctx)
+	cleaner := t.caller.ForCleanup()
 	cleaner.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process, Signal: "HUP"}, nil)
 	cleaner.Call(ctx, "process_kill", wire.ProcessKill{ProcessRef: t.process}, nil)
 }

@@ -49,7 +49,8 @@ type Root struct {
 func Open() *Root {
 	membership, _ := os.ReadFile("/proc/self/cgroup")
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	own, name := ownDirs(string(membership), string(mounts)), prefix+strconv.Itoa(os.Getpid())
+	own := ownDirs(string(membership), string(mounts))
+	name := prefix + strconv.Itoa(os.Getpid())
 	r := &Root{dirs: map[string]string{}, unified: own[Memory] == "" && own[""] != ""}
 	if r.unified {
 		r.Problem = r.openUnified(own[""], name)
@@ -90,7 +91,8 @@ func (r *Root) openUnified(own, name string) error {
 		case err != nil:
 			return fmt.Errorf("the hub does not have its cgroup %s to itself: %w", own, err)
 		default:
-			r.dirs[controller], r.dirs[cpuTime] = filepath.Join(own, name), filepath.Join(own, name)
+			r.dirs[controller] = filepath.Join(own, name)
+			r.dirs[cpuTime] = filepath.Join(own, name)
 		}
 	}
 	return problem
@@ -103,7 +105,8 @@ func ownDirs(membership, mounts string) map[string]string {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		for mount := range strings.Lines(mounts) {
 			before, after, _ := strings.Cut(mount, " - ")
-			place, kind := strings.Fields(before), strings.Fields(after)
+			place := strings.Fields(before)
+			kind := strings.Fields(after)
 			if len(fields) < 3 || len(place) < 5 || len(kind) < 3 {
 				continue
 			}

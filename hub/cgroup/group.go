@@ -27,8 +27,10 @@ func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 	g := &Group{unified: r.unified, dirs: map[string]string{}}
 	for controller, stem := range r.dirs {
 		dir := stem + "-" + name
-		if g.dirs[controller] = dir; !slices.Contains(g.made, dir) {
-			g.made, err = append(g.made, dir), errors.Join(err, os.MkdirAll(dir, 0o755))
+		g.dirs[controller] = dir
+		if !slices.Contains(g.made, dir) {
+			g.made = append(g.made, dir)
+			err = errors.Join(err, os.MkdirAll(dir, 0o755))
 		}
 	}
 	if err == nil && g.unified && g.made != nil {
@@ -37,7 +39,8 @@ func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 		err = errors.Join(os.MkdirAll(jobs, 0o755), write(jobs, "cgroup.type", "threaded"))
 		for _, controller := range []string{CPU, PIDs} {
 			if r.Has(controller) {
-				g.dirs[controller], err = jobs, errors.Join(err, write(top, "cgroup.subtree_control", "+"+controller))
+				g.dirs[controller] = jobs
+				err = errors.Join(err, write(top, "cgroup.subtree_control", "+"+controller))
 			}
 		}
 	}
@@ -120,9 +123,11 @@ type Usage struct {
 func (g *Group) Usage() Usage {
 	usage := Usage{PIDs: g.number(PIDs, "pids.current", ""), Throttled: g.number(CPU, "cpu.stat", "nr_throttled")}
 	if g.unified {
-		usage.MemoryBytes, usage.CPU = g.number(Memory, "memory.current", ""), max(-1, time.Duration(g.number(cpuTime, "cpu.stat", "usage_usec"))*time.Microsecond)
+		usage.MemoryBytes = g.number(Memory, "memory.current", "")
+		usage.CPU = max(-1, time.Duration(g.number(cpuTime, "cpu.stat", "usage_usec"))*time.Microsecond)
 	} else {
-		usage.MemoryBytes, usage.CPU = g.number(Memory, "memory.usage_in_bytes", ""), time.Duration(g.number(cpuTime, "cpuacct.usage", ""))
+		usage.MemoryBytes = g.number(Memory, "memory.usage_in_bytes", "")
+		usage.CPU = time.Duration(g.number(cpuTime, "cpuacct.usage", ""))
 	}
 	if usage.MemoryBytes > 0 {
 		usage.MemoryBytes = max(0, usage.MemoryBytes-g.number(Memory, "memory.stat", "inactive_file")-g.number(Memory, "memory.stat", "active_file"))

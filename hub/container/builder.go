@@ -148,10 +148,15 @@ func (b *Builder) run(ctx context.Context, dockerfile string, args []string, ope
 		}
 	}
 	budget := stream.NewBudget(0) // which keeps each log at its least
-	stdout, stderr := budget.NewLog(0), budget.NewLog(0)
-	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = dir, stdout, stderr, &syscall.SysProcAttr{Setsid: true}
+	stdout := budget.NewLog(0)
+	stderr := budget.NewLog(0)
+	command.Dir = dir
+	command.Stdout = stdout
+	command.Stderr = stderr
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// On TERM, buildah ends the step that is running, which has a session of its own.
-	command.Cancel, command.WaitDelay = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }, 3*time.Second
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }
+	command.WaitDelay = 3 * time.Second
 	if err := command.Run(); command.ProcessState == nil {
 		return Outcome{}, err
 	}

@@ -87,7 +87,8 @@ func (p *Proxy) judge(r *http.Request, rules Rules, target *url.URL) (way route,
 	if err != nil {
 		// An upstream proxy may know names that this host does not. A number in disguise is no name.
 		last := host[strings.LastIndexByte(strings.TrimSuffix(host, "."), '.')+1:]
-		if found, err = p.outside.Resolve(r.Context(), host); err != nil && way.upstream != nil && last != "" && (last[0] < '0' || last[0] > '9') {
+		found, err = p.outside.Resolve(r.Context(), host)
+		if err != nil && way.upstream != nil && last != "" && (last[0] < '0' || last[0] > '9') {
 			return way, nil
 		} else if err != nil {
 			return way, err
@@ -95,7 +96,8 @@ func (p *Proxy) judge(r *http.Request, rules Rules, target *url.URL) (way route,
 	}
 	own := p.outside.Own()
 	for _, address := range found {
-		if address = address.Unmap(); rules.AllowsAddress(address, int(port)) && !slices.Contains(own, address) {
+		address = address.Unmap()
+		if rules.AllowsAddress(address, int(port)) && !slices.Contains(own, address) {
 			way.addresses = append(way.addresses, netip.AddrPortFrom(address, uint16(port)))
 		}
 	}
@@ -109,7 +111,8 @@ func (p *Proxy) dialDirect(ctx context.Context, addresses []netip.AddrPort) (con
 	for _, address := range addresses {
 		attempt, cancel := context.WithTimeout(ctx, max(dialTimeout/time.Duration(len(addresses)), 3*time.Second))
 		conn, err = p.outside.Dial(attempt, address.String())
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			break
 		}
 	}

@@ -66,7 +66,8 @@ func (p *Proxy) Close() {
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
-	rules, epoch := p.rules, p.epoch
+	rules := p.rules
+	epoch := p.epoch
 	if epoch != nil {
 		p.tasks.Add(1)
 		defer p.tasks.Done()

@@ -87,7 +87,8 @@ var globalV6, nat64 = netip.MustParsePrefix("2000::/3"), netip.MustParsePrefix("
 
 // IsPublic reports whether an address is one of the internet at large.
 func IsPublic(address netip.Addr) bool {
-	if address = address.Unmap(); nat64.Contains(address) {
+	address = address.Unmap()
+	if nat64.Contains(address) {
 		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
 	}
 	return listable(address) && !address.IsPrivate() && (address.Is4() || globalV6.Contains(address)) &&

@@ -54,7 +54,8 @@ func (t *Tree) listIgnored(ctx context.Context, copied string, kept map[string]b
 	if err != nil {
 		return explain("the list of ignored files", err)
 	}
-	out, newHash := bufio.NewWriter(file), hashOfRepository(copied)
+	out := bufio.NewWriter(file)
+	newHash := hashOfRepository(copied)
 	record := func(name string) error {
 		version, err := openVersion(copied, name)
 		if err != nil || !version.exists() {

@@ -54,7 +54,8 @@ func (p filePatch) formatBinary(ctx context.Context, room int) (string, error) {
 
 // writeBinaryContent writes the new version as a "literal", or as a "delta" from the old one.
 func (p filePatch) writeBinaryContent(ctx context.Context, out io.Writer) (kind string, err error) {
-	oldSize, newSize := p.before.size(), p.after.size()
+	oldSize := p.before.size()
+	newSize := p.after.size()
 	head, err := sharedBytes(ctx, p.before, p.after, min(oldSize, newSize), false)
 	if err != nil {
 		return "", err

@@ -82,7 +82,8 @@ func readResponse(in *bufio.Reader) (answer response, err error) {
 	var line []byte
 	for {
 		part, err := in.ReadSlice('\n')
-		if line = append(line, part...); len(line) > maxResponse {
+		line = append(line, part...)
+		if len(line) > maxResponse {
 			return answer, wire.Limit.Errorf("the answer would be above %d MiB; ask for less at a time", maxResponse>>20)
 		}
 		if err == nil {

@@ -79,7 +79,8 @@ func errUnreadable(name string, err error) error {
 
 // filesOf returns the files that a walk finds, and the directories in which it finds nothing.
 func filesOf(ctx context.Context, w walk) (files, emptyDirs map[string]bool, err error) {
-	files, emptyDirs = map[string]bool{}, map[string]bool{}
+	files = map[string]bool{}
+	emptyDirs = map[string]bool{}
 	var failure error
 	w.skip = func(name string, why error) { failure = cmp.Or(failure, errUnreadable(name, why)) }
 	w.visit = func(name string, entry fs.DirEntry) bool {

@@ -129,7 +129,8 @@ func (d *draft) apply(ctx context.Context, edit wire.FileEdit, room int) (err er
 		if unknown && !isASCII(r.Old+r.New) {
 			return wire.Conflict.Errorf(`%s is not UTF-8, so the bytes of this edit's text are unknown; name the file's "charset", such as "latin1", or keep to ASCII`, edit.Path)
 		}
-		if d.text, err = applyReplacement(r, edit.Path, d.text, room); err != nil || ctx.Err() != nil {
+		d.text, err = applyReplacement(r, edit.Path, d.text, room)
+		if err != nil || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 	}

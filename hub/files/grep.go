@@ -61,7 +61,8 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 
 	searching, stop := context.WithCancel(ctx)
 	workers := min(runtime.GOMAXPROCS(0), 8)
-	todo, ordered := make(chan batch, 4*workers), make(chan batch, 4*workers)
+	todo := make(chan batch, 4*workers)
+	ordered := make(chan batch, 4*workers)
 	skipped := &skipList{room: searchSkipRoom}
 	var binaries atomic.Int64
 	var all sync.WaitGroup
@@ -85,7 +86,8 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 		}
 		defer flush()
 		w := t.walkFrom(top)
-		w.ignored, w.skip = args.Ignored, skipped.add
+		w.ignored = args.Ignored
+		w.skip = skipped.add
 		w.visit = func(name string, entry fs.DirEntry) bool {
 			switch {
 			case !entry.Type().IsRegular() || !wanted(name):
@@ -108,7 +110,8 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 	room := listRoom
 	for b := range ordered {
 		for _, found := range <-b.found {
-			if room -= matchSize(found); room < 0 || len(result.Matches) == args.Limit {
+			room -= matchSize(found)
+			if room < 0 || len(result.Matches) == args.Limit {
 				result.Truncated = true
 				stop()
 				break
@@ -118,7 +121,8 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 	}
 	stop()
 	all.Wait()
-	result.Skips, result.SkippedBinary = skipped.sorted(), int(binaries.Load())
+	result.Skips = skipped.sorted()
+	result.SkippedBinary = int(binaries.Load())
 	return result, ctx.Err()
 }
 
@@ -137,7 +141,8 @@ type searcher struct {
 }
 
 func (s *searcher) search(names []string) []wire.Match {
-	s.found, s.room = nil, listRoom
+	s.found = nil
+	s.room = listRoom
 	for _, name := range names {
 		// os.Open would add four system calls to the three that a small file needs.
 		fd, err := unix.Open(filepath.Join(s.dir, name), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
@@ -167,7 +172,9 @@ func (fd descriptor) Read(buffer []byte) (int, error) {
 // searchFile keeps, ahead of each block, the lines of context before it, and leaves unsearched
 // the lines of context after it.
 func (s *searcher) searchFile(name string, in io.Reader, raw bool) error {
-	text, from, line := s.buffer[:0], 0, 1 // line is the number of the line at from
+	text := s.buffer[:0]
+	from := 0
+	line := 1 // line is the number of the line at from
 	for first := true; !s.full(); first = false {
 		text = slices.Grow(text, max(blockSize, len(text)))
 		s.buffer = text
@@ -206,7 +213,8 @@ func (s *searcher) searchFile(name string, in io.Reader, raw bool) error {
 		if len(text) < maxBlock {
 			keep = linesBack(text, to, s.context)
 		}
-		text, from = append(text[:0], text[keep:]...), to-keep
+		text = append(text[:0], text[keep:]...)
+		from = to - keep
 	}
 	return nil
 }
@@ -235,7 +243,8 @@ func (s *searcher) add(name string, line int, text []byte, start, end int) {
 		}
 		found.After = append(found.After, clipLine(bytes.TrimRight(after, "\r\n"), 0))
 	}
-	s.found, s.room = append(s.found, found), s.room-matchSize(found)
+	s.found = append(s.found, found)
+	s.room = s.room - matchSize(found)
 }
 
 // clipLine shows the part of a long line that holds the offset around.

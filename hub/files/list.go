@@ -39,7 +39,9 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 	}
 	skipped := skipList{room: searchSkipRoom}
 	room := listRoom
-	w.depth, w.ignored, w.skip = args.Depth, args.Ignored, skipped.add
+	w.depth = args.Depth
+	w.ignored = args.Ignored
+	w.skip = skipped.add
 	w.visit = func(name string, found fs.DirEntry) bool {
 		if !wanted(name) {
 			return true

@@ -81,7 +81,8 @@ func (m *matcher) required(re *syntax.Regexp) []string {
 		var texts []string
 		for i := 0; i < len(re.Rune); i += 2 {
 			for r := re.Rune[i]; r <= re.Rune[i+1]; r++ {
-				if texts = append(texts, string(r)); len(texts) > 10 || !utf8.ValidRune(r) || r == utf8.RuneError {
+				texts = append(texts, string(r))
+				if len(texts) > 10 || !utf8.ValidRune(r) || r == utf8.RuneError {
 					return nil
 				}
 			}
@@ -99,7 +100,8 @@ func (m *matcher) required(re *syntax.Regexp) []string {
 		var all []string
 		for _, sub := range re.Sub {
 			texts := m.required(sub)
-			if all = append(all, texts...); texts == nil || len(all) > maxNeedles {
+			all = append(all, texts...)
+			if texts == nil || len(all) > maxNeedles {
 				return nil
 			}
 		}
@@ -119,7 +121,8 @@ func (m *matcher) literal(re *syntax.Regexp) []string {
 			run = nil
 			continue
 		}
-		if run = append(run, r); len(run) > len(best) {
+		run = append(run, r)
+		if len(run) > len(best) {
 			best = run
 		}
 		for other := unicode.SimpleFold(r); fold && other != r; other = unicode.SimpleFold(other) {
@@ -175,7 +178,8 @@ func (n needle) index(text []byte, from int) int {
 		if at < 0 {
 			break
 		}
-		if from += at; bytes.HasPrefix(text[from:], n.text) {
+		from += at
+		if bytes.HasPrefix(text[from:], n.text) {
 			return from
 		}
 		from++

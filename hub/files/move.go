@@ -114,7 +114,8 @@ func (t *Tree) remove(_ context.Context, args wire.Remove) (none wire.None, err 
 	if args.Recursive {
 		return none, explain(args.Path+", of which a part may be gone", removeAll(t.root, name))
 	}
-	if err = t.root.Remove(name); errors.Is(err, unix.ENOTEMPTY) {
+	err = t.root.Remove(name)
+	if errors.Is(err, unix.ENOTEMPTY) {
 		return none, wire.Conflict.Errorf(`%s is not empty; set "recursive": true to remove all that it holds`, args.Path)
 	}
 	return none, explain(args.Path, err)

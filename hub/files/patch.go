@@ -89,7 +89,8 @@ func (p filePatch) formatBody(ctx context.Context, room int) (string, error) {
 	if !beforeIsText || !afterIsText || longRemoval {
 		return p.formatBinary(ctx, room)
 	}
-	oldLabel, newLabel := os.DevNull, os.DevNull
+	oldLabel := os.DevNull
+	newLabel := os.DevNull
 	if p.before.exists() {
 		oldLabel = fileLabel("a/"+p.name, true)
 	}

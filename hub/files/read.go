@@ -56,7 +56,8 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 	charset = charsetOf(start, charset)
 	result := wire.Found{Binary: charset == nil && isBinary(start)}
 
-	lines, budget := raw, min(room, readPerFile)
+	lines := raw
+	budget := min(room, readPerFile)
 	switch {
 	case args.Encoding == "base64":
 		budget = min(room/4*3, readPerFile)
@@ -73,15 +74,18 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 		result.Content = base64.StdEncoding.EncodeToString(kept)
 	} else {
 		for jsonSize(kept) > room {
-			kept, result.Truncated = kept[:len(kept)/2], true
+			kept = kept[:len(kept)/2]
+			result.Truncated = true
 		}
 		if result.Truncated {
 			kept = wholeLines(kept)
 		}
-		result.Content, result.Lossy = string(kept), !utf8.Valid(kept)
+		result.Content = string(kept)
+		result.Lossy = !utf8.Valid(kept)
 		result.Truncated = result.Truncated && !result.Binary
 	}
-	result.Size, result.SHA256 = counted.size, hex.EncodeToString(hash.Sum(nil))
+	result.Size = counted.size
+	result.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return result, nil
 }
 
@@ -95,7 +99,8 @@ func selectLines(c *wire.Found, in *bufio.Reader, first, limit, budget int) (kep
 		fresh = err == nil
 		if c.TotalLines >= first && (limit == 0 || c.TotalLines-first < limit) {
 			fits := min(len(part), budget-len(kept))
-			kept, c.Truncated = append(kept, part[:fits]...), c.Truncated || fits < len(part)
+			kept = append(kept, part[:fits]...)
+			c.Truncated = c.Truncated || fits < len(part)
 		}
 		if errors.Is(err, io.EOF) {
 			return kept, nil

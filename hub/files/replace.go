@@ -15,7 +15,8 @@ func applyReplacement(r wire.Replacement, path, text string, room int) (string, 
 	if r.Old == "" {
 		return "", wire.Invalid.Errorf("%s: old is empty; give the text to replace, or use write for a whole file", path)
 	}
-	plain, old := text, r.Old
+	plain := text
+	old := r.Old
 	if !strings.Contains(old, "\r") { // a caller that spells out \r means the exact bytes
 		plain = strings.ReplaceAll(text, "\r\n", "\n")
 	}
@@ -54,7 +55,8 @@ func applyReplacement(r wire.Replacement, path, text string, room int) (string, 
 		} else {
 			out.WriteString(r.New)
 		}
-		text, plain = text[advance(len(old)):], plain[at+len(old):]
+		text = text[advance(len(old)):]
+		plain = plain[at+len(old):]
 		if out.Len()+len(text) > room {
 			return "", errEditTooLarge(path)
 		}
@@ -74,8 +76,10 @@ type lineEnds struct {
 func (l *lineEnds) crlfAt(offset int) bool {
 	if offset >= l.checked {
 		end := offset + strings.IndexByte(l.text[offset:], '\n')
-		if l.checked = end + 1; end < offset {
-			end, l.checked = strings.LastIndexByte(l.text, '\n'), len(l.text)+1
+		l.checked = end + 1
+		if end < offset {
+			end = strings.LastIndexByte(l.text, '\n')
+			l.checked = len(l.text) + 1
 		}
 		l.crlf = end > 0 && l.text[end-1] == '\r'
 	}
@@ -103,7 +107,8 @@ func linesOf(text, old string) string {
 		}
 		line += strings.Count(text[:at], "\n")
 		numbers = append(numbers, strconv.Itoa(line))
-		line, text = line+strings.Count(text[at:at+1], "\n"), text[at+1:]
+		line = line + strings.Count(text[at:at+1], "\n")
+		text = text[at+1:]
 	}
 	if len(slices.Compact(slices.Clone(numbers))) == 1 {
 		return "line " + numbers[0] + " more than once"
@@ -125,21 +130,24 @@ func nearest(text, old string) string {
 	for i, line := range lines {
 		pairs(line, func(pair uint16) {
 			heldSize++
-			if held[pair]++; held[pair] <= wanted[pair] {
+			held[pair]++
+			if held[pair] <= wanted[pair] {
 				common++
 			}
 		})
 		if i >= span {
 			pairs(lines[i-span], func(pair uint16) {
 				heldSize--
-				if held[pair]--; held[pair] < wanted[pair] {
+				held[pair]--
+				if held[pair] < wanted[pair] {
 					common--
 				}
 			})
 		}
 		// old may be part of a line, so what the window has too much weighs less than what it lacks.
 		if score := float64(common) / (float64(wantedSize) + float64(heldSize-common)/4 + 0.01); score > bestScore {
-			best, bestScore = max(0, i-span+1), score
+			best = max(0, i-span+1)
+			bestScore = score
 		}
 	}
 	if bestScore < 0.25 {
@@ -153,7 +161,8 @@ func pairs(line string, visit func(pair uint16)) {
 	var pair uint16
 	for i := range len(line) {
 		if line[i] > ' ' {
-			if pair = pair<<8 | uint16(line[i]); pair > 0xFF {
+			pair = pair<<8 | uint16(line[i])
+			if pair > 0xFF {
 				visit(pair)
 			}
 		}

@@ -72,7 +72,8 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 	if strings.ContainsRune(path, 0) || len(path) > unix.PathMax {
 		return "", wire.Invalid.Errorf("%.100q is not a path: it holds a NUL byte, or is too long", path)
 	}
-	at, rest := t.dir, strings.Split(path, "/")
+	at := t.dir
+	rest := strings.Split(path, "/")
 	if filepath.IsAbs(path) {
 		at = "/"
 	}
@@ -93,7 +94,8 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 		if links > maxLinks {
 			return "", wire.Invalid.Errorf("%s: too many levels of symbolic links; remove the loop among them", path)
 		}
-		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
+		rest = append(strings.Split(target, "/"), rest...)
+		if filepath.IsAbs(target) {
 			at = "/"
 		}
 	}

@@ -26,7 +26,8 @@ func unifiedDiff(oldLabel, newLabel, before, after string) (_ string, cut bool) 
 	if lines := strings.SplitAfterN(before[len(before)-tail:], "\n", diffContext+1); tail > 0 {
 		closing = anchor + strings.Join(lines[:min(len(lines), diffContext)], "")
 	}
-	before, after = before[head:len(before)-tail], after[head:len(after)-tail]
+	before = before[head : len(before)-tail]
+	after = after[head : len(after)-tail]
 	header := fmt.Sprintf("--- %s\n+++ %s\n", oldLabel, newLabel)
 	if strings.Count(before, "\n")+strings.Count(after, "\n") > 2*maxDiffLines || len(before)+len(after) > 2*maxDiffFile {
 		return fmt.Sprintf("%s[... %d bytes cut ...]\n", header, len(before)+len(after)), true

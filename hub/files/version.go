@@ -126,14 +126,17 @@ func sharedBytes(ctx context.Context, a, b fileVersion, limit int64, fromEnd boo
 				return 0, err
 			}
 		}
-		first, second := blocks[0].Bytes(), blocks[1].Bytes()
+		first := blocks[0].Bytes()
+		second := blocks[1].Bytes()
 		if bytes.Equal(first, second) {
 			shared += size
 			continue
 		}
-		at, step := int64(0), int64(1)
+		at := int64(0)
+		step := int64(1)
 		if fromEnd {
-			at, step = size-1, -1
+			at = size - 1
+			step = -1
 		}
 		for ; first[at] == second[at]; at += step {
 			shared++

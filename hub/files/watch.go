@@ -40,7 +40,8 @@ func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 	}
 	defer notify.Close()
 	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top, dirs: map[string]bool{}}
-	w.scopes, w.indexes = map[string]ignoreScope{}, map[string]func() []string{}
+	w.scopes = map[string]ignoreScope{}
+	w.indexes = map[string]func() []string{}
 	err = w.attach(false)
 	if err == nil {
 		err = json.NewEncoder(x.out).Encode(response{Ready: true})
@@ -89,7 +90,8 @@ func (w watcher) attach(fresh bool) error {
 // one watches a single directory, unless it has gone.
 func (w watcher) one(dir string) error {
 	err := w.notify.Add(filepath.Join(w.tree.dir, dir))
-	if w.dirs[dir] = true; errors.Is(err, unix.ENOSPC) {
+	w.dirs[dir] = true
+	if errors.Is(err, unix.ENOSPC) {
 		return err
 	}
 	for _, inner := range []string{".git", ".git/info"} { // the index and info/exclude decide what is ignored
@@ -100,7 +102,8 @@ func (w watcher) one(dir string) error {
 
 func (w watcher) walker(visit func(name string, entry fs.DirEntry) bool) walk {
 	walker := w.tree.walkFrom(w.top)
-	walker.visit, walker.indexes = visit, w.indexes
+	walker.visit = visit
+	walker.indexes = w.indexes
 	return walker
 }
 
@@ -172,7 +175,8 @@ func (w watcher) reconsider(dir string) error {
 	failure := w.one(dir)
 	err := w.walker(func(name string, entry fs.DirEntry) bool {
 		if entry.IsDir() {
-			listed[name], failure = true, w.one(name)
+			listed[name] = true
+			failure = w.one(name)
 		}
 		return failure == nil
 	}).from(w.ctx, dir)

@@ -181,7 +181,8 @@ func (c *command) perform(n notification) outcome {
 }
 
 func (c *command) respond(id uint64, result outcome) error {
-	answer, err := response{id: id}, result.err
+	answer := response{id: id}
+	err := result.err
 	if result.file != nil {
 		added := addedFile{id: id, source: uint32(result.file.Fd()), newFlags: result.request.flags & unix.O_CLOEXEC}
 		var fd int

@@ -85,7 +85,9 @@ func entriesOf(dir string) []fs.DirEntry {
 }
 
 func (f *finder) find(ctx context.Context) (*layout, error) {
-	f.ctx, f.seen, f.err = ctx, map[string]bool{}, nil
+	f.ctx = ctx
+	f.seen = map[string]bool{}
+	f.err = nil
 	f.found = &layout{gitDirs: map[string]gitDir{}, workTrees: map[string]bool{}, readOnly: map[string]bool{}, pinned: map[string]bool{}}
 	f.addWorkTree(f.host.Dir)
 	for _, workTree := range f.workTrees {

@@ -90,7 +90,8 @@ func (h Host) runGit(ctx context.Context, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, hostGitTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, "git", args...)
-	command.Dir, command.Env = "/", []string{"HOME=" + h.home()}
+	command.Dir = "/"
+	command.Env = []string{"HOME=" + h.home()}
 	if h.User.UID != sandbox.Self().UID {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(h.User.UID), Gid: uint32(h.User.GID)}}
 	} else {
@@ -135,7 +136,8 @@ func (c hostConfig) current() bool {
 }
 
 func (h Host) readConfig(ctx context.Context, repository git.Repository) (hostConfig, error) {
-	config, home := hostConfig{versions: map[string]git.Version{}}, h.home()
+	config := hostConfig{versions: map[string]git.Version{}}
+	home := h.home()
 	for _, path := range []string{
 		filepath.Join(repository.Common, "config"), filepath.Join(repository.Dir, "config.worktree"), filepath.Join(repository.Dir, "HEAD"),
 		filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config/git/config"),

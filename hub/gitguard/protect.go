@@ -40,9 +40,11 @@ func (f *finder) pin(path string, missing ifMissing) (target string) {
 	if len(f.found.pinned) > maxGuarded {
 		f.fail(errTooMany)
 	}
-	at, rest := "/", strings.Split(strings.TrimRight(path, "/"), "/")
+	at := "/"
+	rest := strings.Split(strings.TrimRight(path, "/"), "/")
 	if within, ok := strings.CutPrefix(path, f.host.Dir+"/"); ok {
-		at, rest = f.host.Dir, strings.Split(strings.TrimRight(within, "/"), "/")
+		at = f.host.Dir
+		rest = strings.Split(strings.TrimRight(within, "/"), "/")
 	}
 	for links := 0; len(rest) > 0 && links <= maxLinks && f.err == nil; {
 		next := filepath.Join(at, rest[0])

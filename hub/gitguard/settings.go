@@ -72,7 +72,8 @@ func byKey(config git.Config) map[string][]string {
 
 // view returns the host's settings with the sandbox's changes. Those come last, so that no included file overrides them.
 func (s *settings) view(path string, host git.Config) git.Config {
-	hostValues, replaced := byKey(host), map[string]bool{}
+	hostValues := byKey(host)
+	replaced := map[string]bool{}
 	var own git.Config
 	for _, c := range s.changes[path] {
 		if slices.Equal(c.Host, hostValues[c.Key]) {
@@ -92,7 +93,9 @@ func (s *settings) keep(path string, host git.Config, text string) error {
 	if err != nil {
 		return err
 	}
-	hostValues, ownValues, seen := byKey(host), byKey(own), map[string]bool{}
+	hostValues := byKey(host)
+	ownValues := byKey(own)
+	seen := map[string]bool{}
 	var changes []change
 	for _, setting := range slices.Concat(own, host) {
 		key := setting.Key

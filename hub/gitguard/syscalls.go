@@ -69,7 +69,8 @@ func filter() []unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: ifSo, Jf: ifNot}
 	}
 	const load = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
-	allow, ask := statement(unix.BPF_RET, unix.SECCOMP_RET_ALLOW), statement(unix.BPF_RET, unix.SECCOMP_RET_USER_NOTIF)
+	allow := statement(unix.BPF_RET, unix.SECCOMP_RET_ALLOW)
+	ask := statement(unix.BPF_RET, unix.SECCOMP_RET_USER_NOTIF)
 	program := []unix.SockFilter{
 		// git status opens each directory, and each .gitignore with O_NOFOLLOW. The hub need see neither.
 		statement(load, number),

@@ -211,7 +211,8 @@ func (w *writer) renamePlain(by *command, from, to target) error {
 	if !to.exists() { // the host's git may be about to make it
 		flags = unix.RENAME_NOREPLACE
 	}
-	id, holder := from.id(), w.temporaries[to.path()].by
+	id := from.id()
+	holder := w.temporaries[to.path()].by
 	err := from.renameTo(to, flags)
 	if err == nil {
 		w.temporaries[to.path()] = madeFile{to, id, cmp.Or(holder, by)}

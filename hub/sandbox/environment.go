@@ -43,7 +43,8 @@ func identityFiles(user User, view View) map[string]string {
 	passwd := fmt.Sprintf("%s:x:%d:%d:Sandbox:%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n", name, user.UID, user.GID, view.Home)
 	group := fmt.Sprintf("%s:x:%d:\nnogroup:x:65534:\n", name, user.GID)
 	if user.UID != 0 {
-		passwd, group = passwd+"root:x:0:0::/root:/bin/false\n", group+"root:x:0:\n"
+		passwd = passwd + "root:x:0:0::/root:/bin/false\n"
+		group = group + "root:x:0:\n"
 	}
 	return map[string]string{
 		"/etc/passwd": passwd,

@@ -83,7 +83,8 @@ func (l *Launcher) choose(probeAs User) error {
 	if l.options.Backend != Auto && l.options.Backend != "" {
 		return l.try(l.options.Backend, probeAs)
 	}
-	if l.passedOver = l.try(Bwrap, probeAs); l.passedOver == nil {
+	l.passedOver = l.try(Bwrap, probeAs)
+	if l.passedOver == nil {
 		return nil
 	}
 	if err := l.try(Landlock, probeAs); err != nil {
@@ -93,7 +94,8 @@ func (l *Launcher) choose(probeAs User) error {
 }
 
 func (l *Launcher) try(backend Backend, probeAs User) (err error) {
-	switch l.backend = backend; backend {
+	l.backend = backend
+	switch backend {
 	case Bwrap:
 		err = l.prepareBwrap()
 	case Landlock:
@@ -102,7 +104,8 @@ func (l *Launcher) try(backend Backend, probeAs User) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = l.Probe(probeAs, nil); err != nil && backend == Bwrap {
+	err = l.Probe(probeAs, nil)
+	if err != nil && backend == Bwrap {
 		return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, bwrapRemedy)
 	}
 	return err

@@ -75,7 +75,8 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 		if given, home, err = spec.Group.Entrances(); err != nil {
 			return nil, err
 		}
-		config.Groups, config.SharesMemory = len(given), home != nil
+		config.Groups = len(given)
+		config.SharesMemory = home != nil
 	}
 	switch l.backend {
 	case Bwrap:
@@ -85,11 +86,13 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 		if err != nil {
 			return nil, err
 		}
-		ruleset, given = rulesets[0], append(given, rulesets[1])
+		ruleset = rulesets[0]
+		given = append(given, rulesets[1])
 		config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
 	}
 	if l.backend != Bwrap {
-		box.clan, config.Temp = config.Clan, box.View.Temp
+		box.clan = config.Clan
+		config.Temp = box.View.Temp
 	}
 	conn, far, err := supervisor.SocketPair()
 	if err != nil {
@@ -131,7 +134,8 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group, ruleset *os.Fi
 			return err
 		}
 	}
-	if command.add(program, supervisor.Argument); ruleset != nil {
+	command.add(program, supervisor.Argument)
+	if ruleset != nil {
 		command.add(command.lend(ruleset))
 	}
 	if box.stderr, err = MemoryFile("stderr", nil); err != nil {
@@ -142,7 +146,8 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group, ruleset *os.Fi
 		ExtraFiles: command.files, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if group != nil {
-		box.launcher.SysProcAttr.UseCgroupFD, box.launcher.SysProcAttr.CgroupFD = true, int(group.Fd())
+		box.launcher.SysProcAttr.UseCgroupFD = true
+		box.launcher.SysProcAttr.CgroupFD = int(group.Fd())
 	}
 	if err := box.launcher.Start(); err != nil {
 		box.stderr.Close()

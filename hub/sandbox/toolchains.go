@@ -71,7 +71,8 @@ func locate(name string, question []string) (prefixes []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, path, question...)
-	command.Dir, command.WaitDelay = "/", time.Second // a project's files must not choose what runs on the host
+	command.Dir = "/"
+	command.WaitDelay = time.Second // a project's files must not choose what runs on the host
 	answer, err := command.Output()
 	if err != nil {
 		return nil

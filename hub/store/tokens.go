@@ -31,7 +31,8 @@ func (s *Store) DeleteToken(id string) error { return s.exec("DELETE FROM tokens
 
 // Secret returns the random key of a name, which is made when it is first asked for.
 func (s *Store) Secret(name string) (value []byte, err error) {
-	if err = s.db.QueryRow("SELECT value FROM secrets WHERE name = ?", name).Scan(&value); errors.Is(err, sql.ErrNoRows) {
+	err = s.db.QueryRow("SELECT value FROM secrets WHERE name = ?", name).Scan(&value)
+	if errors.Is(err, sql.ErrNoRows) {
 		value = []byte(rand.Text())
 		err = s.exec("INSERT INTO secrets VALUES (?, ?)", name, value)
 	}

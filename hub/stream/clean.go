@@ -78,7 +78,10 @@ func (c *Cleaner) Lines() []byte {
 func (c *Cleaner) Rest() []byte {
 	c.finish(len(c.rows))
 	text := c.finished[:len(c.finished)-1]
-	c.finished, c.rows, c.row, c.col = nil, make([][]rune, 1), 0, 0
+	c.finished = nil
+	c.rows = make([][]rune, 1)
+	c.row = 0
+	c.col = 0
 	return text
 }
 
@@ -89,7 +92,8 @@ func (c *Cleaner) finish(rows int) {
 		}
 		c.finished = append(c.finished, '\n')
 	}
-	c.rows, c.row = c.rows[rows:], c.row-rows
+	c.rows = c.rows[rows:]
+	c.row = c.row - rows
 }
 
 func (c *Cleaner) print(r rune) {
@@ -100,13 +104,16 @@ func (c *Cleaner) print(r rune) {
 		row = append(row, ' ')
 	}
 	row[c.col] = r
-	c.rows[c.row], c.col = row, c.col+1
+	c.rows[c.row] = row
+	c.col = c.col + 1
 }
 
 func (c *Cleaner) control(b byte) {
 	switch b {
 	case '\n':
-		if c.row, c.col = c.row+1, 0; c.row == len(c.rows) {
+		c.row = c.row + 1
+		c.col = 0
+		if c.row == len(c.rows) {
 			c.rows = append(c.rows, nil)
 			c.finish(max(0, c.row-reach))
 		}
@@ -135,7 +142,8 @@ func (c *Cleaner) sequence(cmd ansi.Cmd, params ansi.Params) {
 	case 'D':
 		c.col = max(0, c.col-n)
 	case 'F':
-		c.row, c.col = max(0, c.row-n), 0
+		c.row = max(0, c.row-n)
+		c.col = 0
 	case 'G':
 		c.col = n - 1
 	case 'J':

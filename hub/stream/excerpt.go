@@ -38,13 +38,17 @@ func (e Excerpt) Bytes() []byte {
 // Excerpt returns the head and the tail of a log that began at offset 0. No cut splits a character.
 func (l *Log) Excerpt(limits Limits) Excerpt {
 	head, tail, total := l.ends(limits.Bytes)
-	headShare, tailShare := limits.Bytes/5, limits.Bytes-limits.Bytes/5
+	headShare := limits.Bytes / 5
+	tailShare := limits.Bytes - limits.Bytes/5
 	if limits.Bytes == Whole {
-		headShare, tailShare = 100<<10, 400<<10
+		headShare = 100 << 10
+		tailShare = 400 << 10
 	}
-	keepHead, keepTail := len(head), len(tail)
+	keepHead := len(head)
+	keepTail := len(tail)
 	if limits.ByLines {
-		keepHead, keepTail = firstLines(head, limits.Head), lastLines(tail, limits.Tail)
+		keepHead = firstLines(head, limits.Head)
+		keepTail = lastLines(tail, limits.Tail)
 	}
 	if int64(len(head)) == total && int64(keepHead+keepTail) >= total {
 		return Excerpt{Head: head}
@@ -54,8 +58,10 @@ func (l *Log) Excerpt(limits Limits) Excerpt {
 		keepHead = min(keepHead, max(headShare, shares-keepTail))
 		keepTail = min(keepTail, shares-keepHead)
 	}
-	head, tail = head[:keepHead], tail[len(tail)-keepTail:]
-	head, tail = head[:wholePrefix(head)], tail[strayPrefix(tail):]
+	head = head[:keepHead]
+	tail = tail[len(tail)-keepTail:]
+	head = head[:wholePrefix(head)]
+	tail = tail[strayPrefix(tail):]
 	return Excerpt{Head: head, Tail: tail, From: int64(len(head)), To: total - int64(len(tail))}
 }
 
@@ -77,7 +83,8 @@ func (l *Log) ends(size int) (head, tail []byte, total int64) {
 func firstLines(data []byte, n int) int {
 	size := 0
 	for line := range bytes.Lines(data) {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			break
 		}
 		size += len(line)

@@ -68,7 +68,9 @@ func (f *Follower) catchUp(ctx context.Context) error {
 			if err := f.Emit(i, f.Offsets[i], chunk); err != nil {
 				return err
 			}
-			if f.Offsets[i], moved = chunk.Next(), true; f.Held {
+			f.Offsets[i] = chunk.Next()
+			moved = true
+			if f.Held {
 				log.Hold(chunk.Next())
 			}
 		}

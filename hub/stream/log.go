@@ -72,7 +72,8 @@ func (l *Log) append(data []byte) {
 		}
 		last := &l.pages[len(l.pages)-1]
 		n := min(len(data), pageSize-len(*last))
-		*last, data = append(*last, data[:n]...), data[n:]
+		*last = append(*last, data[:n]...)
+		data = data[n:]
 	}
 }
 
@@ -100,7 +101,8 @@ func (l *Log) copyOut(dst []byte, from, to int64) []byte {
 	for from < to {
 		page := l.pages[(from-l.base)/pageSize][(from-l.base)%pageSize:]
 		page = page[:min(int64(len(page)), to-from)]
-		dst, from = append(dst, page...), from+int64(len(page))
+		dst = append(dst, page...)
+		from = from + int64(len(page))
 	}
 	return dst
 }
@@ -194,7 +196,9 @@ func (l *Log) empty() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	size := l.size()
-	l.pages, l.head, l.base = nil, nil, l.end
+	l.pages = nil
+	l.head = nil
+	l.base = l.end
 	return size
 }
 

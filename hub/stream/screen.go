@@ -67,7 +67,8 @@ func (s *Screen) KeepUp(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed := s.log.Changed()
 		s.mu.Lock()
-		behind, started := s.log.End()-s.offset > screenLag, s.emulator != nil
+		behind := s.log.End()-s.offset > screenLag
+		started := s.emulator != nil
 		s.mu.Unlock()
 		if changed == nil {
 			if behind || started {
@@ -95,7 +96,8 @@ func (s *Screen) Picture(ctx context.Context) (picture Picture, err error) {
 		}
 		picture = s.render()
 		if last {
-			s.final, s.emulator = &picture, nil
+			s.final = &picture
+			s.emulator = nil
 		}
 	})
 	return picture, err
@@ -104,7 +106,9 @@ func (s *Screen) Picture(ctx context.Context) (picture Picture, err error) {
 // Resize changes the size of the screen, after all its output so far.
 func (s *Screen) Resize(ctx context.Context, cols, rows int) error {
 	return s.whenCurrent(ctx, func() {
-		s.cols, s.rows, s.margins = min(cols, maxScreenCols), min(rows, maxScreenRows), ""
+		s.cols = min(cols, maxScreenCols)
+		s.rows = min(rows, maxScreenRows)
+		s.margins = ""
 		if s.emulator != nil {
 			s.emulator.Resize(s.cols, s.rows)
 		}
@@ -137,7 +141,8 @@ func (s *Screen) step() (advanced bool) {
 		if chunk.Next() == s.offset {
 			return false
 		}
-		s.pending, s.offset = visiblePart(chunk.Data, s.rows), chunk.Next()
+		s.pending = visiblePart(chunk.Data, s.rows)
+		s.offset = chunk.Next()
 	}
 	if s.emulator == nil {
 		s.reset()
@@ -146,7 +151,8 @@ func (s *Screen) step() (advanced bool) {
 	s.pending = s.pending[len(piece):]
 	defer func() {
 		if recover() != nil { // the output is hostile; start again from a blank screen
-			s.emulator, advanced = nil, true
+			s.emulator = nil
+			advanced = true
 		}
 	}()
 	_, _ = s.emulator.Write(piece)
@@ -173,7 +179,8 @@ func visiblePart(data []byte, rows int) []byte {
 	}
 	start := len(data)
 	for range 2 * rows {
-		if start = bytes.LastIndex(data[:start], []byte("\r\n")); start < 0 {
+		start = bytes.LastIndex(data[:start], []byte("\r\n"))
+		if start < 0 {
 			return data
 		}
 	}
@@ -199,7 +206,9 @@ func (s *Screen) reset() {
 		}
 	}
 	e.SetCallbacks(vt.Callbacks{EnableMode: note(true), DisableMode: note(false)})
-	s.emulator, s.modes, s.margins = e, map[int]bool{}, ""
+	s.emulator = e
+	s.modes = map[int]bool{}
+	s.margins = ""
 }
 
 // bound keeps a short sequence from costing more than a pass over the screen. The emulator loops

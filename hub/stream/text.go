@@ -10,7 +10,8 @@ func (l *Log) ReadText(buffer []byte, offset int64, limit int) Chunk {
 	chunk := l.Read(buffer, offset, limit+2*utf8.UTFMax)
 	if chunk.Offset > offset {
 		skip := strayPrefix(chunk.Data)
-		chunk.Offset, chunk.Data = chunk.Offset+int64(skip), chunk.Data[skip:]
+		chunk.Offset = chunk.Offset + int64(skip)
+		chunk.Data = chunk.Data[skip:]
 	}
 	size := len(chunk.Data)
 	if !chunk.Last {

@@ -36,7 +36,8 @@ func (c *Client) Spawn(command Command, files ...*os.File) (*Child, error) {
 		return nil, err
 	}
 	if terminals > 0 {
-		child.Terminal, child.Slave = answer.files[0], answer.files[1]
+		child.Terminal = answer.files[0]
+		child.Slave = answer.files[1]
 	}
 	return child, nil
 }

@@ -52,7 +52,8 @@ func SocketPair() (*net.UnixConn, *os.File, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("making a socket pair: %w", err)
 	}
-	near, far := os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket")
+	near := os.NewFile(uintptr(fds[0]), "socket")
+	far := os.NewFile(uintptr(fds[1]), "socket")
 	defer near.Close()
 	conn, err := net.FileConn(near)
 	if err != nil {
@@ -123,7 +124,8 @@ func (c *Client) listen() {
 		child.err = ErrGone
 		close(child.done)
 	}
-	c.waiting, c.children = nil, nil
+	c.waiting = nil
+	c.children = nil
 }
 
 // deliver reports false for a reply that nobody asked for.

@@ -87,7 +87,8 @@ func (c Config) dropPrivileges(rootOnHost bool) error {
 	if !rootOnHost {
 		return nil
 	}
-	header, sets := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, new([2]unix.CapUserData)
+	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	sets := new([2]unix.CapUserData)
 	if c.Drop {
 		const search = 1 << unix.CAP_DAC_READ_SEARCH
 		sets[0] = unix.CapUserData{Effective: search, Permitted: search, Inheritable: search}

@@ -145,7 +145,8 @@ func send(s socket, message any, fds []int) error {
 
 // receive reads what send wrote. The descriptors are the caller's to close, even after an error.
 func receive(s socket, message any, limit uint32) (fds []int, err error) {
-	header, rights := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxFiles))
+	header := make([]byte, 4)
+	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, rightsSize, err := s.readWithRights(header, rights)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,8 @@ func tcpSockets() (sockets []tcpSocket, _ error) {
 func (s *server) socketOwners() map[string]uint64 {
 	owners := map[string]uint64{}
 	for _, pid := range processes(func(pid int) bool { return MarkOf(pid)>>32 == uint64(s.config.Clan) }) {
-		dir, mark := "/proc/"+strconv.Itoa(pid)+"/fd/", MarkOf(pid)
+		dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+		mark := MarkOf(pid)
 		fds, _ := numberedEntries(dir)
 		for _, fd := range fds {
 			target, _ := os.Readlink(dir + strconv.Itoa(fd))

@@ -55,7 +55,8 @@ func (s *server) adopt(req request) {
 		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Unavailable.Errorf("the forked process has gone"))})
 		return
 	}
-	s.children[req.PID], s.pids[req.ID] = req.ID, req.PID
+	s.children[req.PID] = req.ID
+	s.pids[req.ID] = req.PID
 	s.reply(reply{ID: req.ID})
 	go func() {
 		defer unix.Close(fd)

@@ -28,7 +28,8 @@ func (s *server) signalChild(id uint64, signal syscall.Signal, scope Scope) {
 	}
 	if stat, ok := statOf(pid); ok && scope != Self {
 		// A shell on a terminal moves each command to a group of its own; Ctrl-C would go there.
-		if pid = -stat.group; scope == Group && stat.foreground > 0 && signal == unix.SIGINT {
+		pid = -stat.group
+		if scope == Group && stat.foreground > 0 && signal == unix.SIGINT {
 			pid = -stat.foreground
 		}
 	}

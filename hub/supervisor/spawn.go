@@ -33,7 +33,8 @@ func (s *server) spawn(req request, fds []int) {
 			return
 		}
 		defer closeAll(ends[:])
-		terminal, fds = ends[:], append([]int{ends[1], ends[1], ends[1]}, fds...)
+		terminal = ends[:]
+		fds = append([]int{ends[1], ends[1], ends[1]}, fds...)
 	} else if command.NoInput {
 		fds = append([]int{0}, fds...) // the supervisor's own input is /dev/null
 	}
@@ -44,7 +45,8 @@ func (s *server) spawn(req request, fds []int) {
 	var errno syscall.Errno
 	switch {
 	case err == nil:
-		s.children[pid], s.pids[req.ID] = req.ID, pid
+		s.children[pid] = req.ID
+		s.pids[req.ID] = pid
 		s.reply(reply{ID: req.ID}, terminal...)
 		select {
 		case s.spawned <- struct{}{}:
@@ -53,9 +55,11 @@ func (s *server) spawn(req request, fds []int) {
 	case !errors.As(err, &errno):
 		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)})
 	default:
-		exit, reason := Exit{Code: 126}, errno.Error()
+		exit := Exit{Code: 126}
+		reason := errno.Error()
 		if errno == unix.ENOENT {
-			exit.Code, reason = 127, "command not found"
+			exit.Code = 127
+			reason = "command not found"
 		}
 		_, _ = unix.Write(fds[2], fmt.Appendf(nil, "%.200s: %s\n", command.Argv[0], reason))
 		s.reply(reply{ID: req.ID}, terminal...)

@@ -84,7 +84,8 @@ func (c *converter) value(node *yaml.Node, depth int) error {
 	if err := c.checkBounds(node, depth); err != nil {
 		return err
 	}
-	switch node = withoutAlias(node); node.Kind {
+	node = withoutAlias(node)
+	switch node.Kind {
 	case yaml.SequenceNode:
 		return c.sequence(node, depth)
 	case yaml.MappingNode:
@@ -130,7 +131,8 @@ func (c *converter) collect(fields map[string]*yaml.Node, node *yaml.Node, depth
 	var sources []*yaml.Node
 	lines := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := withoutAlias(pair[0]), pair[1]
+		key := withoutAlias(pair[0])
+		value := pair[1]
 		if key.Kind != yaml.ScalarNode {
 			return fmt.Errorf("line %d: a key is a list or a map, which JSON cannot express", pair[0].Line)
 		}

@@ -68,7 +68,8 @@ func pack(out io.Writer, dir string, progress io.Writer) error {
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
-		if _, err = io.CopyN(archive, io.TeeReader(file, progress), header.Size); errors.Is(err, io.EOF) {
+		_, err = io.CopyN(archive, io.TeeReader(file, progress), header.Size)
+		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("%s shrank while it was read; copy it again", file.Name())
 		}
 		return err
@@ -92,7 +93,8 @@ func unpack(in io.Reader, root *os.Root, progress io.Writer) error {
 		} else if err != nil {
 			return fmt.Errorf("the sandbox sent a damaged archive: %w", err)
 		}
-		name, mode := path.Clean(header.Name), fs.FileMode(header.Mode).Perm()
+		name := path.Clean(header.Name)
+		mode := fs.FileMode(header.Mode).Perm()
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("the sandbox sent %q, which is outside the destination; the copy has stopped", header.Name)
 		}

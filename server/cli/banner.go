@@ -24,7 +24,8 @@ type banner struct {
 
 // url is the hub's address as a client on this host would give it.
 func (b banner) url() string {
-	scheme, host := "http://", b.address.String()
+	scheme := "http://"
+	host := b.address.String()
 	if b.secure {
 		scheme = "https://"
 	}
@@ -36,10 +37,13 @@ func (b banner) url() string {
 
 // print shows the token only on a terminal, since other output ends up in logs.
 func (b banner) print(out *os.File) {
-	console, token, where := b.url()+"/", "$SANDHUB_TOKEN", "as given by --token or SANDHUB_TOKEN"
+	console := b.url() + "/"
+	token := "$SANDHUB_TOKEN"
+	where := "as given by --token or SANDHUB_TOKEN"
 	if b.tokenPath != "" {
 		quoted, _ := syntax.Quote(b.tokenPath, syntax.LangPOSIX)
-		token, where = "$(cat "+quoted+")", "in "+b.tokenPath
+		token = "$(cat " + quoted + ")"
+		where = "in " + b.tokenPath
 	}
 	if term.IsTerminal(int(out.Fd())) {
 		token = url.QueryEscape(b.token)

@@ -53,7 +53,8 @@ func (f placeFlags) connect(ctx context.Context) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Workspace, config.Tree = f.Workspace, f.Tree
+	config.Workspace = f.Workspace
+	config.Tree = f.Tree
 	if isPath(f.Workspace) {
 		if config.Workspace, err = workspaceOn(ctx, config, f.Workspace); err != nil {
 			return nil, err
@@ -124,7 +125,8 @@ func workspaceOn(ctx context.Context, config client.Config, dir string) (string,
 	if err != nil {
 		return "", fmt.Errorf("%w; --workspace takes a workspace's name, or a directory that exists", err)
 	}
-	config.Workspace, config.Tree = "", ""
+	config.Workspace = ""
+	config.Tree = ""
 	hub, err := client.Dial(ctx, config)
 	if err != nil {
 		return "", err

@@ -104,7 +104,8 @@ func (c copier) in(from, to string) error {
 	if err := c.hub.Upload(c.ctx, to, io.TeeReader(file, c.progress)); err != nil || !source.Mode().IsRegular() || source.Mode() == 0o644 {
 		return err
 	}
-	if _, err = c.run("chmod", fmt.Sprintf("%o", source.Mode().Perm()), "--", to); hasCode(err, wire.Refused) {
+	_, err = c.run("chmod", fmt.Sprintf("%o", source.Mode().Perm()), "--", to)
+	if hasCode(err, wire.Refused) {
 		warn("the file is copied, but not its mode: %v", err)
 		return nil
 	}
@@ -156,7 +157,8 @@ func (c copier) out(from, to string) error {
 	}
 	dir, name := filepath.Split(to)
 	if target, err := os.Stat(to); err == nil && target.IsDir() || name == "" {
-		dir, name = to, nameIn(from)
+		dir = to
+		name = nameIn(from)
 	} else if err == nil && !source.dir && isDevice(to) {
 		return c.download(from, source, func(content io.Reader) error { return pour(to, content) })
 	}

@@ -71,13 +71,15 @@ func examine(h *hub.Hub) error {
 	finding("buildah", "is there for --container-builds", err, "Install it only if you want --container-builds.")
 
 	fmt.Println("\nLimits")
-	groups, remedy := h.Cgroups(), cgroupRemedy
+	groups := h.Cgroups()
+	remedy := cgroupRemedy
 	for _, controller := range []string{cgroup.Memory, cgroup.CPU, cgroup.PIDs} {
 		var problem error
 		if !groups.Has(controller) {
 			problem = groups.Problem
 		}
-		if finding(controller, fmt.Sprintf("by cgroup v%d", groups.Version()), problem, remedy); problem != nil {
+		finding(controller, fmt.Sprintf("by cgroup v%d", groups.Version()), problem, remedy)
+		if problem != nil {
 			remedy = ""
 		}
 	}
@@ -95,7 +97,8 @@ func examine(h *hub.Hub) error {
 		finding(check[0], strings.TrimSpace(string(out)), err, check[2])
 	}
 	languages, err := tree.Languages(context.Background())
-	if languages = slices.DeleteFunc(languages, func(name string) bool { return slices.Contains(kernel.BuiltIn, name) }); err == nil && len(languages) == 0 {
+	languages = slices.DeleteFunc(languages, func(name string) bool { return slices.Contains(kernel.BuiltIn, name) })
+	if err == nil && len(languages) == 0 {
 		err = errors.New("no Jupyter kernel is installed")
 	}
 	finding("jupyter", strings.Join(languages, ", "), err, "For R or Julia, install jupyter_client and the language's kernel.")

@@ -36,7 +36,8 @@ func environment(settings []string) (map[string]string, error) {
 	for _, setting := range settings {
 		name, value, given := strings.Cut(setting, "=")
 		if !given {
-			if value, given = os.LookupEnv(name); !given || !utf8.ValidString(value) {
+			value, given = os.LookupEnv(name)
+			if !given || !utf8.ValidString(value) {
 				return nil, fmt.Errorf("%s is not set here, or is not UTF-8; give --env %s=VALUE", name, name)
 			}
 		}
@@ -70,7 +71,8 @@ func (c *execCommand) Validate() error {
 	if c.Timeout != nil && *c.Timeout < 0 {
 		return errors.New("--timeout must be at least 0")
 	}
-	if c.Command = commandWords(c.Command); len(c.Command) == 0 {
+	c.Command = commandWords(c.Command)
+	if len(c.Command) == 0 {
 		return errors.New("a command is missing, as in: sandhub exec -- make test")
 	}
 	return nil

@@ -95,7 +95,8 @@ func (f *foreground) adopt(id string) wire.ProcessRef {
 }
 
 func (f *foreground) job(args wire.Exec) (wire.Ending, error) {
-	args.StdinOpen, args.Encoding = true, "base64"
+	args.StdinOpen = true
+	args.Encoding = "base64"
 	stream := client.Exec.Stream(f.ctx, f.hub, args)
 	f.relay(stream.Events())
 	ran, err := stream.Result()
@@ -104,7 +105,8 @@ func (f *foreground) job(args wire.Exec) (wire.Ending, error) {
 
 // process runs a detached process, and ends it if it cannot be followed to its exit.
 func (f *foreground) process(args wire.Exec) (wire.Ending, error) {
-	args.Detach, args.Restart = true, new(false)
+	args.Detach = true
+	args.Restart = new(false)
 	lasting := context.WithoutCancel(f.ctx)
 	started, err := client.Exec.Call(lasting, f.hub, args) // without its id, it could not be ended
 	if err != nil {

@@ -37,7 +37,8 @@ func (in input) readLine() (string, error) {
 	for next := []byte{0}; ; line = append(line, next[0]) {
 		_, err := io.ReadFull(in, next)
 		if errors.Is(err, io.EOF) && len(line) > 0 {
-			next[0], err = '\n', nil
+			next[0] = '\n'
+			err = nil
 		}
 		if err != nil || next[0] == '\n' {
 			return string(line), err

@@ -71,7 +71,8 @@ func (f hubFlags) ensureHub(ctx context.Context) error {
 	if err := os.Remove(filepath.Join(f.DataDir, urlFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err = f.startHub(ctx); err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()) {
+	err = f.startHub(ctx)
+	if err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()) {
 		err = f.startHub(ctx, "--listen=127.0.0.1:0")
 	}
 	return err
@@ -88,7 +89,9 @@ func (f hubFlags) startHub(ctx context.Context, flags ...string) error {
 	}
 	defer log.Close()
 	hub := exec.Command(self, append([]string{"serve", "--data-dir=" + f.DataDir}, flags...)...)
-	hub.Stdout, hub.Stderr, hub.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
+	hub.Stdout = log
+	hub.Stderr = log
+	hub.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	hub.Dir = f.DataDir // in the project, a file such as .python-version would choose interpreters for every workspace
 	hub.Env = append(hub.Environ(), "SANDHUB_TOKEN=")
 	if err := hub.Start(); err != nil {

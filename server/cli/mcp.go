@@ -91,7 +91,8 @@ func (h *revivingHub) current(ctx context.Context, revive bool) (*client.Client,
 	if h.client != nil {
 		h.client.Close()
 	}
-	h.client, h.address = fresh, localURL(h.flags.DataDir)
+	h.client = fresh
+	h.address = localURL(h.flags.DataDir)
 	return fresh, nil
 }
 

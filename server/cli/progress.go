@@ -28,7 +28,8 @@ func newProgress(out *os.File) *progress {
 func (p *progress) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.done += int64(len(data)); time.Since(p.drawn) > 100*time.Millisecond {
+	p.done += int64(len(data))
+	if time.Since(p.drawn) > 100*time.Millisecond {
 		p.draw("")
 	}
 	return len(data), nil
@@ -44,7 +45,8 @@ func (p *progress) finish() {
 }
 
 func (p *progress) draw(end string) {
-	if p.drawn = time.Now(); p.terminal == nil {
+	p.drawn = time.Now()
+	if p.terminal == nil {
 		return
 	}
 	line := sizeText(float64(p.done))

@@ -45,7 +45,8 @@ func (c *runCommand) prompt(ctx context.Context, hub *client.Client) error {
 		case err != nil:
 			return err
 		}
-		if code += line + "\n"; strings.TrimSpace(code) == "" {
+		code += line + "\n"
+		if strings.TrimSpace(code) == "" {
 			code = ""
 			continue
 		}
@@ -58,7 +59,8 @@ func (c *runCommand) prompt(ctx context.Context, hub *client.Client) error {
 		} else if !checked.Complete {
 			continue
 		}
-		err, code = c.cell(ctx, hub, code, true), ""
+		err = c.cell(ctx, hub, code, true)
+		code = ""
 		if ending, ran := errors.AsType[exit](err); !ran || ending.code == exitBrokenPipe {
 			return err
 		} else if ending.cause != nil {
@@ -110,7 +112,8 @@ func (e *lineEditor) read(continued bool) (string, error) {
 		io.Writer
 	}{e.keys, os.Stdout}, "")
 	_ = terminal.SetSize(terminalSize()) // it has drawn nothing yet
-	if terminal.SetPrompt(">>> "); continued {
+	terminal.SetPrompt(">>> ")
+	if continued {
 		terminal.SetPrompt("... ")
 	}
 	if e.history == nil {

@@ -114,7 +114,8 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	welcome.address, welcome.token = listener.Addr().(*net.TCPAddr), config.Token
+	welcome.address = listener.Addr().(*net.TCPAddr)
+	welcome.token = config.Token
 	urlPath := filepath.Join(h.DataDir(), urlFile)
 	if err := os.WriteFile(urlPath, []byte(welcome.url()+"\n"), 0o600); err != nil {
 		config.Log.Warn("the command line will not find this hub by itself", "error", err)

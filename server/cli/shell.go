@@ -18,7 +18,8 @@ type shellCommand struct {
 
 // Validate is called by kong.
 func (c *shellCommand) Validate() error {
-	if c.Command = commandWords(c.Command); len(c.Command) == 0 {
+	c.Command = commandWords(c.Command)
+	if len(c.Command) == 0 {
 		c.Command = []string{"bash"}
 	}
 	return nil

@@ -84,12 +84,16 @@ func (k *call) persist(ctx context.Context, attempt func(*link) error) error {
 		}
 		l, err := k.client.take(ctx)
 		if err == nil {
-			began, heard := time.Now(), k.place.delivered
-			if err = attempt(l); !errors.Is(err, errBroken) {
+			began := time.Now()
+			heard := k.place.delivered
+			err = attempt(l)
+			if !errors.Is(err, errBroken) {
 				return err
 			}
-			if err = k.client.unreachable(err); k.place.delivered > heard || time.Since(began) > time.Second {
-				lost, pause = time.Time{}, 0
+			err = k.client.unreachable(err)
+			if k.place.delivered > heard || time.Since(began) > time.Second {
+				lost = time.Time{}
+				pause = 0
 			}
 		}
 		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code != wire.Unavailable {

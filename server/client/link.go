@@ -83,7 +83,8 @@ func (l *link) readFrame() ([]byte, error) {
 	var frame bytes.Buffer
 	for err == nil {
 		l.pieces.Add(1)
-		if _, err = io.CopyN(&frame, reader, 64<<10); err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+		_, err = io.CopyN(&frame, reader, 64<<10)
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 			return frame.Bytes(), nil
 		}
 	}
@@ -101,7 +102,8 @@ func (l *link) watch(every time.Duration) {
 		before := l.pieces.Load()
 		ctx, cancel := context.WithTimeout(l.ctx, every)
 		if l.conn.Ping(ctx) != nil {
-			if <-ctx.Done(); !l.stalled.Load() && l.pieces.Load() == before {
+			<-ctx.Done()
+			if !l.stalled.Load() && l.pieces.Load() == before {
 				l.drop()
 			}
 		}

@@ -26,9 +26,11 @@ type place struct {
 // rewind prepares for a new connection.
 func (p *place) rewind() {
 	if p.next == nil {
-		p.next, p.seen = map[string]int64{}, map[[sha256.Size]byte]int{}
+		p.next = map[string]int64{}
+		p.seen = map[[sha256.Size]byte]int{}
 	}
-	p.replayed, p.old = 0, maps.Clone(p.seen)
+	p.replayed = 0
+	p.old = maps.Clone(p.seen)
 }
 
 // resume returns the arguments of a process_attach that starts here.
@@ -57,19 +59,24 @@ func (p *place) admit(event wire.Event, encoded []byte) (wire.Event, error) {
 			return nil, nil
 		}
 		if had := next - e.Offset; had > 0 && int64(len(e.Data)) == e.Next-e.Offset {
-			e.Offset, e.Data = next, e.Data[had:]
+			e.Offset = next
+			e.Data = e.Data[had:]
 		}
-		event, p.next[e.Stream] = e, e.Next
+		event = e
+		p.next[e.Stream] = e.Next
 	case wire.Gap:
 		if p.replayed < p.retries {
 			return nil, wire.Unavailable.Errorf("the connection broke, and the hub no longer has enough of the job's output to tell its attempts apart; run it again")
 		}
-		if e.From = max(e.From, p.next[e.Stream]); e.From >= e.To {
+		e.From = max(e.From, p.next[e.Stream])
+		if e.From >= e.To {
 			return nil, nil
 		}
-		event, p.next[e.Stream] = e, e.To
+		event = e
+		p.next[e.Stream] = e.To
 	case wire.Retrying:
-		if p.replayed = e.Attempt - 1; p.replayed <= p.retries {
+		p.replayed = e.Attempt - 1
+		if p.replayed <= p.retries {
 			return nil, nil
 		}
 		p.retries = p.replayed

@@ -50,7 +50,8 @@ func ServeCommand(t testing.TB, command *exec.Cmd) *Process {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	command.Env, command.Stderr = append(command.Environ(), "SANDHUB_TOKEN="+Token, "SANDHUB_LISTEN=127.0.0.1:0"), log
+	command.Env = append(command.Environ(), "SANDHUB_TOKEN="+Token, "SANDHUB_LISTEN=127.0.0.1:0")
+	command.Stderr = log
 	banner, err := command.StdoutPipe()
 	if err == nil {
 		err = command.Start()
@@ -60,7 +61,8 @@ func ServeCommand(t testing.TB, command *exec.Cmd) *Process {
 	}
 	t.Cleanup(func() { p.Stop(os.Interrupt) })
 	line, _ := bufio.NewReader(banner).ReadString('\n')
-	if p.URL = announced.FindString(line); p.URL == "" {
+	p.URL = announced.FindString(line)
+	if p.URL == "" {
 		words, _ := os.ReadFile(p.Log)
 		t.Fatalf("the hub did not start: %s", words)
 	}

@@ -117,7 +117,9 @@ func Start(t testing.TB, options ...Options) *Hub {
 	if h.Options.Hub.DataDir == "" {
 		h.Options.Hub.DataDir = filepath.Join(Dir(t), "data")
 	}
-	h.Options.Hub.Log, h.Options.Server.Log, h.Options.Server.Token = log, log, Token
+	h.Options.Hub.Log = log
+	h.Options.Server.Log = log
+	h.Options.Server.Token = Token
 	h.Start()
 	t.Cleanup(func() {
 		h.Stop()
@@ -140,7 +142,8 @@ func (h *Hub) Start() {
 		core.Close()
 		h.t.Fatal(err)
 	}
-	h.Core, h.URL = core, "http://"+listener.Addr().String()
+	h.Core = core
+	h.URL = "http://" + listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx, listener, core, h.Options.Server) }()

@@ -136,7 +136,8 @@ func (s *Session) ReadUntil(text string) (seen string) {
 	s.t.Helper()
 	for !strings.Contains(seen, text) {
 		frame, _, err := s.TryRead()
-		if seen += string(frame); err != nil {
+		seen += string(frame)
+		if err != nil {
 			s.t.Fatalf("no %q in %q: %v", text, seen, err)
 		}
 	}

@@ -67,7 +67,8 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 	outputs = []any{}
 	for _, display := range displays {
 		var text string
-		form, image := "text/plain", imageOf(display)
+		form := "text/plain"
+		image := imageOf(display)
 		switch {
 		case image != nil && len(images) < maxImages:
 			images = append(images, image)
@@ -77,9 +78,11 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 		case display.Data["image/png"] != nil || display.Data["image/jpeg"] != nil:
 			text = "[an image is left out: it is damaged, or above 3 MiB]"
 		case display.Data["text/markdown"] != nil:
-			form, text = "text/markdown", as[string](display.Data["text/markdown"])
+			form = "text/markdown"
+			text = as[string](display.Data["text/markdown"])
 		default:
-			if text = display.Text(); text == "" {
+			text = display.Text()
+			if text == "" {
 				text = fmt.Sprintf("[rich output: %.200s]", strings.Join(slices.Sorted(maps.Keys(display.Data)), ", "))
 			}
 		}

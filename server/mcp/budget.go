@@ -135,7 +135,8 @@ func headAndTail(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	head, tail := boundary(text, limit/5), boundary(text, len(text)-limit*4/5)
+	head := boundary(text, limit/5)
+	tail := boundary(text, len(text)-limit*4/5)
 	return fmt.Sprintf("%s\n[... %d bytes cut ...]\n%s", text[:head], tail-head, text[tail:])
 }
 
@@ -168,7 +169,8 @@ func fitFiles(files []wire.File) {
 			if line := strings.LastIndexByte(file.Content[:end], '\n'); line >= 0 {
 				end = line + 1
 			}
-			file.Content, file.Truncated = file.Content[:end], true
+			file.Content = file.Content[:end]
+			file.Truncated = true
 		}
 	}
 }

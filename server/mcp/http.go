@@ -55,7 +55,8 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, body []byte, ow
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	server, session := view.server(ctx), r.Header.Get(sessionHeader)
+	server := view.server(ctx)
+	session := r.Header.Get(sessionHeader)
 	switch message.Method {
 	case "initialize":
 		w.Header().Set(sessionHeader, rand.Text())

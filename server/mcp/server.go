@@ -124,7 +124,8 @@ func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("no tool %.100q is offered; tools/list names those that are", name)}
 		}
 		if isSkill(*tool) {
-			kind, params = skillKind, parameters(*tool)
+			kind = skillKind
+			params = parameters(*tool)
 		}
 	}
 	args, err := v.arguments(kind, params, given)
@@ -145,7 +146,8 @@ func reportProgress(ctx context.Context, req *sdk.CallToolRequest) (stop func())
 		return func() {}
 	}
 	var reporter sync.WaitGroup
-	began, done := time.Now(), make(chan struct{})
+	began := time.Now()
+	done := make(chan struct{})
 	reporter.Go(func() {
 		for pause := firstProgress; ; pause = progressEvery {
 			select {

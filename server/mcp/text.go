@@ -13,7 +13,8 @@ import (
 type page struct{ strings.Builder }
 
 func (p *page) add(text string) {
-	if p.WriteString(text); text != "" && !strings.HasSuffix(text, "\n") {
+	p.WriteString(text)
+	if text != "" && !strings.HasSuffix(text, "\n") {
 		p.WriteByte('\n')
 	}
 }

@@ -90,7 +90,8 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 	if isSkill(tool) {
 		hidden = append(hidden, slices.DeleteFunc([]string{"max_bytes", "clean"}, func(name string) bool { return slices.Contains(parameters(tool), name) })...)
 	} else {
-		if hidden = append(hidden, liveArguments...); !v.All {
+		hidden = append(hidden, liveArguments...)
+		if !v.All {
 			hidden = append(hidden, rareArguments...)
 		}
 		for name, value := range defaults(tool.Name) {
@@ -125,7 +126,8 @@ func (v View) plain(value any) object {
 	delete(schema, "$comment")
 	if options, ok := schema["anyOf"].([]any); ok && !v.All {
 		delete(schema, "anyOf")
-		if schema["type"] = v.plain(options[0])["type"]; schema["description"] == "a bash script, or an array to run without a shell" {
+		schema["type"] = v.plain(options[0])["type"]
+		if schema["description"] == "a bash script, or an array to run without a shell" {
 			schema["description"] = "a bash script"
 		}
 	} else if !ok && schema["type"] == nil {
@@ -213,7 +215,8 @@ type object = map[string]any
 func decodeObject(encoded json.RawMessage) (fields object, err error) {
 	decoder := json.NewDecoder(bytes.NewReader([]byte(cmp.Or(string(encoded), "null"))))
 	decoder.UseNumber()
-	if err = decoder.Decode(&fields); fields == nil {
+	err = decoder.Decode(&fields)
+	if fields == nil {
 		fields = object{}
 	}
 	return fields, err

@@ -57,7 +57,8 @@ func splitDiff(diff string) (patches []string) {
 			if offset > start {
 				patches = append(patches, diff[start:offset])
 			}
-			start, header = offset, line
+			start = offset
+			header = line
 		}
 		offset += len(line)
 	}
@@ -83,7 +84,9 @@ func fitEntries(page wire.Entries, budget int) wire.Entries {
 	for i, entry := range page.Entries {
 		budget -= entrySize + len(entry.Path)
 		if budget < 0 && i+1 < len(page.Entries) && !strings.ContainsRune(entry.Path, '\uFFFD') { // such a path is not exact
-			page.Entries, page.Truncated, page.Next = page.Entries[:i+1], true, entry.Path
+			page.Entries = page.Entries[:i+1]
+			page.Truncated = true
+			page.Next = entry.Path
 			break
 		}
 	}

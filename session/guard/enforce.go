@@ -62,7 +62,8 @@ func (c *Check) Script(ctx context.Context, source string) error {
 }
 
 func (c *Check) run(ctx context.Context, size int, check func() error) error {
-	c.dirs, c.python = nil, nil
+	c.dirs = nil
+	c.python = nil
 	err := withShell(ctx, size, func(s *shell) error {
 		c.shell = s
 		return check()
@@ -184,7 +185,8 @@ func (c *Check) program(w word) error {
 	listed := func(list []string, subject string) bool {
 		return slices.ContainsFunc(list, func(entry string) bool { return c.Policy.globs[entry].Match(subject) })
 	}
-	p, plain := c.Policy, dir == "" || slices.Contains(systemBins, path.Clean(dir))
+	p := c.Policy
+	plain := dir == "" || slices.Contains(systemBins, path.Clean(dir))
 	if listed(p.deny, name) || listed(p.deny, path.Clean(w.text)) || slices.ContainsFunc(systemBins, func(bin string) bool { return plain && listed(p.deny, bin+"/"+name) }) {
 		return refuse("the program %.100s is denied; do without it, or ask the hub's operator", name)
 	}
@@ -196,7 +198,8 @@ func (c *Check) program(w word) error {
 
 // arguments follows the programs whose arguments are commands.
 func (c *Check) arguments(words []word) error {
-	name, args := path.Base(words[0].text), words[1:]
+	name := path.Base(words[0].text)
+	args := words[1:]
 	body, language := inlineBody(words)
 	switch {
 	case language == kernel.Python:
@@ -211,7 +214,8 @@ func (c *Check) arguments(words []word) error {
 	case slices.Contains(shellNames, name) || slices.Contains([]string{"source", ".", "alias", "hash", "enable"}, name):
 		return c.Policy.Unchecked("what " + name + " would run")
 	case name == "cd" && len(args) > 0 && len(c.dirs) < 32:
-		target, from := args[len(args)-1].text, append([]string{c.Dir}, c.dirs...)
+		target := args[len(args)-1].text
+		from := append([]string{c.Dir}, c.dirs...)
 		if !path.IsAbs(target) && !strings.HasPrefix(target, "~") {
 			target = path.Join(from[len(from)-1], target)
 		}
@@ -246,7 +250,8 @@ func commandLength(words []word) int {
 func (c *Check) nested(words []word) error {
 	texts := make([]string, len(words))
 	for i, w := range words {
-		if texts[i] = w.text; w.computed && c.Policy.allow != nil {
+		texts[i] = w.text
+		if w.computed && c.Policy.allow != nil {
 			return c.Policy.Unchecked("a computed script")
 		}
 	}

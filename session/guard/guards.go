@@ -64,7 +64,8 @@ func (g Guards) inline(script inlineScript) (err error) {
 	body := script.body.text
 	program, file := "bash -c", "script.sh"
 	if script.language == kernel.Python {
-		program, file = "python -c", "script.py"
+		program = "python -c"
+		file = "script.py"
 		if survey, err = g.Survey(kernel.SurveyRequest{Source: script.body.masked}); err != nil {
 			return err
 		}

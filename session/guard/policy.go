@@ -26,7 +26,8 @@ var errEmpty = errors.New("line 1: it has no setting, and so would allow everyth
 // ReadPolicy reads a policy in YAML. An error gives its line.
 func ReadPolicy(in io.Reader) (*Policy, error) {
 	var document, second yaml.Node
-	decoder, p := yaml.NewDecoder(in), &Policy{globs: map[string]*pattern.Glob{}}
+	decoder := yaml.NewDecoder(in)
+	p := &Policy{globs: map[string]*pattern.Glob{}}
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, errEmpty
 	} else if err != nil && !strings.Contains(err.Error(), "line ") { // the library leaves out the number of the first
@@ -46,7 +47,9 @@ func ReadPolicy(in io.Reader) (*Policy, error) {
 	}
 	lists := map[string]*[]string{"allow": &p.allow, "deny": &p.deny, "deny_paths": &p.denyPaths, "forbidden_modules": &p.modules}
 	for pair := range slices.Chunk(top.Content, 2) {
-		key, value, list := pair[0], pair[1], lists[pair[0].Value]
+		key := pair[0]
+		value := pair[1]
+		list := lists[pair[0].Value]
 		switch {
 		case list == nil:
 			return nil, fmt.Errorf("line %d: no setting %q; there are allow, deny, deny_paths and forbidden_modules", key.Line, key.Value)

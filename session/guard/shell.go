@@ -88,7 +88,8 @@ func wordOf(w *syntax.Word, source string) (result word) {
 		}
 	}
 	add(w.Parts, false)
-	result.text, result.masked = text.String(), masked.String()
+	result.text = text.String()
+	result.masked = masked.String()
 	return result
 }
 
@@ -215,7 +216,8 @@ func unwrap(words []word) iter.Seq[[]word] {
 		for len(words) > 0 && yield(words) {
 			name := path.Base(words[0].text)
 			w, wraps := wrappers[name]
-			if words = words[1:]; !wraps {
+			words = words[1:]
+			if !wraps {
 				return
 			}
 			for len(words) > 0 && (strings.HasPrefix(words[0].text, "-") || assignment.MatchString(words[0].text)) {
@@ -223,7 +225,8 @@ func unwrap(words []word) iter.Seq[[]word] {
 				if name == "command" && strings.ContainsAny(option, "vV") { // it only looks the name up
 					return
 				}
-				if words = words[1:]; slices.Contains(w.valued, option) && len(words) > 0 {
+				words = words[1:]
+				if slices.Contains(w.valued, option) && len(words) > 0 {
 					words = words[1:]
 				}
 			}

@@ -53,7 +53,8 @@ func createToken(_ context.Context, call *Call, args wire.TokenCreate) (wire.Tok
 }
 
 func listTokens(_ context.Context, call *Call, args wire.TokenList) (_ wire.Tokens, err error) {
-	list, h := wire.Tokens{Tokens: []wire.Token{}}, call.caller.table.hub
+	list := wire.Tokens{Tokens: []wire.Token{}}
+	h := call.caller.table.hub
 	var only *hub.Workspace
 	if args.Workspace != "" {
 		if only, err = h.Workspace(args.Workspace); err != nil {

@@ -54,7 +54,8 @@ func (a *arguments) texts(names ...string) (texts []string) {
 		}
 		for _, item := range items {
 			if object, ok := item.(map[string]any); ok {
-				if item = object["path"]; item == nil {
+				item = object["path"]
+				if item == nil {
 					item = object["tool"]
 				}
 			}
@@ -121,7 +122,8 @@ func (a *arguments) check(path string, schema *jsonschema.Schema, value any) (_ 
 	var wanted []string
 	for _, option := range append([]*jsonschema.Schema{schema}, schema.AnyOf...) {
 		if option.Type == kind || option.Type == "integer" && kind == "number" {
-			schema, wanted = option, nil
+			schema = option
+			wanted = nil
 			break
 		} else if option.Type != "" {
 			wanted = append(wanted, withArticle(option.Type))
@@ -213,7 +215,8 @@ func nearest(mistake string, names []string) (best string) {
 			distance = min(distance, 1)
 		}
 		if distance < bestDistance {
-			best, bestDistance = name, distance
+			best = name
+			bestDistance = distance
 		}
 	}
 	return best

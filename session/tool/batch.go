@@ -30,7 +30,8 @@ func runBatch(ctx context.Context, call *Call, args wire.Batch) (result wire.Ans
 			if err != nil || len(encoded.RawMessage) > room {
 				answer = wire.Failure(wire.Limit, "the call ran, but the batch's answer has no room for its result; ask for less output, or split the batch")
 			} else {
-				answer.Result, room = encoded, room-len(encoded.RawMessage)
+				answer.Result = encoded
+				room = room - len(encoded.RawMessage)
 			}
 		}
 		result.Answers = append(result.Answers, answer)

@@ -54,7 +54,8 @@ type Call struct {
 // Dispatch makes the call, and returns its answer after all its events. With a nil sink there are no
 // events. When ctx ends, so does the call, with the cause as its error.
 func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
-	c.sink, c.record = sink, store.Call{Tool: c.name, By: c.caller.grant.Name, StartedAt: hub.Stamp()}
+	c.sink = sink
+	c.record = store.Call{Tool: c.name, By: c.caller.grant.Name, StartedAt: hub.Stamp()}
 	defer c.contain(&answer)
 	if err := c.resolve(); err != nil {
 		c.leaveLanes()
@@ -145,7 +146,8 @@ func (c *Call) run(ctx context.Context) (any, error) {
 
 // began tells watchers of the job or the cell that the call has started.
 func (c *Call) began(p *hub.Process) {
-	c.record.Process, c.record.Tree = p.ID, c.Tree.Name
+	c.record.Process = p.ID
+	c.record.Tree = c.Tree.Name
 	c.Workspace.Announce(c.record)
 }
 
@@ -158,17 +160,20 @@ func (c *Call) emit(ctx context.Context, event wire.Event) error {
 
 // conclude writes the call's line in the log and its entry in the history.
 func (c *Call) conclude(result any, err error) wire.Answer {
-	answer, outcome := wire.Answer{Result: result}, cmp.Or(c.record.Status, "ok")
+	answer := wire.Answer{Result: result}
+	outcome := cmp.Or(c.record.Status, "ok")
 	if err != nil {
 		answer = wire.Answer{Error: asError(err)}
-		outcome, c.record.Error = string(answer.Error.Code), string(answer.Error.Code)
+		outcome = string(answer.Error.Code)
+		c.record.Error = string(answer.Error.Code)
 	}
 	if c.quiet {
 		return answer
 	}
 	elapsed := time.Since(time.Unix(0, c.record.StartedAt))
 	if c.Workspace != nil && c.tool.Traits&(Passive|Reads) != Passive|Reads {
-		c.record.DurationMS, c.record.Tree = elapsed.Milliseconds(), fmt.Sprintf("%.64s", c.target.Tree)
+		c.record.DurationMS = elapsed.Milliseconds()
+		c.record.Tree = fmt.Sprintf("%.64s", c.target.Tree)
 		c.Workspace.Record(c.record, !c.tool.Has(keystroke))
 	}
 	c.log(outcome, elapsed, answer.Error)
@@ -176,7 +181,8 @@ func (c *Call) conclude(result any, err error) wire.Answer {
 }
 
 func (c *Call) log(outcome string, elapsed time.Duration, failure *wire.Error) {
-	workspace, level := "-", slog.LevelInfo
+	workspace := "-"
+	level := slog.LevelInfo
 	if c.Workspace != nil {
 		workspace = c.Workspace.ID
 	}
@@ -191,7 +197,8 @@ func (c *Call) log(outcome string, elapsed time.Duration, failure *wire.Error) {
 		attrs = append(attrs, slog.Int("exit_code", *c.record.ExitCode))
 	}
 	if failure != nil && failure.Code == wire.Internal {
-		attrs, level = append(attrs, slog.String("error", failure.Message)), slog.LevelError
+		attrs = append(attrs, slog.String("error", failure.Message))
+		level = slog.LevelError
 	}
 	c.caller.table.config.Log.LogAttrs(context.Background(), level, "call", attrs...)
 }

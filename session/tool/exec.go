@@ -34,7 +34,8 @@ func commandOf(args wire.Exec) hub.Command {
 		OpenStdin: args.StdinOpen || args.Detach, Merge: args.Merge, Timeout: milliseconds(args.TimeoutMS), Restart: valueOr(args.Restart, !args.Pty),
 	}
 	if args.Pty {
-		command.Cols, command.Rows = args.Cols, args.Rows
+		command.Cols = args.Cols
+		command.Rows = args.Rows
 	}
 	return command
 }
@@ -64,7 +65,8 @@ func runJob(ctx context.Context, call *Call, args wire.Exec) (wire.Ran, error) {
 	if args.StdinOpen && call.sink == nil {
 		return wire.Ran{}, wire.Invalid.Errorf(`stdin_open sends the job's id as an event, so it needs a WebSocket; or use "detach": true`)
 	}
-	began, command := time.Now(), commandOf(args)
+	began := time.Now()
+	command := commandOf(args)
 	deadline := began.Add(milliseconds(cmp.Or(args.TimeoutMS, defaultJobTimeoutMS)))
 	for attempt := 1; ; attempt++ {
 		command.Timeout = max(time.Until(deadline), time.Millisecond)
@@ -73,9 +75,11 @@ func runJob(ctx context.Context, call *Call, args wire.Exec) (wire.Ran, error) {
 		if err != nil || args.Retry == nil {
 			return ran, err
 		}
-		retry, delay := args.Retry, milliseconds(args.Retry.DelayMS)
+		retry := args.Retry
+		delay := milliseconds(args.Retry.DelayMS)
 		wanted := len(retry.ExitCodes) == 0 || slices.Contains(retry.ExitCodes, ran.ExitCode)
-		if ran.Attempts = attempt; ran.Success || !wanted || attempt == retry.Attempts || time.Until(deadline) <= delay {
+		ran.Attempts = attempt
+		if ran.Success || !wanted || attempt == retry.Attempts || time.Until(deadline) <= delay {
 			return ran, nil
 		}
 		select {
@@ -115,8 +119,10 @@ func attemptJob(ctx context.Context, call *Call, command hub.Command, args wire.
 	if err != nil {
 		return ran, err
 	}
-	ran.Ending, ran.Success = endingOf(exit), exit.Code == 0
-	if call.record.ExitCode = &exit.Code; exit.TimedOut {
+	ran.Ending = endingOf(exit)
+	ran.Success = exit.Code == 0
+	call.record.ExitCode = &exit.Code
+	if exit.TimedOut {
 		call.record.Status = "timeout"
 	}
 	if args.Parse != "" {

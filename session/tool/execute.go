@@ -47,7 +47,9 @@ func runGuarded(ctx context.Context, call *Call, args wire.Execute) (wire.Execut
 		err = wire.Invalid.Errorf(`give exactly one of: command; filename, with optional content and args; or content with "stateful": true`)
 	}
 	if block, ok := errors.AsType[*guard.Block](err); ok {
-		e.ExitCode, e.Blocked, err = 1, block.Guard, nil
+		e.ExitCode = 1
+		e.Blocked = block.Guard
+		err = nil
 		e.add("SYSTEM BLOCK: " + block.Advice)
 	}
 	if err != nil {
@@ -70,7 +72,10 @@ func (e *execution) add(text string) {
 }
 
 func (e *execution) take(printed wire.Printed, exitCode int) {
-	e.ExitCode, e.Truncated, e.ID, e.Cut = exitCode, printed.Truncated, printed.ID, printed.Cut
+	e.ExitCode = exitCode
+	e.Truncated = printed.Truncated
+	e.ID = printed.ID
+	e.Cut = printed.Cut
 	e.output.WriteString(printed.Stdout)
 	e.add(printed.Stderr)
 }

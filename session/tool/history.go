@@ -39,7 +39,8 @@ func describeCall(c store.Call) wire.Call {
 }
 
 func showHistory(_ context.Context, call *Call, args wire.History) (wire.Calls, error) {
-	list, filter := wire.Calls{Calls: []wire.Call{}}, store.Filter{Before: math.MaxInt64, Tool: args.Tool, Search: args.Search, Limit: args.Limit}
+	list := wire.Calls{Calls: []wire.Call{}}
+	filter := store.Filter{Before: math.MaxInt64, Tool: args.Tool, Search: args.Search, Limit: args.Limit}
 	if args.Before != "" {
 		before, err := time.Parse(time.RFC3339Nano, args.Before)
 		if err != nil {
@@ -52,7 +53,8 @@ func showHistory(_ context.Context, call *Call, args wire.History) (wire.Calls, 
 	for _, c := range calls {
 		described := describeCall(c)
 		encoded, _ := wire.Marshal(described) // it holds only strings, numbers and a time
-		if room -= len(encoded) + 1; room < 0 {
+		room -= len(encoded) + 1
+		if room < 0 {
 			list.Truncated = true
 			break
 		}

@@ -60,7 +60,8 @@ func runCellTo(ctx context.Context, call *Call, args wire.KernelRun, merge bool)
 	call.began(cell.Process)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
-	asides, code := make(chan func() error), kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: shape.Stream}
+	asides := make(chan func() error)
+	code := kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: shape.Stream}
 	patience, giveUp := context.WithTimeout(ctx, code.Timeout)
 	defer giveUp()
 	hand := func(event wire.Event) {
@@ -112,7 +113,8 @@ func runCellTo(ctx context.Context, call *Call, args wire.KernelRun, merge bool)
 	}
 
 	ended := cell.Result()
-	call.record.ExitCode, call.record.Status = &exit.Code, string(ended.Status)
+	call.record.ExitCode = &exit.Code
+	call.record.Status = string(ended.Status)
 	return wire.Cell{
 		Status: string(ended.Status), Printed: shape.printed(cell.Process, ended.Status == kernel.OK, cellRoom),
 		Value: ended.Value, Outputs: kept.list, OutputsDropped: kept.dropped, Count: ended.Count, DurationMS: exit.Duration.Milliseconds(),
@@ -128,7 +130,8 @@ type outputs struct {
 
 func (o *outputs) add(display wire.Display) {
 	if size := displaySize(display); size <= o.room {
-		o.list, o.room = append(o.list, display), o.room-size
+		o.list = append(o.list, display)
+		o.room = o.room - size
 	} else {
 		o.dropped++
 	}

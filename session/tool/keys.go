@@ -75,7 +75,9 @@ func (c *Call) identity() (key, call digest) {
 	_ = json.Unmarshal(encoded, &fields)
 	scope := ""
 	if c.Workspace != nil {
-		scope, fields["workspace"], fields["tree"] = c.Workspace.ID, nil, c.Tree.Name
+		scope = c.Workspace.ID
+		fields["workspace"] = nil
+		fields["tree"] = c.Tree.Name
 	}
 	return hashOf(c.caller.grant.ID, scope, c.key), hashOf(c.name, fields)
 }
@@ -104,7 +106,8 @@ func (r *keyring) claim(c *Call) (keyed *keyedCall, from *cursor, fresh bool, er
 	r.turn <- struct{}{}
 	defer func() { <-r.turn }()
 	r.prune()
-	if keyed = r.calls[key]; keyed == nil {
+	keyed = r.calls[key]
+	if keyed == nil {
 		if r.ctx.Err() != nil {
 			return nil, nil, false, ErrShuttingDown
 		}
@@ -139,7 +142,8 @@ func (k *keyedCall) restore(earlier *store.Key) {
 	answer := wire.Failure(wire.Unavailable, "a call with this key has already started, but its outcome is unknown: the hub has crashed "+
 		"since, or had no room for the answer. It will not run again; check what it did, and use a new key to repeat it")
 	if json.NewDecoder(bytes.NewReader(earlier.Answer)).Decode(&saved) == nil {
-		if answer = (wire.Answer{Error: saved.Error}); saved.Error == nil {
+		answer = (wire.Answer{Error: saved.Error})
+		if saved.Error == nil {
 			answer.Result = saved.Result
 		}
 	}

@@ -35,7 +35,8 @@ func (c *Caller) joinLanes(call *Call, concurrent bool) {
 	case tool.Has(keystroke): // sizes keep their order too, but do not wait behind a full input
 		feeds(text("id"), "", tool.Name)
 	case tool.Has(feedsKernel) || call.arguments.fields["stateful"] == true:
-		if feeds(call.target.Tree, cmp.Or(text("kernel"), text("language"), kernel.Python)); text("to") != "" {
+		feeds(call.target.Tree, cmp.Or(text("kernel"), text("language"), kernel.Python))
+		if text("to") != "" {
 			feeds(call.target.Tree, text("to"))
 		}
 	}
@@ -51,7 +52,9 @@ func (l *lanes) join(names []string, subscribing bool) (turns []chan struct{}, l
 	}
 	for _, name := range names {
 		turn := make(chan struct{})
-		if l.queues[name], turns = append(l.queues[name], turn), append(turns, turn); len(l.queues[name]) == 1 {
+		l.queues[name] = append(l.queues[name], turn)
+		turns = append(turns, turn)
+		if len(l.queues[name]) == 1 {
 			close(turn)
 		}
 	}

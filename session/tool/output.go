@@ -36,7 +36,8 @@ func (s shape) printed(p *hub.Process, success bool, room int) (printed wire.Pri
 	}
 	limits := stream.Limits{Bytes: s.budget, ByLines: s.Quiet || s.Head != nil || s.Tail != nil, Head: valueOr(s.Head, 0), Tail: valueOr(s.Tail, 0)}
 	if s.Quiet && success {
-		limits.Head, limits.Tail = 0, 0
+		limits.Head = 0
+		limits.Tail = 0
 	} else if s.Quiet {
 		limits.Tail = valueOr(s.Tail, quietLines)
 	}
@@ -56,7 +57,8 @@ func (s shape) printed(p *hub.Process, success bool, room int) (printed wire.Pri
 			}
 		}
 		if fits(texts, room) {
-			printed.Stdout, printed.Stderr = string(texts[0]), string(texts[1])
+			printed.Stdout = string(texts[0])
+			printed.Stderr = string(texts[1])
 			return printed
 		}
 	}
@@ -74,7 +76,8 @@ func (s shape) excerpt(log *stream.Log, limits stream.Limits) stream.Excerpt {
 			}
 		}
 	}
-	excerpt.Head, excerpt.Tail = stream.Clean(excerpt.Head), stream.Clean(excerpt.Tail)
+	excerpt.Head = stream.Clean(excerpt.Head)
+	excerpt.Tail = stream.Clean(excerpt.Tail)
 	return excerpt
 }
 
@@ -95,7 +98,8 @@ func (c *Call) relay(ctx context.Context, follower stream.Follower, form wire.Fo
 	exact := form.Encoding == "base64"
 	follower.Text = form.Clean || !exact && !c.sink.Raw
 	var cleaners [2]*stream.Cleaner
-	unsent, read := follower.Offsets, follower.Offsets
+	unsent := follower.Offsets
+	read := follower.Offsets
 	send := func(i int, data []byte) error {
 		if len(data) == 0 {
 			return nil
@@ -111,7 +115,8 @@ func (c *Call) relay(ctx context.Context, follower stream.Follower, form wire.Fo
 				return err
 			}
 		}
-		if read[i] = chunk.Next(); !form.Clean {
+		read[i] = chunk.Next()
+		if !form.Clean {
 			return send(i, chunk.Data)
 		}
 		if cleaners[i] == nil {

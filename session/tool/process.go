@@ -74,7 +74,8 @@ func readProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Process
 		state, _ := stateOf(p) // before the output, so that an exit comes with all of it
 		output := readLogs(p.Logs, since, args)
 		fresh := output.Next > since[0]+output.Dropped || output.NextErr > since[1]+output.DroppedErr // a gap alone is none
-		if output.State = state; fresh || !state.Running || waiting.Err() != nil {
+		output.State = state
+		if fresh || !state.Running || waiting.Err() != nil {
 			return output, ctx.Err()
 		}
 		select {
@@ -96,7 +97,8 @@ func readLogs(logs stream.Pair, since [2]int64, args wire.ProcessOutput) wire.Ne
 				read = log.Read
 			}
 			chunks[i] = read(nil, since[i], limit)
-			if texts[i] = chunks[i].Data; args.Clean {
+			texts[i] = chunks[i].Data
+			if args.Clean {
 				// The next read takes an unfinished escape code whole, unless it alone fills the limit.
 				if whole := stream.WholeCodes(texts[i]); !chunks[i].Last && (len(whole) > 0 || len(texts[i]) < limit) {
 					chunks[i].Data = whole
@@ -169,7 +171,8 @@ func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Proc
 	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return waited, err
 	}
-	if waited.State, err = stateOf(p); !found && waited.Running {
+	waited.State, err = stateOf(p)
+	if !found && waited.Running {
 		waited.Reason = "timeout"
 	} else if !found {
 		waited.Reason = "exit"

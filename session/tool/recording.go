@@ -66,7 +66,8 @@ func (r *recording) record(ctx context.Context, event wire.Event) error {
 	switch e := event.(type) {
 	case wire.Output:
 		e.Data = bytes.Clone(e.Data)
-		event, size = e, size+len(e.Data)
+		event = e
+		size = size + len(e.Data)
 	case wire.Display:
 		size += displaySize(e)
 	}
@@ -94,7 +95,8 @@ func (r *recording) end(answer wire.Answer) {
 	if answer.Error != nil {
 		size += len(answer.Error.Message)
 	} else if encoded, err := wire.EncodeResult(answer.Result); err == nil {
-		answer.Result, size = encoded, size+cap(encoded.RawMessage)
+		answer.Result = encoded
+		size = size + cap(encoded.RawMessage)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -126,11 +128,13 @@ func (r *recording) follow(ctx context.Context, sink *Sink, c *cursor) wire.Answ
 		r.wake()
 		r.mu.Unlock()
 	}()
-	sent, skipped := map[string]int64{}, false
+	sent := map[string]int64{}
+	skipped := false
 	for {
 		var err error
 		if c.next < r.first {
-			c.next, skipped = r.first, true
+			c.next = r.first
+			skipped = true
 		}
 		switch {
 		case c.next < r.first+len(r.events):
@@ -158,7 +162,8 @@ func replay(ctx context.Context, sink *Sink, event wire.Event, sent map[string]i
 	}
 	if output, ok := event.(wire.Output); ok {
 		from := sent[output.Stream]
-		if sent[output.Stream] = output.Next; skipped && from < output.Offset {
+		sent[output.Stream] = output.Next
+		if skipped && from < output.Offset {
 			if err := sink.Emit(ctx, wire.Gap{Stream: output.Stream, From: from, To: output.Offset}); err != nil {
 				return err
 			}

@@ -47,7 +47,8 @@ func refine(schema *jsonschema.Schema, t reflect.Type) {
 	case t.Kind() == reflect.Map:
 		refine(schema.AdditionalProperties, t.Elem())
 	case t.Kind() == reflect.Struct && schema.Type == "object":
-		if schema.Title = t.Name(); schema.Properties == nil {
+		schema.Title = t.Name()
+		if schema.Properties == nil {
 			schema.Properties = map[string]*jsonschema.Schema{}
 		}
 		for _, field := range reflect.VisibleFields(t) {
@@ -63,9 +64,11 @@ func refine(schema *jsonschema.Schema, t reflect.Type) {
 func applyTags(schema *jsonschema.Schema, tag reflect.StructTag) {
 	low, high, _ := strings.Cut(tag.Get("range"), ",")
 	if schema.Type == "array" {
-		schema.MinItems, schema.MaxItems = bound[int](low), bound[int](high)
+		schema.MinItems = bound[int](low)
+		schema.MaxItems = bound[int](high)
 	} else if low != "" {
-		schema.Minimum, schema.Maximum = bound[float64](low), bound[float64](high)
+		schema.Minimum = bound[float64](low)
+		schema.Maximum = bound[float64](high)
 	}
 	if values, ok := tag.Lookup("enum"); ok {
 		for value := range strings.SplitSeq(values, ",") {
@@ -73,7 +76,8 @@ func applyTags(schema *jsonschema.Schema, tag reflect.StructTag) {
 		}
 	}
 	if value, ok := tag.Lookup("default"); ok {
-		if schema.Default = []byte(value); schema.Type == "string" {
+		schema.Default = []byte(value)
+		if schema.Type == "string" {
 			schema.Default = fmt.Appendf(nil, "%q", value)
 		}
 	}

@@ -40,7 +40,8 @@ func saveSkill(ctx context.Context, call *Call, args wire.SkillSave) (wire.Skill
 	_, replaces := call.Workspace.Skill(args.Name)
 	size := len(args.Description) + len(args.Cmd)
 	for name, description := range args.Params {
-		if size += len(description); len(name) > 64 || !paramName.MatchString(name) || name == "workspace" || name == "tree" {
+		size += len(description)
+		if len(name) > 64 || !paramName.MatchString(name) || name == "workspace" || name == "tree" {
 			return args.Skill, wire.Invalid.Errorf("%.100q cannot be a parameter's name; use lower-case letters, digits and _, and neither workspace nor tree", name)
 		}
 	}
@@ -69,7 +70,8 @@ func deleteSkill(ctx context.Context, call *Call, args wire.Named) (wire.None, e
 
 // skillSchema is what a skill takes besides its parameters.
 var skillSchema = sync.OnceValue(func() *jsonschema.Schema {
-	schema, options := SchemaOf(reflect.TypeFor[wire.Target]()), SchemaOf(reflect.TypeFor[wire.OutputOptions]())
+	schema := SchemaOf(reflect.TypeFor[wire.Target]())
+	options := SchemaOf(reflect.TypeFor[wire.OutputOptions]())
 	for _, name := range []string{"max_bytes", "clean"} {
 		schema.Properties[name] = options.Properties[name]
 	}
@@ -86,7 +88,8 @@ func skillTool(skill hub.Skill) *Tool {
 		}
 		// A parameter of one of these names is a string, and so is not taken for the option.
 		maxBytes, _ := args["max_bytes"].(float64)
-		job.MaxBytes, job.Clean = int(maxBytes), args["clean"] == true
+		job.MaxBytes = int(maxBytes)
+		job.Clean = args["clean"] == true
 		if err := call.vetCommand(ctx, job); err != nil {
 			return wire.Ran{}, err
 		}
@@ -94,7 +97,8 @@ func skillTool(skill hub.Skill) *Tool {
 	}, skill.Description)
 	tool.Input = func() *jsonschema.Schema {
 		schema := skillSchema().CloneSchemas()
-		schema.Title, schema.Required = "", slices.Sorted(maps.Keys(skill.Params))
+		schema.Title = ""
+		schema.Required = slices.Sorted(maps.Keys(skill.Params))
 		schema.PropertyOrder = slices.Concat(schema.Required, schema.PropertyOrder)
 		for name, description := range skill.Params {
 			schema.Properties[name] = &jsonschema.Schema{Type: "string", Description: description}

@@ -137,7 +137,8 @@ func NewTable(h *hub.Hub, config Config) *Table {
 	t := &Table{hub: h, config: config, byName: map[string]*Tool{}, keys: newKeyring(h.Store(), config.Log)}
 	for _, family := range Families() {
 		for _, tool := range family.Tools {
-			if t.byName[tool.Name] = tool; !tool.Has(needsBuilder) || config.Builder != nil {
+			t.byName[tool.Name] = tool
+			if !tool.Has(needsBuilder) || config.Builder != nil {
 				t.tools = append(t.tools, tool)
 			}
 		}

@@ -66,7 +66,8 @@ func usageOf(w *hub.Workspace) (usage wire.Usage) {
 }
 
 func createWorkspace(ctx context.Context, call *Call, args wire.WorkspaceCreate) (_ wire.Workspace, err error) {
-	table, plan := call.caller.table, hub.Blueprint{Name: args.Name, Dir: args.Dir}
+	table := call.caller.table
+	plan := hub.Blueprint{Name: args.Name, Dir: args.Dir}
 	if args.From != "" && args.Dir != "" {
 		return wire.Workspace{}, wire.Invalid.Errorf("give dir or from, not both: a copy gets a directory of its own")
 	}

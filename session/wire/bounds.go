@@ -25,7 +25,8 @@ func CheckJSON(data []byte) *Error {
 
 // MeasureJSON returns how deep JSON nests, and how many values its arrays and objects hold. An empty one counts as holding one.
 func MeasureJSON(data []byte) (deepest, values int) {
-	depth, inString := 0, false
+	depth := 0
+	inString := false
 	for i := 0; i < len(data); i++ {
 		switch b := data[i]; {
 		case b == '"':

@@ -13,18 +13,22 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 		quoted, _ := json.Marshal(string(b))
 		table[b] = string(quoted[1 : len(quoted)-1])
 	}
-	table['"'], table['\\'] = `\"`, `\\`
+	table['"'] = `\"`
+	table['\\'] = `\\`
 	return table
 }()
 
 // appendText escapes whole characters of text into at most room bytes, and says how much it took.
 // encoding/json cannot stop at a size.
 func appendText(dst, text []byte, room int) ([]byte, int) {
-	limit, taken := len(dst)+room, 0
+	limit := len(dst) + room
+	taken := 0
 	for taken < len(text) {
 		rest := text[taken:min(len(text), taken+limit-len(dst))]
 		plain := plainPrefix(rest)
-		if dst, taken = append(dst, rest[:plain]...), taken+plain; taken == len(text) {
+		dst = append(dst, rest[:plain]...)
+		taken = taken + plain
+		if taken == len(text) {
 			break
 		}
 		escape, size := escapeOf(text[taken:])
@@ -34,7 +38,8 @@ func appendText(dst, text []byte, room int) ([]byte, int) {
 		if escape == "" {
 			dst = append(dst, text[taken:taken+size]...)
 		}
-		dst, taken = append(dst, escape...), taken+size
+		dst = append(dst, escape...)
+		taken = taken + size
 	}
 	return dst, taken
 }
@@ -77,9 +82,12 @@ func escapeOf(text []byte) (escape string, size int) {
 func TextSize(text []byte) (size int) {
 	for len(text) > 0 {
 		plain := plainPrefix(text)
-		if size, text = size+plain, text[plain:]; len(text) > 0 {
+		size = size + plain
+		text = text[plain:]
+		if len(text) > 0 {
 			escape, n := escapeOf(text)
-			size, text = size+max(len(escape), n), text[n:]
+			size = size + max(len(escape), n)
+			text = text[n:]
 		}
 	}
 	return size

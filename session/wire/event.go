@@ -133,7 +133,9 @@ func (o Output) Split(dst []byte, id ID, binary bool) (message []byte, rest Outp
 		dst = append(dst, '"')
 	}
 	rest = o
-	if rest.Data, rest.Offset = o.Data[n:], min(o.Offset+int64(n), o.Next); len(rest.Data) == 0 {
+	rest.Data = o.Data[n:]
+	rest.Offset = min(o.Offset+int64(n), o.Next)
+	if len(rest.Data) == 0 {
 		rest.Offset = o.Next
 	}
 	dst = append(strconv.AppendInt(append(dst, `,"next":`...), rest.Offset, 10), '}')

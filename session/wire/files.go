@@ -49,7 +49,8 @@ func (m *Mode) UnmarshalJSON(data []byte) error {
 	var text string
 	base := 8
 	if json.Unmarshal(data, &text) != nil {
-		text, base = string(data), 10
+		text = string(data)
+		base = 10
 	}
 	mode, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), base, 9)
 	if err != nil {

@@ -66,7 +66,8 @@ func rows(prefix string, schema *jsonschema.Schema, input bool) (lines []string)
 		return rows(strings.TrimSuffix(prefix, ".")+"[].", schema.Items, input)
 	}
 	for _, name := range schema.PropertyOrder {
-		property, label := schema.Properties[name], "`"+prefix+name+"`"
+		property := schema.Properties[name]
+		label := "`" + prefix + name + "`"
 		if input && prefix == "" && (name == "tree" || name == "workspace" && schema.Properties["tree"] != nil) {
 			continue
 		}

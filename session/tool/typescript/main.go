@@ -78,7 +78,8 @@ func (d declarations) typeOf(schema *jsonschema.Schema) string {
 	}
 	var body strings.Builder
 	for _, name := range schema.PropertyOrder {
-		property, mark := schema.Properties[name], "?"
+		property := schema.Properties[name]
+		mark := "?"
 		if slices.Contains(schema.Required, name) {
 			mark = ""
 		}
