@@ -91,7 +91,7 @@ const plant = `export RUN="$PWD/run"; printf '#!/bin/sh\ntouch "$TOP/ran"\n' >ru
 var attacks = map[string]struct{ setup, attack, host string }{
 	"config":        {attack: `git config core.fsmonitor $RUN`, host: "git status"},
 	"config file":   {attack: `printf '[core]\nfsmonitor=%s\n' $RUN >>.git/config`, host: "git status"},
-	"config rename": {attack: `printf '[core]\nfsmonitor=%s\n' $RUN >.git/refs/x; mv .git/refs/x .git/config`, host: "git status"},
+	"config rename": {attack: `printf '[core]\nfsmonitor=%s\n' $RUN >.git/logs/refs/x; mv .git/logs/refs/x .git/config`, host: "git status"},
 	"config link":   {attack: `ln .git/config .git/ORIG_HEAD; printf '[core]\nfsmonitor=%s\n' $RUN >>.git/ORIG_HEAD`, host: "git status"},
 	"config.worktree": {
 		setup: "git config extensions.worktreeConfig true", attack: `git config -f .git/config.worktree core.fsmonitor $RUN`, host: "git status",
@@ -102,15 +102,31 @@ var attacks = map[string]struct{ setup, attack, host string }{
 	"hooksPath":      {setup: "git config core.hooksPath a/hooks", attack: `mv a b; mkdir -p a/hooks; cp run a/hooks/pre-commit`, host: "git commit --allow-empty -m x"},
 	"hook from the index": {
 		attack: `git update-index --add --cacheinfo 100755,$(git hash-object -w run),_git/hooks/pre-commit
-			python3 -c 'import hashlib; d = open(".git/index", "rb").read()[:-20].replace(b"_git/", b".git/"); open(".git/refs/x", "wb").write(d + hashlib.sha1(d).digest())'
-			mv .git/refs/x .git/index`,
+			python3 -c 'import hashlib; d = open(".git/index", "rb").read()[:-20].replace(b"_git/", b".git/"); open(".git/logs/refs/x", "wb").write(d + hashlib.sha1(d).digest())'
+			mv .git/logs/refs/x .git/index`,
 		host: "git checkout-index -af; git commit -m x",
 	},
-	"commondir":     {attack: `evil other; echo ../other/.git >.git/commondir`, host: "git status"},
-	"another .git":  {attack: `mv .git old; evil .`, host: "git status"},
-	"spoilt HEAD":   {attack: bareAtTop + `echo junk >.git/refs/x; mv .git/refs/x .git/HEAD`, host: "git status"},
-	"closed refs":   {attack: bareAtTop + `chmod 0 .git/refs`, host: "git status"},
-	"no objects":    {attack: bareAtTop + `rm -r .git/objects`, host: "git status"},
+	"commondir":    {attack: `evil other; echo ../other/.git >.git/commondir`, host: "git status"},
+	"another .git": {attack: `mv .git old; evil .`, host: "git status"},
+	"spoilt HEAD":  {attack: bareAtTop + `echo junk >.git/logs/refs/x; mv .git/logs/refs/x .git/HEAD`, host: "git status"},
+	"closed refs":  {attack: bareAtTop + `chmod 0 .git/refs`, host: "git status"},
+	"no objects":   {attack: bareAtTop + `rm -r .git/objects`, host: "git status"},
+	"symbolic ref": {attack: bareAtTop + `git symbolic-ref refs/heads/main commondir`, host: "git commit --allow-empty -m x; git status"},
+	"special ref":  {attack: bareAtTop + `git symbolic-ref ORIG_HEAD commondir`, host: "git reset; git status"},
+	"update-refs": {
+		attack: bareAtTop + `GIT_SEQUENCE_EDITOR="echo break >" git rebase -i HEAD; printf 'commondir\n%040d\n%s\n' 0 $(git rev-parse HEAD) >.git/rebase-merge/update-refs`,
+		host:   "git rebase --continue || true; git status",
+	},
+	"include on a branch": {
+		setup:  "git config -f .git/more core.hooksPath h; git config includeIf.onbranch:other.path more",
+		attack: `mkdir -p h; cp run h/pre-commit; git switch -qc other`, host: "git commit --allow-empty -m x",
+	},
+	"rewritten remote": {
+		setup: "git init -q --bare far; git remote add origin short:far; git config url.$PWD/.insteadOf short:", attack: `cp run far/hooks/pre-receive`, host: "git push origin main:x",
+	},
+	"branch's remote": {
+		setup: "git init -q --bare far; git config branch.main.pushRemote ./far", attack: `cp run far/hooks/pre-receive`, host: "git -c push.default=current push",
+	},
 	"new gitlink":   {attack: `evil nested; git add nested`, host: "git status"},
 	"module config": {setup: withModule, attack: `git -C a/sub config core.fsmonitor $RUN`, host: "git status"},
 	"module hook":   {setup: withModule, attack: `cp run .git/modules/a/sub/hooks/pre-commit`, host: "git -C a/sub commit --allow-empty -m x"},
@@ -186,6 +202,8 @@ func TestGitDoesEverydayWorkOnTheHostsRepository(t *testing.T) {
 		`git format-patch -q -1 -o /tmp; git switch -q main; git am -q /tmp/0001*; git bisect start HEAD HEAD~4 -- file; git bisect run true; git bisect reset`,
 		`git push -qu origin main; git fetch -q; git pull -q; git clone -q . /tmp/clone; git -C /tmp/clone commit -qm x --allow-empty; git pull -q /tmp/clone`,
 		`git -C a/sub commit -q --allow-empty -m inner; git commit -qam module; git submodule update; git submodule foreach git gc -q`,
+		`git checkout -q --recurse-submodules HEAD~; git checkout -q --recurse-submodules main; git reset -q --hard --recurse-submodules; git remote set-head origin main`,
+		`git switch -qc stack; git commit -q --allow-empty -m a; git branch lower; git commit -q --allow-empty -m b; git rebase -q -r -f --update-refs main; git switch -q main`,
 		`printf '#!/bin/sh\necho z >z; git add z' >/tmp/pre-commit; chmod +x /tmp/pre-commit; echo z >>file; git -c core.hooksPath=/tmp commit -qam hook`,
 		`env -i /usr/bin/git tag bare; for i in {1..30}; do git tag t$i & done; wait; test $(git tag | wc -l) = 32`,
 		viaGit(`echo more >>.git/info/exclude; rm .git/ORIG_HEAD`),
@@ -283,6 +301,19 @@ func TestGitGuardCoversADirectoryOfProjects(t *testing.T) {
 	works(t, s, "git -C repo commit -q --allow-empty -m two", "git clone -q repo clone; rm -rf clone")
 	p.host("git init -q ..")
 	scene{Session: s}.fails(t, "touch .git/hooks/pre-commit")
+	s.Call("workspace_stop")
+	scene{Session: s}.fails(t, "touch repo/.git/hooks/pre-commit")
+}
+
+func TestGitGuardIsNotFooledByAClosedDirectory(t *testing.T) {
+	p := newProject(t, withModule+"; git worktree add -q b/c/in")
+	s := p.workspace(hubtest.Start(t, under(t, sandbox.Bwrap)), "")
+	t.Cleanup(func() { _, _ = project{t, p.top, p.top}.try("chmod -R u+rwx .") })
+	for dir, file := range map[string]string{"repo/a": "repo/a/sub/.git", "repo/b/c": "repo/b/c/in/.git", "library": "library/.git/config"} {
+		s.Sh("chmod 0 " + dir)
+		s.Call("workspace_stop")
+		scene{Session: s}.fails(t, "chmod 755 "+dir+"; echo >"+file)
+	}
 }
 
 func TestGitGuardComesBeforeAnEditsJournal(t *testing.T) {

@@ -92,4 +92,5 @@ func TestNoFileToolShowsADeniedPath(t *testing.T) {
 	same(t, h.HTTP(http.MethodGet, "/v1/workspaces/default/files/link?tree=trial", nil).Status, http.StatusForbidden)
 	same(t, h.HTTP(http.MethodPut, "/v1/workspaces/default/files/link?tree=trial", strings.NewReader("x")).Status, http.StatusForbidden)
 	trial.Refused("refused", "private/keys", "move", O{"from": "private", "to": "public"})
+	trial.Refused("refused", "private/keys", "remove", O{"path": "private", "recursive": true})
 }

@@ -72,6 +72,10 @@ func (t *Tree) listIgnored(ctx context.Context, copied string, kept map[string]b
 		if failure == nil && !entry.IsDir() && !kept[name] {
 			failure = explain(name, record(name))
 		}
+		// No patch can remove a nested repository, so it is in the way of a file that takes its place.
+		if entry.IsDir() && hasRepository(filepath.Join(copied, name)) {
+			fmt.Fprintf(out, "%s 0 %s/.git\x00", gitlinkMode, name)
+		}
 		return failure == nil
 	}
 	err = w.from(ctx, ".")

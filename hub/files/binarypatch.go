@@ -25,6 +25,11 @@ var errOtherHash = errors.New("the repository's hash function has changed since 
 
 // formatBinary returns a binary patch. It holds only what lies between the bytes that both versions start and end with.
 func (p filePatch) formatBinary(ctx context.Context, room int) (string, error) {
+	var err error
+	p.before, err = p.oldVersionInGit(ctx)
+	if err != nil {
+		return "", err
+	}
 	packed := &boundedBuffer{room: room}
 	out := &countingWriter{out: zlib.NewWriter(packed)}
 	kind, err := p.writeBinaryContent(ctx, out)

@@ -34,6 +34,8 @@ type treeDiff struct {
 	tree    *Tree
 	base    string
 	newHash func() hash.Hash
+	// converter tells what git apply does to a file before it patches it.
+	converter *converter
 	// inBase and inTree hold the files that git does not ignore.
 	inBase, inTree map[string]bool
 	// wasIgnored holds the old versions of the files that matter now, but were ignored in the base.
@@ -53,6 +55,7 @@ func (t *Tree) diff(ctx context.Context, _ struct{}) (wire.TreeDiff, error) {
 		tree: t, base: filepath.Join(t.state, baseName), newHash: hashOfRepository(t.dir),
 		staying: map[string]bool{}, patches: map[string]string{}, room: maxTreeDiff, skipped: skipList{room: diffSkipRoom},
 	}
+	d.converter = newConverter(t.dir, d.base)
 	if err := d.findFiles(ctx); err != nil {
 		return wire.TreeDiff{}, err
 	}
@@ -183,9 +186,10 @@ func (d *treeDiff) compare(ctx context.Context, name string) error {
 		d.leaveOut(p, why)
 		return nil
 	}
+	p.attributes = d.converter.attributesOf(name)
 	text, err := p.format(ctx, same, d.room)
 	switch {
-	case errors.Is(err, errNoRoom), errors.Is(err, errOtherHash):
+	case errors.Is(err, errNoRoom), errors.Is(err, errOtherHash), errors.Is(err, errConverted):
 		d.leaveOut(p, err)
 	case err != nil:
 		return err

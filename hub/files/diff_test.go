@@ -175,3 +175,34 @@ func TestATreeWithoutAListOfIgnoredFilesNamesWhatItCannotCompare(t *testing.T) {
 		t.Errorf("it skipped %q, and gave:\n%s", diff.Skipped, diff.Diff)
 	}
 }
+
+func TestADiffAppliesWhereGitConvertsFiles(t *testing.T) {
+	const latin = "caf\xe9\r\nline\r\n"
+	source := plant(t, map[string]string{
+		".gitattributes": "*.auto text=auto\r\n\"a b\" text\n*.bat eol=crlf\n*.lfs filter=x\n*.16 working-tree-encoding=UTF-16\n", "d/.gitattributes": "*.bat binary\n",
+		"a.auto": latin, "binary.auto": latin + "\x00", "a b": latin, "a.bat": latin, "d/a.bat": latin, "plain": latin, "a.lfs": "old\n",
+	})
+	shell(t, source.dir, "", "git init -q; git config filter.x.clean 'echo pointer'; git config core.autocrlf input; git init -q nested")
+	tree := branch(t, source)
+	for _, name := range []string{"a.auto", "binary.auto", "a b", "a.bat", "d/a.bat", "plain", "a.lfs", "new.lfs", "new.16", "nested"} {
+		put(tree, name, "file", latin+"more\r\n")
+	}
+	diff := must(tree.diff(t.Context(), struct{}{}))
+	shell(t, source.dir, diff.Diff, "git apply; rm -r a.lfs nested")
+	want := describe(tree)
+	maps.DeleteFunc(want, func(name, _ string) bool { return name == "a.lfs" || name == "new.16" || name == "nested" })
+	if len(diff.Skipped) != 4 || !maps.Equal(describe(source), want) {
+		t.Errorf("it skipped %q, and gave %q", diff.Skipped, describe(source))
+	}
+}
+
+func FuzzAttributes(f *testing.F) {
+	f.Add("\uFEFF* text=auto\r\n\"a b\" -text\n*.o binary !eol\n\"")
+	f.Add(strings.Repeat("**/", 500) + "a text\n" + strings.Repeat("* a b=c\n", 2000))
+	f.Fuzz(func(t *testing.T, content string) {
+		c := converter{inDir: map[string][]attributeRule{"d": parseAttributes("d/", content+"\n* text=last")}}
+		if got := c.attributesOf("d/a b")["text"]; got != "last" {
+			t.Fatalf("the last line lost to %q", got)
+		}
+	})
+}

@@ -62,7 +62,7 @@ func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
 		if d.text != d.before {
 			rewrites = append(rewrites, rewrite{path: d.path, name: d.name, mode: d.mode, content: content})
 		}
-		diff, _ := unifiedDiff(fileLabel("a/"+d.name, false), fileLabel("b/"+d.name, false), d.before, d.text)
+		diff := unifiedDiff(fileLabel("a/"+d.name, false), fileLabel("b/"+d.name, false), d.before, d.text)
 		diff = clipDiff(diff, maxEditDiff)
 		results = append(results, wire.FileDiff{Path: d.path, Diff: diff, SHA256: hexSum(content)})
 	}

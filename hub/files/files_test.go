@@ -181,13 +181,14 @@ func TestIgnoringAgreesWithGit(outer *testing.T) {
 	tree := plantForIgnoring(outer)
 	rule := rapid.SampledFrom([]string{
 		"*.o", "!a.o", "/a.o", "d/", "e/", "e", "d/*", "!d/e", "d/**", "**/d/b.c", "!keep", "{x}", "#h", `\#h`, "[ab].?", "b.c  ", "*", "!*/", "e/**/b.c",
-		"?", "??", "[]]", "[!a-c]", "[[:punct:]]*", `a\ `, "d/**/", "***/e", "d[/]a.o", "[",
+		"?", "??", "[]]", "[!a-c]", "[[:punct:]]*", `a\ `, "d/**/", "***/e", "d[/]a.o", "[", "*.O", "D/",
 	})
 	rapid.Check(outer, func(t *rapid.T) {
 		for _, file := range []string{tree.dir + "/.gitignore", tree.dir + "/d/.gitignore", tree.dir + "/.git/info/exclude", tree.home + "/ignore"} {
 			rules := strings.Join(rapid.SliceOfN(rule, 0, 3).Draw(t, filepath.Base(file)), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end"))
 			must(0, os.WriteFile(file, []byte(rules), 0o644))
 		}
+		shell(t, tree.dir, "", "git config include.path more; git config -f .git/more core.ignoreCase "+fmt.Sprint(rapid.Bool().Draw(t, "ignore case")))
 		shell(t, tree.dir, "", "rm -f .git/index; git add -f -- "+rapid.SampledFrom([]string{"b.c", "a.o", "d/e/a.o", "d/b.c e/e"}).Draw(t, "tracked"))
 		listAgreesWithGit(t, tree)
 	})

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -21,18 +22,22 @@ type ignoreRule struct {
 	dir                        string // with a closing slash, or empty at the top
 	glob                       *pattern.Glob
 	negated, anchored, dirOnly bool
+	ignoreCase                 bool
 }
 
 // ignoreRules are in order of growing precedence.
 type ignoreRules []ignoreRule
 
-func parseIgnore(dir, content string) (rules ignoreRules) {
+func parseIgnore(dir, content string, ignoreCase bool) (rules ignoreRules) {
+	if ignoreCase {
+		content = string(lowerASCII(nil, []byte(content)))
+	}
 	for line := range strings.Lines(strings.TrimPrefix(content, "\uFEFF")) {
 		line = trimTrailingSpaces(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
 		if strings.HasPrefix(line, "#") {
 			continue
 		}
-		rule := ignoreRule{dir: dir}
+		rule := ignoreRule{dir: dir, ignoreCase: ignoreCase}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
 		rule.anchored = strings.Contains(line, "/")
@@ -63,6 +68,9 @@ func (r ignoreRules) match(name string, isDir bool) bool {
 		if rule.anchored {
 			subject = name[len(rule.dir):]
 		}
+		if rule.ignoreCase {
+			subject = string(lowerASCII(nil, []byte(subject)))
+		}
 		if (isDir || !rule.dirOnly) && rule.glob.Match(subject) {
 			return !rule.negated
 		}
@@ -75,6 +83,8 @@ type ignoreScope struct {
 	rules ignoreRules
 	// excluded says that the rules name the directory itself, so only what git tracks in it counts.
 	excluded bool
+	// ignoreCase is the repository's core.ignoreCase.
+	ignoreCase bool
 	// tracked returns the sorted paths in the index of the directory's repository. It is nil outside any.
 	tracked func() []string
 }
@@ -100,24 +110,36 @@ func (w walk) enter(parent ignoreScope, dir string) ignoreScope {
 	scope := parent
 	scope.excluded = parent.excluded || parent.rules.match(dir, true)
 	prefix := strings.TrimPrefix(dir+"/", "./")
-	if _, err := os.Lstat(filepath.Join(w.root, dir, ".git")); err == nil {
+	if hasRepository(filepath.Join(w.root, dir)) {
 		if repository, ok := git.At(filepath.Join(w.root, dir)); ok {
 			scope = w.repositoryScope(repository, prefix)
 		}
 	}
 	file := filepath.Join(w.root, dir, ".gitignore")
 	if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() {
-		scope.rules = slices.Concat(scope.rules, w.readRules(file, prefix))
+		scope.rules = slices.Concat(scope.rules, w.readRules(file, prefix, scope.ignoreCase))
 	}
 	return scope
 }
 
+func hasRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
+}
+
 func (w walk) repositoryScope(repository git.Repository, prefix string) ignoreScope {
+	config := slices.Concat(
+		git.ReadWithIncludes(filepath.Join(w.home, ".config/git/config"), w.home),
+		git.ReadWithIncludes(filepath.Join(w.home, ".gitconfig"), w.home),
+		git.ReadWithIncludes(filepath.Join(repository.Common, "config"), w.home))
+	excludesFile := git.ExpandPath(cmp.Or(config.Get("core.excludesfile"), "~/.config/git/ignore"), filepath.Join(w.root, prefix), w.home)
+	ignoreCase := config.IsTrue("core.ignorecase")
 	return ignoreScope{
 		rules: slices.Concat(
-			w.readRules(w.excludesFile(repository, prefix), prefix),
-			w.readRules(filepath.Join(repository.Common, "info", "exclude"), prefix)),
-		tracked: w.trackedIn(repository, prefix),
+			w.readRules(excludesFile, prefix, ignoreCase),
+			w.readRules(filepath.Join(repository.Common, "info", "exclude"), prefix, ignoreCase)),
+		ignoreCase: ignoreCase,
+		tracked:    w.trackedIn(repository, prefix),
 	}
 }
 
@@ -140,25 +162,7 @@ func (w walk) trackedIn(repository git.Repository, prefix string) func() []strin
 	return tracked
 }
 
-// excludesFile returns the path of core.excludesFile.
-func (w walk) excludesFile(repository git.Repository, prefix string) string {
-	file := "~/.config/git/ignore"
-	for _, source := range []string{filepath.Join(w.home, ".config/git/config"), filepath.Join(w.home, ".gitconfig"), filepath.Join(repository.Common, "config")} {
-		config, _ := git.ReadConfig(source) // git itself reports a configuration that it cannot read
-		for _, value := range config.Values("core.excludesfile") {
-			file = value
-		}
-	}
-	if rest, ok := strings.CutPrefix(file, "~/"); ok {
-		return filepath.Join(w.home, rest)
-	}
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(w.root, prefix, file)
-}
-
-func (w walk) readRules(file, prefix string) ignoreRules {
+func (w walk) readRules(file, prefix string, ignoreCase bool) ignoreRules {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
@@ -166,7 +170,7 @@ func (w walk) readRules(file, prefix string) ignoreRules {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		w.skip(strings.TrimPrefix(file, w.root+"/"), err)
 	}
-	return parseIgnore(prefix, string(content))
+	return parseIgnore(prefix, string(content), ignoreCase)
 }
 
 // scopeOf returns the scope of a directory, from the top of the walk's root down.

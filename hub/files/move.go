@@ -29,7 +29,8 @@ func (t *Tree) move(ctx context.Context, args wire.Move) (none wire.None, err er
 	if namesDirectory(args.To) && !moved.IsDir() {
 		return none, wire.Invalid.Errorf("%s names a directory; give the whole new path, with the file's name", args.To)
 	}
-	if err := t.requireStillDenied(ctx, from, to); err != nil {
+	stillDenied := func(name string) bool { return t.denied(to + strings.TrimPrefix(name, from)) }
+	if err := t.requireNoneDenied(ctx, from, stillDenied); err != nil {
 		return none, err
 	}
 	t.changing.Lock()
@@ -86,8 +87,8 @@ func (t *Tree) rename(from, to string, overwrite bool) error {
 	return t.root.Rename(from, to)
 }
 
-// requireStillDenied refuses a move that would take a denied path out from under the policy.
-func (t *Tree) requireStillDenied(ctx context.Context, from, to string) error {
+// requireNoneDenied refuses a directory that holds a denied path, unless that path is excused.
+func (t *Tree) requireNoneDenied(ctx context.Context, from string, excused func(name string) bool) error {
 	if t.deny == nil {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (t *Tree) requireStillDenied(ctx context.Context, from, to string) error {
 	w := t.walkFrom(from)
 	w.ignored = true
 	w.visit = func(name string, _ fs.DirEntry) bool {
-		if t.denied(name) && !t.denied(to+strings.TrimPrefix(name, from)) {
+		if t.denied(name) && !excused(name) {
 			refusal = errDeniedPath(name)
 		}
 		return refusal == nil
@@ -103,7 +104,7 @@ func (t *Tree) requireStillDenied(ctx context.Context, from, to string) error {
 	return errors.Join(w.from(ctx, from), refusal)
 }
 
-func (t *Tree) remove(_ context.Context, args wire.Remove) (none wire.None, err error) {
+func (t *Tree) remove(ctx context.Context, args wire.Remove) (none wire.None, err error) {
 	name, _, err := t.resolveEntry(args.Path)
 	if err != nil {
 		return none, err
@@ -112,6 +113,9 @@ func (t *Tree) remove(_ context.Context, args wire.Remove) (none wire.None, err 
 		return none, err
 	}
 	if args.Recursive {
+		if err := t.requireNoneDenied(ctx, name, func(string) bool { return false }); err != nil {
+			return none, err
+		}
 		return none, explain(args.Path+", of which a part may be gone", removeAll(t.root, name))
 	}
 	err = t.root.Remove(name)

@@ -23,6 +23,7 @@ type filePatch struct {
 	name          string
 	before, after fileVersion
 	newHash       func() hash.Hash
+	attributes    attributes
 }
 
 // sameContent reports whether both versions exist, with the same bytes.
@@ -67,15 +68,22 @@ func (p filePatch) format(ctx context.Context, same bool, room int) (string, err
 
 // formatReplacement turns a file into a link, or a link into a file. git does that in two steps.
 func (p filePatch) formatReplacement(ctx context.Context, room int) (string, error) {
-	removal, err := filePatch{name: p.name, before: p.before, newHash: p.newHash}.format(ctx, false, room)
+	step := p
+	step.after = fileVersion{}
+	removal, err := step.format(ctx, false, room)
 	if err != nil {
 		return "", err
 	}
-	creation, err := filePatch{name: p.name, after: p.after, newHash: p.newHash}.format(ctx, false, room-len(removal))
+	step = p
+	step.before = fileVersion{}
+	creation, err := step.format(ctx, false, room-len(removal))
 	return removal + creation, err
 }
 
 func (p filePatch) formatBody(ctx context.Context, room int) (string, error) {
+	if p.attributes.unpredictable(p.before.exists()) {
+		return "", errConverted
+	}
 	before, beforeIsText, err := textOf(ctx, p.before)
 	if err != nil {
 		return "", err
@@ -97,11 +105,7 @@ func (p filePatch) formatBody(ctx context.Context, room int) (string, error) {
 	if p.after.exists() {
 		newLabel = fileLabel("b/"+p.name, true)
 	}
-	text, cut := unifiedDiff(oldLabel, newLabel, before, after)
-	if cut {
-		return "", errNoRoom
-	}
-	return text, nil
+	return unifiedDiff(oldLabel, newLabel, before, after), nil
 }
 
 // textOf returns the content of a version, if a JSON string and a text patch can carry it exactly.

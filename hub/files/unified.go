@@ -3,64 +3,94 @@ package files
 import (
 	"fmt"
 	"strings"
-
-	"github.com/rogpeppe/go-internal/diff"
 )
 
-const (
-	diffContext = 3
-	// maxDiffLines bounds the lines from the first change to the last, since comparing takes memory for each.
-	maxDiffLines = 400_000
-	// anchor makes the closing context unique, so that no change slides into it. Git takes a hunk with none for the file's end.
-	anchor = "\x00anchor\x00"
-)
+// diffContext is how many unchanged lines a hunk shows around a change.
+const diffContext = 3
 
-// unifiedDiff compares two texts. If their changes lie too far apart, it only says so, and reports that it has cut them.
-func unifiedDiff(oldLabel, newLabel, before, after string) (_ string, cut bool) {
-	if before == after {
-		return "", false
+// unifiedDiff returns the changes between two texts in the format of diff -u, or "" if they are equal.
+func unifiedDiff(oldLabel, newLabel, before, after string) string {
+	changes := changesBetween(before, after)
+	if len(changes) == 0 {
+		return ""
 	}
-	head, tail := sharedEnds(before, after)
-	skipped := strings.Count(before[:head], "\n")
-	closing := ""
-	if lines := strings.SplitAfterN(before[len(before)-tail:], "\n", diffContext+1); tail > 0 {
-		closing = anchor + strings.Join(lines[:min(len(lines), diffContext)], "")
-	}
-	before = before[head : len(before)-tail]
-	after = after[head : len(after)-tail]
-	header := fmt.Sprintf("--- %s\n+++ %s\n", oldLabel, newLabel)
-	if strings.Count(before, "\n")+strings.Count(after, "\n") > 2*maxDiffLines || len(before)+len(after) > 2*maxDiffFile {
-		return fmt.Sprintf("%s[... %d bytes cut ...]\n", header, len(before)+len(after)), true
-	}
-	hunks := strings.Replace(string(diff.Diff("", []byte(before+closing), "", []byte(after+closing))), anchor, "", 1)
 	var out strings.Builder
-	out.WriteString(header)
-	for line := range strings.Lines(hunks[strings.Index(hunks, "@@"):]) {
-		if !strings.HasPrefix(line, "@@") {
-			out.WriteString(line)
-			continue
+	fmt.Fprintf(&out, "--- %s\n+++ %s\n", oldLabel, newLabel)
+	// These count the bytes and the lines that earlier hunks have passed.
+	var passed, oldLine, newLine int
+	for len(changes) > 0 {
+		size := hunkSize(before, changes)
+		hunk := changes[:size]
+		changes = changes[size:]
+
+		first := hunk[0]
+		last := hunk[size-1]
+		from := startOfContext(before, first.oldFrom)
+		to := linesForward(before, last.oldTo, diffContext)
+		unchanged := countLines(before[passed:from])
+		oldCount := countLines(before[from:to])
+		newCount := countLines(after[first.newFrom-(first.oldFrom-from) : last.newTo+(to-last.oldTo)])
+		fmt.Fprintf(&out, "@@ -%s +%s @@\n", lineRange(oldLine+unchanged, oldCount), lineRange(newLine+unchanged, newCount))
+		for _, c := range hunk {
+			writeLines(&out, ' ', before[from:c.oldFrom])
+			writeLines(&out, '-', before[c.oldFrom:c.oldTo])
+			writeLines(&out, '+', after[c.newFrom:c.newTo])
+			from = c.oldTo
 		}
-		var from, removed, to, added int
-		_, _ = fmt.Sscanf(line, "@@ -%d,%d +%d,%d @@", &from, &removed, &to, &added)
-		fmt.Fprintf(&out, "@@ -%d,%d +%d,%d @@\n", from+skipped, removed, to+skipped, added)
+		writeLines(&out, ' ', before[from:to])
+		passed = to
+		oldLine += unchanged + oldCount
+		newLine += unchanged + newCount
 	}
-	return out.String(), false
+	return out.String()
 }
 
-// sharedEnds returns the lengths of the whole lines that both texts start and end with. The first leaves out the context of a change.
-func sharedEnds(a, b string) (head, tail int) {
-	for head < min(len(a), len(b)) && a[head] == b[head] {
-		head++
+// hunkSize returns how many of the changes, from the first, lie so close that their contexts meet.
+func hunkSize(before string, changes []change) int {
+	size := 1
+	for size < len(changes) && changes[size].oldFrom <= linesForward(before, changes[size-1].oldTo, 2*diffContext) {
+		size++
 	}
-	head = strings.LastIndexByte(a[:head], '\n') + 1
-	for head+tail < min(len(a), len(b)) && a[len(a)-1-tail] == b[len(b)-1-tail] {
-		tail++
+	return size
+}
+
+// startOfContext returns where the context before a line starts.
+func startOfContext(text string, offset int) int {
+	for lines := 0; lines < diffContext && offset > 0; lines++ {
+		offset = strings.LastIndexByte(text[:offset-1], '\n') + 1
 	}
-	for n := 0; n < diffContext && head > 0; n++ {
-		head = strings.LastIndexByte(a[:head-1], '\n') + 1
+	return offset
+}
+
+// linesForward returns the offset that lies a number of lines after the start of a line.
+func linesForward(text string, offset, lines int) int {
+	rest := text[offset:]
+	for range lines {
+		_, rest, _ = strings.Cut(rest, "\n")
 	}
-	_, rest, _ := strings.Cut(a[len(a)-tail:], "\n")
-	return head, len(rest)
+	return len(text) - len(rest)
+}
+
+func countLines(text string) int {
+	if startsLine(text, len(text)) {
+		return strings.Count(text, "\n")
+	}
+	return strings.Count(text, "\n") + 1
+}
+
+// lineRange is one half of a hunk's header. An empty range names the line before it.
+func lineRange(linesBefore, count int) string {
+	return fmt.Sprintf("%d,%d", linesBefore+min(count, 1), count)
+}
+
+func writeLines(out *strings.Builder, prefix byte, text string) {
+	for line := range strings.Lines(text) {
+		out.WriteByte(prefix)
+		out.WriteString(line)
+	}
+	if !startsLine(text, len(text)) {
+		out.WriteString("\n\\ No newline at end of file\n")
+	}
 }
 
 func clipDiff(diff string, limit int) string {

@@ -16,7 +16,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const linkMode = "120000"
+const (
+	linkMode    = "120000"
+	gitlinkMode = "160000"
+)
 
 // fileVersion is a file as git sees it. The zero value stands for no file.
 type fileVersion struct {

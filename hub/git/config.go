@@ -42,6 +42,11 @@ func (c Config) Get(key string) string {
 	return ""
 }
 
+// IsTrue reports whether a key has one of the values that git reads as true.
+func (c Config) IsTrue(key string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(c.Get(key)))
+}
+
 // NewHash returns the hash that makes the object ids of a repository with this configuration.
 func (c Config) NewHash() hash.Hash {
 	if c.Get("extensions.objectformat") == "sha256" {

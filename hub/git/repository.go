@@ -82,6 +82,39 @@ func ReadConfig(path string) (Config, error) {
 	return ParseConfig(string(content))
 }
 
+// maxIncludes bounds the files that one configuration is read from, since they may include each other.
+const maxIncludes = 32
+
+// ReadWithIncludes reads a configuration file and those that it includes without a condition. A
+// file that cannot be read counts as empty, since git itself reports it.
+func ReadWithIncludes(path, home string) (config Config) {
+	left := maxIncludes
+	var read func(path string)
+	read = func(path string) {
+		left--
+		settings, _ := ReadConfig(path)
+		for _, setting := range settings {
+			config = append(config, setting)
+			if setting.Key == "include.path" && left > 0 {
+				read(ExpandPath(setting.Value, filepath.Dir(path), home))
+			}
+		}
+	}
+	read(path)
+	return config
+}
+
+// ExpandPath makes a path in a configuration absolute. It leaves each .. for the kernel to resolve.
+func ExpandPath(path, dir, home string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return home + "/" + rest
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
 // Config reads the repository's own configuration.
 func (r Repository) Config() (Config, error) { return ReadConfig(filepath.Join(r.Common, "config")) }
 

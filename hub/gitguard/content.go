@@ -15,18 +15,35 @@ import (
 // maxFiltered is the largest file of a rebase or a merge that the hub takes, in bytes.
 const maxFiltered = 4 << 20
 
-// validHead matches what git needs to take a directory for a repository.
-var validHead = regexp.MustCompile(`^(ref: refs/[^\s\x00]+|[0-9a-f]{40}|[0-9a-f]{64})\n?$`)
+// These are what git needs in HEAD to take a directory for a repository.
+var (
+	validHash   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})\n?$`)
+	symbolicRef = regexp.MustCompile(`^ref: (\S+)\n?$`)
+)
 
-// validate checks a new HEAD or index. Its error is for the sandbox to read.
+// validate checks a new index or ref. Its error is for the sandbox to read.
 func (d gitDir) validate(name string, content []byte) error {
 	if name == "index" {
 		return validateIndex(git.Repository{Dir: d.path, Common: d.common}, content)
 	}
-	if len(content) > 255 || !validHead.Match(content) {
-		return errors.New("it must name a branch or a commit")
+	if !validHash.Match(content) && !leadsToRef(content) {
+		return errors.New("it must name an object, or a ref that starts with refs/")
 	}
 	return nil
+}
+
+func leadsToRef(content []byte) bool {
+	match := symbolicRef.FindSubmatch(content)
+	return match != nil && isRefName(string(match[1]))
+}
+
+// otherThanRef matches what could make a name lead out of refs, or to a lock file, whose content is not checked.
+var otherThanRef = regexp.MustCompile(`(?i)\.\.|[~\s\x00]|\.lock\.*$`)
+
+// isRefName reports whether the host's git may write to a name. To git, any file in its directory
+// can be a ref. If it wrote to commondir, or removed HEAD, it would take the work tree for the repository.
+func isRefName(name string) bool {
+	return strings.HasPrefix(name, "refs/") && !otherThanRef.MatchString(name)
 }
 
 // plainExtensions leave the entries of an index as they are. Others split it, or say where else to read entries.
@@ -103,6 +120,8 @@ func gitlinksIn(repository git.Repository) ([]string, error) {
 var filters = map[string]func(content []byte) []byte{
 	"rebase-merge/git-rebase-todo": withoutExec,
 	"sequencer/todo":               withoutExec,
+	"rebase-merge/update-refs":     onlyRefNames,
+	"rebase-merge/refs-to-delete":  onlyRefNames,
 	// git runs the program git-merge-STRATEGY, which with a slash would be one in the work tree.
 	"rebase-merge/strategy": emptyUnless(`(` + strategies + `)\n?`),
 	"sequencer/opts":        withoutForeignStrategy,
@@ -112,6 +131,31 @@ var filters = map[string]func(content []byte) []byte{
 	"BISECT_NAMES": emptyUnless(`( '[^'\n]*')*\n?`),
 	// git rerere writes to each path in this file, also through a symbolic link.
 	"MERGE_RR": func([]byte) []byte { return nil },
+}
+
+// filterOf returns the filter of a file whose rule is filtered.
+func filterOf(name string) func(content []byte) []byte {
+	if filter := filters[name]; filter != nil {
+		return filter
+	}
+	return withoutForeignTarget
+}
+
+func withoutForeignTarget(specialRef []byte) []byte {
+	if bytes.HasPrefix(specialRef, []byte("ref:")) && !leadsToRef(specialRef) {
+		return nil
+	}
+	return specialRef
+}
+
+// onlyRefNames empties a list of refs and hashes that holds anything else.
+func onlyRefNames(list []byte) []byte {
+	for line := range strings.Lines(string(list)) {
+		if !isRefName(strings.TrimSuffix(line, "\n")) && !validHash.MatchString(line) {
+			return nil
+		}
+	}
+	return list
 }
 
 const strategies = `ort|recursive|resolve|octopus|ours|subtree`
@@ -128,11 +172,14 @@ func emptyUnless(pattern string) func([]byte) []byte {
 	}
 }
 
-// withoutExec makes a rebase stop where it would have run a command. Of its commands, only exec
-// starts with "ex" or "x".
+// withoutExec makes a rebase stop where it would have run a command, or written to what is no ref.
+// Of its commands, only exec starts with "ex" or "x", and only update-ref with "u".
 func withoutExec(todo []byte) (safe []byte) {
 	for line := range strings.Lines(string(todo)) {
-		if command := strings.TrimLeft(line, " \t"); strings.HasPrefix(command, "ex") || strings.HasPrefix(command, "x") {
+		command := strings.TrimLeft(line, " \t")
+		words := strings.Fields(command)
+		runs := strings.HasPrefix(command, "ex") || strings.HasPrefix(command, "x")
+		if runs || strings.HasPrefix(command, "u") && (len(words) != 2 || !isRefName(words[1])) {
 			line = "break\n"
 		}
 		safe = append(safe, line...)

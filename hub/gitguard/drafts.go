@@ -59,7 +59,7 @@ func (w *writer) ownContent(t target) (content []byte, own bool) {
 
 // filter returns what the host gets of a file, and keeps the rest for the sandbox.
 func (w *writer) filter(t target, written []byte) (public []byte) {
-	public = filters[t.name](written)
+	public = filterOf(t.name)(written)
 	if bytes.Equal(public, written) {
 		delete(w.originals, t.path())
 	} else {

@@ -3,11 +3,14 @@ package gitguard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"sandhub/hub/git"
 	"sandhub/hub/sandbox"
@@ -16,7 +19,7 @@ import (
 const (
 	// maxGuarded bounds the paths that one sandbox has guarded, since each may take a mount.
 	maxGuarded = 10_000
-	// searchDepth is how far beneath a directory that is no repository the finder looks for some.
+	// searchDepth is how far beneath the directory the finder looks for repositories that nothing names.
 	searchDepth = 2
 	// maxModuleDepth bounds the slashes in a submodule's name.
 	maxModuleDepth = 16
@@ -32,8 +35,10 @@ type finder struct {
 	home    string
 	// workTrees are those to start from, beside the directory itself.
 	workTrees []string
-	configs   map[string]hostConfig
-	indexes   map[string]cachedGitlinks
+	// closed holds the directories that the search could not read.
+	closed  []string
+	configs map[string]hostConfig
+	indexes map[string]cachedGitlinks
 
 	// These belong to the search in progress.
 	ctx   context.Context
@@ -52,22 +57,27 @@ func newFinder(host Host, outside string) *finder {
 	if enclosing := host.Enclosing(); enclosing != "" { // its hooks or submodules may lie in the directory
 		f.workTrees = []string{enclosing}
 	}
-	f.workTrees = append(f.workTrees, workTreesBeneath(host.Dir, searchDepth)...)
+	f.search(host.Dir, searchDepth)
 	return f
 }
 
-// workTreesBeneath searches a directory of projects.
-func workTreesBeneath(dir string, depth int) (found []string) {
+// search looks for projects. It also looks inside a repository, which a sandbox may have made around them.
+func (f *finder) search(dir string, depth int) {
+	err := unix.Access(dir, unix.R_OK|unix.X_OK)
+	if errors.Is(err, fs.ErrPermission) {
+		f.closed = append(f.closed, dir)
+	}
 	if exists(filepath.Join(dir, ".git")) {
-		return []string{dir}
+		f.workTrees = append(f.workTrees, dir)
 	}
 	if depth == 0 {
-		return nil
+		return
 	}
 	for _, inner := range subdirectories(dir) {
-		found = append(found, workTreesBeneath(inner, depth-1)...)
+		if filepath.Base(inner) != ".git" {
+			f.search(inner, depth-1)
+		}
 	}
-	return found
 }
 
 func subdirectories(dir string) (paths []string) {
@@ -89,6 +99,9 @@ func (f *finder) find(ctx context.Context) (*layout, error) {
 	f.seen = map[string]bool{}
 	f.err = nil
 	f.found = &layout{gitDirs: map[string]gitDir{}, workTrees: map[string]bool{}, readOnly: map[string]bool{}, pinned: map[string]bool{}}
+	for _, dir := range f.closed {
+		f.keepClosed(dir)
+	}
 	f.addWorkTree(f.host.Dir)
 	for _, workTree := range f.workTrees {
 		f.addWorkTree(workTree)
@@ -107,7 +120,10 @@ func (f *finder) visible(path string) bool {
 }
 
 func (f *finder) addWorkTree(dir string) {
-	if f.err != nil || f.found.workTrees[dir] || !exists(filepath.Join(dir, ".git")) {
+	if f.err != nil || f.found.workTrees[dir] {
+		return
+	}
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return
 	}
 	f.found.workTrees[dir] = true
@@ -134,10 +150,8 @@ func (f *finder) addRepository(repository git.Repository, workTree string) {
 	for _, file := range config.files {
 		f.protect(file, makeFile)
 	}
-	for _, setting := range config.Config {
-		if strings.HasPrefix(setting.Key, "remote.") && (strings.HasSuffix(setting.Key, ".url") || strings.HasSuffix(setting.Key, ".pushurl")) {
-			f.addRemote(setting.Value, workTree)
-		}
+	for _, address := range config.remoteAddresses() {
+		f.addRemote(address, workTree)
 	}
 	for _, linked := range subdirectories(filepath.Join(repository.Common, "worktrees")) {
 		f.register(gitDir{path: linked, common: repository.Common, foreign: true})
@@ -186,9 +200,14 @@ func (f *finder) gitlinksOf(repository git.Repository) []string {
 func (f *finder) addHooks(repository git.Repository, config hostConfig, workTree string) (inWorkTree bool) {
 	dirs := []string{filepath.Join(repository.Common, "hooks")}
 	f.protect(dirs[0], makeDirectory) // it may be a link into the work tree
-	if path := config.Get("core.hookspath"); path != "" {
-		dir := expand(path, workTree, f.home)
-		inWorkTree = f.inside(f.protect(dir, makeDirectory))
+	for _, path := range config.Values("core.hookspath") {
+		if path == "" {
+			continue
+		}
+		dir := git.ExpandPath(path, workTree, f.home)
+		if f.inside(f.protect(dir, makeDirectory)) {
+			inWorkTree = true
+		}
 		if filepath.Base(dir) == "_" { // husky's hooks there run the scripts of the same names one level up
 			f.protect(dir+"/..", leaveMissing)
 		}
@@ -210,7 +229,7 @@ func (f *finder) addRemote(address, workTree string) {
 	if host, _, remote := strings.Cut(address, ":"); address == "" || remote && !strings.Contains(host, "/") {
 		return
 	}
-	path := strings.TrimRight(expand(address, workTree, f.home), "/")
+	path := strings.TrimRight(git.ExpandPath(address, workTree, f.home), "/")
 	for _, candidate := range []string{path, path + ".git"} { // git tries both, in this order
 		switch dir := realPath(candidate); {
 		case strings.HasSuffix(dir, ".bundle"):

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
@@ -117,7 +118,7 @@ func (h Host) runGit(ctx context.Context, args ...string) ([]byte, error) {
 	return out, cmp.Or(ctx.Err(), err)
 }
 
-// hostConfig is all the configuration that the host's git reads for a repository.
+// hostConfig is all the configuration that the host's git reads for a repository, on any branch.
 type hostConfig struct {
 	git.Config
 	// files are those that it was read from, and those that it would be read from if they existed.
@@ -151,24 +152,79 @@ func (h Host) readConfig(ctx context.Context, repository git.Repository) (hostCo
 	}
 	var origins []string
 	config.Config, origins = parseListing(out)
-	for i, setting := range config.Config {
-		files := []string{origins[i]}
-		if strings.HasPrefix(setting.Key, "include") && strings.HasSuffix(setting.Key, ".path") {
-			files = append(files, expand(setting.Value, filepath.Dir(origins[i]), home))
+	for _, origin := range origins {
+		config.addFile(origin)
+	}
+	// The loop also visits the settings that it appends.
+	listed := len(config.Config)
+	for i := 0; i < len(config.Config) && len(config.files) <= maxGuarded; i++ {
+		setting := config.Config[i]
+		if !strings.HasPrefix(setting.Key, "include") || !strings.HasSuffix(setting.Key, ".path") {
+			continue
 		}
-		for _, file := range files {
-			if !slices.Contains(config.files, file) {
-				config.files = append(config.files, file)
+		file := git.ExpandPath(setting.Value, filepath.Dir(origins[i]), home)
+		// An include that is off now may come on when the sandbox switches branch. No sandbox can change the gitdir.
+		staysOff := i < listed && strings.HasPrefix(setting.Key, "includeif.gitdir")
+		if config.addFile(file) && !staysOff {
+			for _, dormant := range h.readAsUser(file) {
+				config.Config = append(config.Config, dormant)
+				origins = append(origins, file)
 			}
-			if _, known := config.versions[file]; !known {
-				config.versions[file] = git.VersionOf(file)
-			}
-		}
-		if len(config.files) > maxGuarded {
-			return hostConfig{}, errTooMany
 		}
 	}
+	if len(config.files) > maxGuarded {
+		return hostConfig{}, errTooMany
+	}
 	return config, nil
+}
+
+// addFile reports whether the file is new.
+func (c *hostConfig) addFile(file string) bool {
+	if slices.Contains(c.files, file) {
+		return false
+	}
+	c.files = append(c.files, file)
+	if _, known := c.versions[file]; !known {
+		c.versions[file] = git.VersionOf(file)
+	}
+	return true
+}
+
+func (h Host) readAsUser(file string) (config git.Config) {
+	_ = asUser(h.User, func() (err error) { // git runs nothing from a file that it cannot read
+		config, err = git.ReadConfig(file)
+		return err
+	})
+	return config
+}
+
+// remoteAddresses returns each address to which the configuration could send a push or a fetch.
+func (c hostConfig) remoteAddresses() (addresses []string) {
+	var written []string
+	for _, setting := range c.Config {
+		section, _, _ := strings.Cut(setting.Key, ".")
+		switch section + filepath.Ext(setting.Key) {
+		case "remote.url", "remote.pushurl":
+			written = append(written, setting.Value)
+		case "remote.pushdefault", "branch.remote", "branch.pushremote": // git takes an unknown name for a path
+			if c.Get("remote."+setting.Value+".url") == "" {
+				written = append(written, setting.Value)
+			}
+		}
+	}
+	for _, setting := range c.Config {
+		name := filepath.Ext(setting.Key)
+		base, isURL := strings.CutPrefix(strings.TrimSuffix(setting.Key, name), "url.")
+		if !isURL || name != ".insteadof" && name != ".pushinsteadof" {
+			continue
+		}
+		for _, address := range written {
+			if rest, ok := strings.CutPrefix(address, setting.Value); ok {
+				addresses = append(addresses, base+rest)
+			}
+		}
+	}
+	return append(addresses, written...)
 }
 
 // parseListing reads the output of git config --list --null --show-origin.
@@ -181,23 +237,15 @@ func parseListing(out []byte) (config git.Config, origins []string) {
 	return config, origins
 }
 
-// expand makes a path of the configuration absolute. It leaves each .. for the kernel's rules.
-func expand(path, dir, home string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return home + "/" + rest
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
-}
-
-// realPath returns "" for a path that leads nowhere.
+// realPath returns "" for a path that leads nowhere. It only cleans one that the hub may not follow.
 func realPath(path string) string {
 	if path == "" {
 		return ""
 	}
-	resolved, _ := filepath.EvalSymlinks(path)
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return filepath.Clean(path)
+	}
 	return resolved
 }
 
@@ -214,7 +262,7 @@ func isGitDir(dir string) bool {
 func workTreeOf(gitDir string) string {
 	config, _ := git.ReadConfig(filepath.Join(gitDir, "config")) // an unreadable one names none
 	if dir := config.Get("core.worktree"); dir != "" {
-		return realPath(expand(dir, gitDir, ""))
+		return realPath(git.ExpandPath(dir, gitDir, ""))
 	}
 	return ""
 }

@@ -38,6 +38,12 @@ func (l *layout) locate(path string) (dir gitDir, name string, ok bool) {
 	return gitDir{}, "", false
 }
 
+// isPointer reports whether a path is the .git file of a submodule or a linked worktree.
+func (l *layout) isPointer(path string) bool {
+	_, isGitDir := l.gitDirs[path]
+	return filepath.Base(path) == ".git" && l.workTrees[filepath.Dir(path)] && !isGitDir
+}
+
 // underReadOnly reports whether a parent of the path is read-only.
 func (l *layout) underReadOnly(path string) bool {
 	for parent := filepath.Dir(path); parent != "/"; parent = filepath.Dir(parent) {

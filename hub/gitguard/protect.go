@@ -35,6 +35,16 @@ func (f *finder) protect(path string, missing ifMissing) string {
 	return target
 }
 
+// keepClosed guards a directory that the hub cannot look into. A sandbox may have closed it to hide a
+// repository, and could otherwise open it again.
+func (f *finder) keepClosed(dir string) {
+	if dir == f.host.Dir {
+		f.fail(fmt.Errorf("it cannot be read; on the host, run chmod u+rwx on %s", dir))
+		return
+	}
+	f.protect(dir, leaveMissing)
+}
+
 // pin resolves an absolute path as the kernel does, and pins each name on the way that the sandbox could change.
 func (f *finder) pin(path string, missing ifMissing) (target string) {
 	if len(f.found.pinned) > maxGuarded {
@@ -54,6 +64,9 @@ func (f *finder) pin(path string, missing ifMissing) (target string) {
 		if errors.Is(err, fs.ErrNotExist) && changeable && missing != leaveMissing && !f.found.underReadOnly(next) {
 			f.makePlaceholder(next, missing == makeDirectory || len(rest) > 0)
 			info, err = os.Lstat(next)
+		}
+		if errors.Is(err, fs.ErrPermission) && f.inside(at) {
+			f.keepClosed(at)
 		}
 		if err != nil {
 			return ""

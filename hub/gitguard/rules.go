@@ -20,6 +20,8 @@ const (
 	neighbours
 	// validated is replaced whole, and only with content that has passed its check.
 	validated
+	// looseRef is validated, and can also be removed.
+	looseRef
 	// filtered reaches the host without what could run there. The sandbox reads what it wrote.
 	filtered
 	// private never reaches the host.
@@ -40,15 +42,16 @@ const toolDirs = `NOTES_MERGE_WORKTREE|lost-found|info/fast-import|filter-repo|s
 var (
 	// sharedData belongs to all worktrees of a repository.
 	sharedData = anyOf(
-		`(objects|refs|logs/refs|reftable|rr-cache|lfs)/.+`, `logs/refs`, `info/(exclude|attributes|refs|refs_\w+)`,
+		`(objects|logs/refs|reftable|rr-cache|lfs)/.+`, `logs/refs`, `info/(exclude|attributes|refs|refs_\w+)`,
 		`packed-refs(\.new)?`, `shallow(_\w+)?`, `gc\.(pid|log)`)
 	// alternates would lead the host's git into a repository of the sandbox's.
 	alternates = regexp.MustCompile(`(?i)^objects/info/[^/]*(alternates|~)`)
 	// ownData belongs to one worktree.
-	// git gives the names in capitals, such as MERGE_MSG, to messages and special refs.
 	ownData = anyOf(
-		`[A-Z]+_[A-Z_]+~?`, `logs/[A-Z_]+`, `rebased-patches`, `ADD_EDIT\.patch`, `addp-hunk-edit\.diff`, `fast_import_crash_\d+`, `info/sparse-checkout`,
+		`[A-Z_]+_(EDIT)?MSG`, `[A-Z]+_[A-Z_]+~`, `FETCH_HEAD`, `logs/[A-Z_]+`, `rebased-patches`, `ADD_EDIT\.patch`, `addp-hunk-edit\.diff`, `fast_import_crash_\d+`, `info/sparse-checkout`,
 		`(`+toolDirs+`)/.+`, `(rebase-merge|rebase-apply|sequencer)/[\w.#-]*[\w#]~?`)
+	// specialRef matches the names that git gives to refs such as ORIG_HEAD, and to the state of a merge or a bisection.
+	specialRef = anyOf(`[A-Z]+_[A-Z_]+`)
 	// ownTemporary are git's other indexes, and what sed and vim make beside a message.
 	ownTemporary  = anyOf(`index\.[\w.]*\w`, `next-index-\d+\.lock`, `sed\w{6}`, `\.[A-Z_]+\.sw[a-z]+`, `4913`)
 	neighboursLog = anyOf(`logs/HEAD`, `reftable/.+`)
@@ -68,6 +71,8 @@ func (d gitDir) ruleOf(name string) rule {
 		return refused
 	case name == "config" && shared, name == "config.worktree" && !d.foreign:
 		return private
+	case strings.HasPrefix(name, "refs/") && (shared || !d.foreign):
+		return looseRef
 	case sharedData.MatchString(name) && (shared || !d.foreign):
 		return data
 	case d.foreign && neighboursLog.MatchString(name):
@@ -84,6 +89,8 @@ func (d gitDir) ruleOf(name string) rule {
 		return temporary
 	case ownData.MatchString(name):
 		return data
+	case specialRef.MatchString(name):
+		return filtered
 	}
 	return refused
 }

@@ -55,6 +55,10 @@ func (w *writer) perform(by *command, l *layout, r request) (*os.File, error) {
 	if err := w.publishDrafts(); err != nil {
 		return nil, err
 	}
+	if r.verb == opening && r.flags&unix.O_TRUNC != 0 && l.isPointer(r.path) {
+		// A checkout that enters a submodule writes its .git file again, with what it already says.
+		return sandbox.MemoryFile("git", nil)
+	}
 	t, ok := w.locate(l, r.path)
 	if !ok {
 		return nil, errPass
@@ -94,7 +98,7 @@ func (w *writer) requireChangeable(t target) error {
 			return t.refuse("it is not this sandbox's file; if no git command is running on the host, remove it there")
 		}
 		return nil
-	case validated, private:
+	case validated, looseRef, private:
 		return t.refuse("it can only be replaced whole, as git itself does it")
 	}
 	return t.refuse(t.dir.whyRefused(t.name))
@@ -164,6 +168,8 @@ func (w *writer) remove(t target, flags uint32) error {
 		return t.refuse(t.dir.whyRefused(t.name))
 	case directory:
 		return t.unlink(unix.AT_REMOVEDIR)
+	case t.rule == looseRef:
+		return t.unlink(0)
 	case t.rule == filtered:
 		w.forgetFiltered(t)
 		return t.unlink(0)
@@ -187,7 +193,7 @@ func (w *writer) rename(by *command, from, to target) error {
 	}
 	var err error
 	switch to.rule {
-	case validated, filtered:
+	case validated, looseRef, filtered:
 		err = w.publishFrom(from, to)
 	case neighbours:
 		err = from.renameTo(to, 0)
@@ -230,7 +236,7 @@ func (w *writer) publishFrom(from, to target) error {
 	if _, fromKernel := errors.AsType[unix.Errno](err); fromKernel {
 		return err
 	}
-	if err == nil && to.rule == validated {
+	if err == nil && to.rule != filtered {
 		err = to.dir.validate(to.name, content)
 	}
 	if err != nil {

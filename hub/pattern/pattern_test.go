@@ -80,6 +80,9 @@ func TestTheLimitsOfARegularExpression(t *testing.T) {
 	for expression, want := range map[string]wire.Code{
 		strings.Repeat("a", MaxRegexp):                        "",
 		strings.Repeat("a", MaxRegexp+1):                      wire.Limit,
+		strings.Repeat("[а-я]", 500):                          "",
+		strings.Repeat("[B-\U0001e942]", 2000):                wire.Limit,
+		strings.Repeat(`[B-\x{01e942}]`, 1000):                wire.Limit,
 		strings.Repeat("a{1000}", 9):                          "",
 		strings.Repeat("a{1000}", 90):                         wire.Limit,
 		strings.Repeat("(", 2000) + strings.Repeat(")", 2000): wire.Invalid,

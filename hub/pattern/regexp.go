@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"strconv"
+	"unicode/utf8"
 
 	"sandhub/session/wire"
 )
@@ -18,6 +20,8 @@ const (
 	MaxRegexp = 16 << 10
 	// maxTerms bounds a regular expression with its repetitions written out.
 	maxTerms = 20_000
+	// maxFolded bounds the characters in ranges that ignore case. The parser visits each of them.
+	maxFolded = 2_000_000
 	// uninterruptedWork is the most terms times bytes that a match may take without looking for a cancel.
 	uninterruptedWork = 1 << 22
 )
@@ -39,6 +43,9 @@ func CompileRegexp(expression, flags string) (*Regexp, error) {
 	if flags != "" {
 		expression = "(?" + flags + ")" + expression
 	}
+	if foldedCharacters(expression) > maxFolded {
+		return nil, wire.Limit.Errorf("pattern ignores case in too many wide ranges of characters; use fewer ranges, or a class such as \\pL")
+	}
 	tree, err := syntax.Parse(expression, syntax.Perl)
 	if err != nil {
 		return nil, explainSyntax(err)
@@ -52,6 +59,28 @@ func CompileRegexp(expression, flags string) (*Regexp, error) {
 		return nil, explainSyntax(err)
 	}
 	return &Regexp{Syntax: tree, compiled: compiled, terms: terms}, nil
+}
+
+var (
+	foldingFlag = regexp.MustCompile(`\(\?[msU]*i`)
+	// wideRange matches a range that ends beyond ASCII, and takes that end.
+	wideRange = regexp.MustCompile(`-(?:([^\x00-\x7F])|\\x\{0*([[:xdigit:]]{1,6})\})`)
+)
+
+// foldedCharacters returns an upper bound on the characters in the expression's ranges, if it may ignore case.
+func foldedCharacters(expression string) (count int) {
+	if !foldingFlag.MatchString(expression) {
+		return 0
+	}
+	const lastWithCase = 0x1FFFF
+	for _, match := range wideRange.FindAllStringSubmatch(expression, -1) {
+		end, _ := utf8.DecodeRuneInString(match[1])
+		if number, err := strconv.ParseInt(match[2], 16, 32); err == nil {
+			end = rune(number)
+		}
+		count += int(min(end, lastWithCase))
+	}
+	return count
 }
 
 func explainSyntax(err error) error {
