@@ -2,12 +2,13 @@ package kernel
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"sandhub/session/wire"
 )
 
 const (
@@ -39,31 +40,10 @@ type Cell struct {
 	Merge bool
 	// Display takes rich output. With Lockstep, the cell waits for it to return, so that what the
 	// cell prints can be kept in order with it.
-	Display  func(Display)
+	Display  func(wire.Display)
 	Lockstep bool
 	// Prompt, unless nil, lets the cell ask for input. Kernel.Input gives the answer.
-	Prompt func(Prompt)
-}
-
-// Display is rich output, by MIME type, as in Jupyter.
-type Display struct {
-	Data     map[string]json.RawMessage `json:"data"`
-	Metadata map[string]json.RawMessage `json:"metadata"`
-}
-
-// Prompt is a cell's request for a line of input.
-type Prompt struct {
-	Prompt   string `json:"prompt"`
-	Password bool   `json:"password"`
-}
-
-// Error is the exception that ended a cell. Line is in the cell, from 1, or 0 if it is unknown.
-type Error struct {
-	Name      string `json:"name"`
-	Message   string `json:"message"`
-	Traceback string `json:"traceback"`
-	Line      int    `json:"line"`
-	Context   string `json:"-"`
+	Prompt func(wire.InputRequest)
 }
 
 // Result is the end of a cell.
@@ -71,10 +51,18 @@ type Result struct {
 	Status     Status
 	Count      int
 	Value      *string
-	Error      *Error
+	Error      *wire.CellError
 	ExitCode   *int
 	OOM        bool
 	RolledBack bool
+}
+
+// ErrorMessage returns the message of the exception that ended the cell, or "".
+func (r *Result) ErrorMessage() string {
+	if r.Error == nil {
+		return ""
+	}
+	return r.Error.Message
 }
 
 // exchange is a request that runs the user's code, and so can be interrupted.
@@ -84,8 +72,8 @@ type exchange struct {
 	inputs     chan string
 	prompting  atomic.Bool
 
-	// verdict, once set, is the status whatever the driver says.
-	verdict Status
+	// forcedStatus, once set, is the status whatever the driver says.
+	forcedStatus Status
 }
 
 // Run runs a cell. The end of ctx interrupts it as a timeout does, and Run returns when it has
@@ -106,35 +94,36 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		files = []*os.File{far}
 	}
 	k.count++
-	x := k.open(cell)
-	defer k.shut()
+	k.driver.process.ResetOOM()
+	x := k.beginExchange(cell)
+	defer k.endExchange()
 	k.driver.send(req, files...)
 	for _, file := range files {
 		file.Close()
 	}
-	done, answered := k.converse(ctx, x)
+	done, answered := k.awaitDone(ctx, x)
 
 	result := Result{Status: Died, Count: k.count}
 	if answered {
-		result.take(done, cell.Code)
+		result.fill(done, cell.Code)
 	} else {
-		exit, err := k.driver.end(false)
+		ending, err := k.driver.end(false)
 		if err != nil {
 			if spare != nil {
-				spare.hangUp()
+				spare.disconnect()
 			}
 			return Result{}, err
 		}
-		if x.verdict == "" {
-			result.ExitCode = &exit.Code
-			result.OOM = exit.OOM
+		if x.forcedStatus == "" {
+			result.ExitCode = &ending.ExitCode
+			result.OOM = ending.OOM && !k.wasKilled()
 		}
 	}
-	if x.verdict != "" {
-		result.Status = x.verdict
+	if x.forcedStatus != "" {
+		result.Status = x.forcedStatus
 	}
 	if spare != nil {
-		result.RolledBack = k.resolve(spare, result.Status == OK)
+		result.RolledBack = k.finishAtomic(spare, result.Status == OK)
 	}
 	if !answered && !result.RolledBack {
 		k.Kill()
@@ -142,7 +131,7 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 	return result, nil
 }
 
-func (r *Result) take(done message, code string) {
+func (r *Result) fill(done message, code string) {
 	r.Status = done.Status
 	r.Value = done.Value
 	r.Error = done.Error
@@ -161,36 +150,36 @@ func (r *Result) take(done message, code string) {
 	}
 }
 
-func (k *Kernel) open(cell Cell) *exchange {
+func (k *Kernel) beginExchange(cell Cell) *exchange {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.current = &exchange{cell: cell, interrupts: make(chan struct{}, 1), inputs: make(chan string, 1)}
 	return k.current
 }
 
-func (k *Kernel) shut() {
+func (k *Kernel) endExchange() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.current = nil
 }
 
-// converse serves the driver until it reports the end of the request, or false if it never will.
+// awaitDone serves the driver until it reports the end of the request, or false if it never will.
 //
 // A driver ignores a signal that comes while it is idle, which could lose an early interrupt. Python
 // and JavaScript also get it as a message, behind the request. For the others it waits until they have begun.
-func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
+func (k *Kernel) awaitDone(ctx context.Context, x *exchange) (message, bool) {
 	d := k.driver
 	limit := time.NewTimer(x.cell.Timeout)
 	defer limit.Stop()
 	cancelled := ctx.Done()
 	exited := d.process.Done()
 	var interrupts <-chan struct{}
-	told := k.language == Python || k.language == JavaScript
-	if told {
+	takesMessage := k.language == Python || k.language == JavaScript
+	if takesMessage {
 		interrupts = x.interrupts
 	}
-	giveUp := func(verdict Status) {
-		x.verdict = verdict
+	cutShort := func(forcedStatus Status) {
+		x.forcedStatus = forcedStatus
 		cancelled = nil
 		x.interrupt()
 		limit.Reset(interruptGrace)
@@ -200,7 +189,7 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 		case m, open := <-d.messages:
 			switch {
 			case !open:
-				d.linger()
+				d.awaitOwnExit()
 				return message{}, false
 			case m.Type == "began":
 				interrupts = x.interrupts
@@ -213,25 +202,26 @@ func (k *Kernel) converse(ctx context.Context, x *exchange) (message, bool) {
 			d.send(request{Op: "input", Text: text})
 		case <-interrupts:
 			x.prompting.Store(false)
-			if told {
+			if takesMessage {
 				d.send(request{Op: "interrupt"})
 			}
 			d.process.Interrupt()
 		case <-cancelled:
-			giveUp(Interrupted)
+			cutShort(Interrupted)
 		case <-limit.C:
-			if x.verdict != "" {
+			if x.forcedStatus != "" {
 				return message{}, false
 			}
-			giveUp(TimedOut)
+			cutShort(TimedOut)
 		case <-exited: // what it had sent is still read, and then comes the end
-			exited, _ = nil, d.conn.CloseRead()
+			exited = nil
+			_ = d.conn.CloseRead()
 		}
 	}
 }
 
-// linger gives a driver that has closed its socket a moment to exit, so that the exit is its own.
-func (d *driver) linger() {
+// awaitOwnExit gives a driver that has closed its socket a moment to exit, so that the exit is its own.
+func (d *driver) awaitOwnExit() {
 	select {
 	case <-d.process.Done():
 	case <-time.After(interruptGrace / 4):
@@ -249,7 +239,7 @@ func (x *exchange) relay(d *driver, m message) {
 		}
 	case m.Type == "input" && x.cell.Prompt != nil:
 		x.prompting.Store(true)
-		x.cell.Prompt(Prompt{Prompt: shorten(m.Prompt.Prompt, 4<<10), Password: m.Password})
+		x.cell.Prompt(wire.InputRequest{Prompt: shorten(m.Prompt, 4<<10), Password: m.Password})
 	}
 }
 

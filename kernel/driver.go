@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"sandhub/session/wire"
 )
 
 // driver is a process and its control socket.
@@ -16,7 +18,7 @@ type driver struct {
 	language string
 	process  Process
 	conn     *net.UnixConn
-	messages chan message // closed at the socket's end, or at nonsense
+	messages chan message // closed at the socket's end, or at a line that is not a message
 }
 
 type request struct {
@@ -35,11 +37,11 @@ type request struct {
 type message struct {
 	Type string `json:"type"`
 	PID  int    `json:"pid"`
-	Display
-	Prompt
+	wire.Display
+	wire.InputRequest
 	Status   Status          `json:"status"`
 	Value    *string         `json:"value"`
-	Error    *Error          `json:"error"`
+	Error    *wire.CellError `json:"error"`
 	ExitCode *int            `json:"exit_code"`
 	Answer   json.RawMessage `json:"answer"`
 }
@@ -109,13 +111,13 @@ func (d *driver) await(ctx context.Context, kind string, limit time.Duration) (m
 }
 
 // end kills the process, if it still runs, and waits for it and for the reader. It can be repeated.
-func (d *driver) end(family bool) (Exit, error) {
+func (d *driver) end(family bool) (wire.Ending, error) {
 	d.process.Kill(family)
-	d.hangUp()
+	d.disconnect()
 	return d.process.Wait()
 }
 
-func (d *driver) hangUp() {
+func (d *driver) disconnect() {
 	d.conn.Close()
 	for range d.messages { // the reader ends once nothing holds it up
 	}

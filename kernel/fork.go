@@ -10,13 +10,13 @@ import (
 // forkLimit is how long a driver may take to copy its memory map, or to drop a copy.
 const forkLimit = time.Minute
 
-// resolve ends an atomic cell. The driver forked before the cell, and the copy has waited on the
-// spare socket: either it goes, or it takes the original's place. The result says that it did.
-func (k *Kernel) resolve(spare *driver, commit bool) bool {
+// finishAtomic ends an atomic cell. The driver forked before the cell, and the copy has waited on the
+// spare socket: either it exits, or it replaces the original. The result says whether it has replaced it.
+func (k *Kernel) finishAtomic(spare *driver, commit bool) bool {
 	original := k.driver
 	if !commit {
 		spare.send(request{Op: "resume"})
-		if spare.meet(original.process, 0) == nil {
+		if spare.awaitCopy(original.process, 0) == nil {
 			_, _ = original.end(false)
 			k.mu.Lock()
 			alive := !k.killed
@@ -28,7 +28,7 @@ func (k *Kernel) resolve(spare *driver, commit bool) bool {
 			return alive
 		}
 	}
-	spare.hangUp()
+	spare.disconnect()
 	original.send(request{Op: "commit"})
 	if _, err := original.await(context.Background(), "done", forkLimit); err != nil {
 		k.Kill()
@@ -36,8 +36,8 @@ func (k *Kernel) resolve(spare *driver, commit bool) bool {
 	return false
 }
 
-// meet waits until a copy is ready, and finds its process. mark is for Process.Adopt.
-func (d *driver) meet(original Process, mark uint64) error {
+// awaitCopy waits until a copy is ready, and finds its process. mark is for Process.Adopt.
+func (d *driver) awaitCopy(original Process, mark uint64) error {
 	ready, err := d.await(context.Background(), "ready", forkLimit)
 	if err == nil {
 		d.process, err = original.Adopt(ready.PID, mark)
@@ -65,10 +65,10 @@ func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
 		err = fmt.Errorf("%w: it could not fork: %.200s", ErrNoAnswer, forked.Error.Message)
 	}
 	if err == nil {
-		err = child.meet(k.driver.process, mark)
+		err = child.awaitCopy(k.driver.process, mark)
 	}
 	if err != nil {
-		child.hangUp()
+		child.disconnect()
 		return nil, err
 	}
 	return &Kernel{language: k.language, sockets: k.sockets, count: k.count, driver: child}, nil

@@ -1,11 +1,11 @@
-// Package kernel runs cells in a stateful interpreter.
+// Package kernel runs cells in stateful interpreters, and keeps the set of those that have names.
 //
 // A kernel is a small driver on the user's own interpreter. Requests and their answers cross a
 // control socket. Output does not: it is the driver's descriptors 1 and 2, flushed before a cell's
 // end is reported, so a caller that then drains both pipes has all of it. The process behind a
 // kernel can change, when an atomic cell is rolled back.
 //
-// A driver is untrusted. One that sends nonsense is killed.
+// A driver is untrusted. One that breaks the protocol is killed.
 package kernel
 
 import (
@@ -36,12 +36,6 @@ var (
 	ErrNoAnswer    = wire.Unavailable.Errorf("the kernel did not answer")
 )
 
-// Exit is how a process ended.
-type Exit struct {
-	Code int
-	OOM  bool
-}
-
 // Process is a driver's process.
 type Process interface {
 	// Interrupt sends SIGINT to it and its children, and returns once that is done.
@@ -49,8 +43,10 @@ type Process interface {
 	// Kill kills it, and with family all its descendants.
 	Kill(family bool)
 	Done() <-chan struct{}
-	// Wait returns its exit, or the reason why the place that it ran in has ended.
-	Wait() (Exit, error)
+	// Wait returns how it ended. If its sandbox ended first, the error says why.
+	Wait() (wire.Ending, error)
+	// ResetOOM says that no earlier kill for lack of memory is the cause of its end.
+	ResetOOM()
 	// Adopt returns a process that it forked. mark is that of a new family, or 0 for its own.
 	Adopt(pid int, mark uint64) (Process, error)
 }
@@ -62,7 +58,7 @@ type Sockets func() (*net.UnixConn, *os.File, error)
 type Launcher func(control *os.File) (Process, error)
 
 // Kernel is one interpreter. Its owner makes calls take turns, apart from Interrupt, Input, Alive,
-// AwaitExit and Kill, which may come at any time.
+// awaitExit and Kill, which may come at any time.
 type Kernel struct {
 	language string
 	sockets  Sockets
@@ -89,7 +85,7 @@ func Start(ctx context.Context, language string, sockets Sockets, launch Launche
 	d := newDriver(language, conn)
 	d.process = process
 	if _, err := d.await(ctx, "ready", ReadyLimit); err != nil {
-		exit, gone := d.end(true)
+		ending, gone := d.end(true)
 		switch {
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
@@ -98,7 +94,7 @@ func Start(ctx context.Context, language string, sockets Sockets, launch Launche
 		case errors.Is(err, context.DeadlineExceeded):
 			return nil, fmt.Errorf("%w within %s", ErrNotReady, ReadyLimit)
 		}
-		return nil, fmt.Errorf("%w: it exited with code %d", ErrNotReady, exit.Code)
+		return nil, fmt.Errorf("%w: it exited with code %d", ErrNotReady, ending.ExitCode)
 	}
 	return &Kernel{language: language, sockets: sockets, driver: d}, nil
 }
@@ -115,14 +111,20 @@ func (k *Kernel) Alive() bool {
 	}
 }
 
-// AwaitExit waits for the end of the process that is now behind the kernel, which a rollback can
-// yet replace. There is an error if the place that it ran in has ended.
-func (k *Kernel) AwaitExit() error {
+// awaitExit waits for the end of the process that is now behind the kernel, which a rollback can
+// still replace. There is an error if its sandbox has ended.
+func (k *Kernel) awaitExit() error {
 	k.mu.Lock()
 	process := k.driver.process
 	k.mu.Unlock()
 	_, err := process.Wait()
 	return err
+}
+
+func (k *Kernel) wasKilled() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.killed
 }
 
 // Kill ends the kernel and all that it started. A running cell ends as died.

@@ -30,15 +30,15 @@ type Question struct {
 	Cursor int
 }
 
-// Ask puts a question, and decodes the answer.
+// Ask sends a question, and decodes the answer.
 func (k *Kernel) Ask(q Question, answer any) error {
 	if q.Query == Variables && !slices.Contains(BuiltIn, k.language) {
 		return fmt.Errorf("a list of variables is %w, since Jupyter has no request for one; run a cell that prints them", ErrUnsupported)
 	}
-	x := k.open(Cell{Timeout: queryLimit})
-	defer k.shut()
+	x := k.beginExchange(Cell{Timeout: queryLimit})
+	defer k.endExchange()
 	k.driver.send(request{Op: string(q.Query), Code: q.Code, Cursor: q.Cursor})
-	done, answered := k.converse(context.Background(), x)
+	done, answered := k.awaitDone(context.Background(), x)
 	if !answered {
 		k.Kill()
 		return fmt.Errorf("%w, and its state is lost; the next cell starts a new one", ErrNoAnswer)
@@ -47,7 +47,7 @@ func (k *Kernel) Ask(q Question, answer any) error {
 		return fmt.Errorf("%w: %.100s: %.500s", ErrNoAnswer, done.Error.Name, done.Error.Message)
 	}
 	if err := json.Unmarshal(done.Answer, answer); err != nil {
-		return fmt.Errorf("%w in a form that makes sense", ErrNoAnswer)
+		return fmt.Errorf("%w with valid JSON", ErrNoAnswer)
 	}
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"sandhub/session/tool"
+	"sandhub/hub/auth"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -36,7 +37,7 @@ func (s *server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 		if grant.Life != nil {
 			ctx, end := context.WithCancelCause(r.Context())
 			defer end(nil)
-			defer context.AfterFunc(grant.Life, func() { end(tool.ErrRevoked) })()
+			defer context.AfterFunc(grant.Life, func() { end(call.ErrRevoked) })()
 			c.SetRequest(r.WithContext(ctx))
 		}
 		grant.Host = r.Host
@@ -45,17 +46,13 @@ func (s *server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func (s *server) grantOf(secret string) (tool.Grant, bool) {
+func (s *server) grantOf(secret string) (auth.Grant, bool) {
 	given := sha256.Sum256([]byte(secret))
 	want := sha256.Sum256([]byte(s.config.Token))
 	if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && secret != "" {
-		return tool.AdminGrant, true
+		return auth.Admin, true
 	}
-	token := s.hub.Authenticate(secret)
-	if token == nil {
-		return tool.Grant{}, false
-	}
-	return tool.Grant{ID: token.ID, Name: token.Name, Workspace: token.Workspace, ReadOnly: token.ReadOnly, Life: token.Life}, true
+	return s.hub.Tokens.Authenticate(secret)
 }
 
 func bearerOf(r *http.Request) string {
@@ -72,6 +69,6 @@ func tokenOf(r *http.Request) string {
 	return r.URL.Query().Get("token")
 }
 
-func (s *server) caller(c echo.Context, place placeQuery) *tool.Caller {
-	return s.table.Caller(c.Get(grantKey).(tool.Grant), wire.Target{Workspace: place.Workspace, Tree: place.Tree})
+func (s *server) caller(c echo.Context, place placeQuery) *call.Caller {
+	return s.router.Caller(c.Get(grantKey).(auth.Grant), wire.Target{Workspace: place.Workspace, Tree: place.Tree})
 }

@@ -121,14 +121,14 @@ func TestAtMost10000TokensHoweverManyAskAtOnce(t *testing.T) {
 	for range 8 {
 		makers.Go(func() {
 			for range 10_000/8 + 1 {
-				_, _, _ = w.CreateToken("", false, 0) // the last few are refused
+				_, _ = h.Core.Tokens.Create(w.ID, wire.TokenCreate{}) // the last few are refused
 			}
 		})
 	}
 	makers.Wait()
-	same(t, len(h.Core.Tokens()), 10_000)
+	same(t, len(h.Core.Tokens.List()), 10_000)
 	s.Refused("limit", "token_revoke", "token_create", O{"workspace": "default"})
-	s.Call("token_revoke", O{"id": h.Core.Tokens()[0].ID})
+	s.Call("token_revoke", O{"id": h.Core.Tokens.List()[0].ID})
 	s.Call("token_create", O{"workspace": "default"})
 }
 

@@ -110,7 +110,7 @@ var shows = map[sandbox.Promise]func(*testing.T, scene){
 }
 
 func eachBackend(t *testing.T, test func(*testing.T, Options)) {
-	for _, backend := range []sandbox.Backend{sandbox.Bwrap, sandbox.Landlock} {
+	for _, backend := range []sandbox.Kind{sandbox.Bwrap, sandbox.Landlock} {
 		t.Run(string(backend), func(t *testing.T) { test(t, under(t, backend)) })
 	}
 }
@@ -125,7 +125,7 @@ func TestBackendsKeepTheirPromises(t *testing.T) {
 		must(0, os.WriteFile(open+"/shown/file", []byte("mounted"), 0o644))
 		options.Hub.Mounts = []string{open + "/shown"}
 		h := hubtest.Start(t, options)
-		for _, promise := range options.Hub.Sandbox.Promises() {
+		for _, promise := range h.Core.Backend().Promises() {
 			t.Run(string(promise), func(t *testing.T) {
 				id := h.Session("").Call("workspace_create").Text("id")
 				shows[promise](t, scene{hubtest.Dial(t, h.URL, "workspace="+id), h, open})
@@ -195,7 +195,7 @@ func TestWithoutBwrapTheHubSaysSoAndTakesLandlock(t *testing.T) {
 	h, s := start(t)
 	expect(t, s.Call("workspace_info"), O{"sandbox": "landlock", "network": "none", "unenforced.0": Part("processes")})
 	s.Refused("invalid", "bwrap", "workspace_create", O{"network": "public"})
-	has(t, h.Core.PassedOver().Error(), "bubblewrap")
+	has(t, h.Core.BwrapProblem().Error(), "bubblewrap")
 	h.Stop()
 	h.Options.Hub.Sandbox = sandbox.Bwrap
 	_, err := hub.Open(h.Options.Hub)

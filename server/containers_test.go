@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"sandhub/hub/container"
+	"sandhub/hub/volume/container"
 	"sandhub/server/hubtest"
 )
 

@@ -12,12 +12,12 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"sandhub/hub/files"
-	"sandhub/session/tool"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
 // fileOf returns the caller and the path of an upload or a download.
-func (s *server) fileOf(c echo.Context, tree string) (*tool.Caller, string) {
+func (s *server) fileOf(c echo.Context, tree string) (*call.Caller, string) {
 	// echo's parameters are escaped or not, depending on what else the path holds.
 	parts := strings.SplitN(c.Request().URL.EscapedPath(), "/", 6)
 	workspace, _ := url.PathUnescape(parts[3])
@@ -61,7 +61,7 @@ func (s *server) download(c echo.Context) error {
 		}
 		return nil
 	}}
-	if answer := caller.Files(c.Request().Context(), tool.Reads, file, download); answer.Error != nil {
+	if answer := caller.Files(c.Request().Context(), call.Reads, file, download); answer.Error != nil {
 		return answer.Error
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"sandhub/hub"
 	"sandhub/server/hubtest"
+	"sandhub/session/wire"
 )
 
 func TestAJobsResult(t *testing.T) {
@@ -161,7 +162,7 @@ func TestASkillIsAToolWhoseArgumentsStayText(t *testing.T) {
 	expect(t, s.Call("greet", O{"clean": "all"}), O{"stdout": "all\n"})
 
 	w := must(h.Core.Workspace("default"))
-	must(0, w.SaveSkill(t.Context(), hub.Skill{Name: "grep", Cmd: "echo older than the built-in"}))
+	must(0, w.Skills.Save(wire.Skill{Name: "grep", Cmd: "echo older than the built-in"}))
 	expect(t, s.Call("grep"), O{"stdout": Part("older")})
 	s.Call("skill_delete", O{"name": "grep"})
 	s.Refused("not_found", "grep", "skill_delete", O{"name": "grep"})

@@ -4,10 +4,10 @@ import (
 	"os"
 	"testing"
 
-	"sandhub/hub"
 	"sandhub/hub/cgroup"
 	"sandhub/hub/sandbox"
 	"sandhub/server/hubtest"
+	"sandhub/session/wire"
 )
 
 const (
@@ -62,7 +62,7 @@ func TestAnExhaustedWorkspaceLeavesOthersAnswering(t *testing.T) {
 
 func TestWithoutCgroupsResourceLimitsStandIn(t *testing.T) {
 	options := under(t, sandbox.Bwrap)
-	options.Hub.NoCgroups, options.Hub.Limits = true, hub.Limits{MemoryMB: new(int64(300)), PIDs: new(int64(64))}
+	options.Hub.NoCgroups, options.Hub.Limits = true, wire.Limits{MemoryMB: new(int64(300)), PIDs: new(int64(64))}
 	s := connect(t, options)
 	expect(t, s.Cell(hog), O{"error.name": "MemoryError"})
 	expect(t, s.Cell(swarm), O{"value": "True"})

@@ -12,7 +12,9 @@ import (
 
 	"sandhub/hub"
 	"sandhub/hub/sandbox"
+	"sandhub/hub/workspace"
 	"sandhub/server/hubtest"
+	"sandhub/session/wire"
 )
 
 type (
@@ -50,7 +52,7 @@ func inNew(h *hubtest.Hub, settings O) *hubtest.Session {
 var bwrapWorks = sync.OnceValue(func() bool { return exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true").Run() == nil })
 
 // under returns the options of a hub with a backend, which the test needs.
-func under(t *testing.T, backend sandbox.Backend) Options {
+func under(t *testing.T, backend sandbox.Kind) Options {
 	t.Helper()
 	if backend == sandbox.Bwrap && !bwrapWorks() || backend == sandbox.Landlock && sandbox.LandlockProblem() != nil {
 		hubtest.Missing(t, "a working "+string(backend))
@@ -117,7 +119,7 @@ func promises(h *hubtest.Hub, promise sandbox.Promise) bool {
 	return slices.Contains(h.Core.Backend().Promises(), promise)
 }
 
-var withHostNetwork = Options{Hub: hub.Config{Network: &hub.Network{Mode: hub.HostNetwork}}}
+var withHostNetwork = Options{Hub: hub.Config{Network: &wire.Network{Mode: workspace.HostNetwork}}}
 
 func openDescriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
 

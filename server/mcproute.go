@@ -7,8 +7,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"sandhub/hub/auth"
 	"sandhub/server/mcp"
-	"sandhub/session/tool"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -33,16 +34,16 @@ func (s *server) mountMCP(e *echo.Echo) {
 			return err
 		}
 		view := mcp.View{Hub: mcpHub(s.caller(c, placeQuery{query.Workspace, query.Tree})), All: query.Tools == "all"}
-		endpoint.Serve(c.Response(), c.Request(), body, c.Get(grantKey).(tool.Grant).ID, view)
+		endpoint.Serve(c.Response(), c.Request(), body, c.Get(grantKey).(auth.Grant).ID, view)
 		return nil
 	}, s.authorize)
 }
 
-func mcpHub(caller *tool.Caller) mcp.Hub {
+func mcpHub(caller *call.Caller) mcp.Hub {
 	return func(ctx context.Context, name string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error) {
-		var sink *tool.Sink
+		var sink *call.Sink
 		if event != nil {
-			sink = &tool.Sink{Emit: func(_ context.Context, e wire.Event) error { event(e); return nil }}
+			sink = &call.Sink{Emit: func(_ context.Context, e wire.Event) error { event(e); return nil }}
 		}
 		answer := caller.Prepare(wire.Request{Tool: name, Arguments: arguments}).Dispatch(ctx, sink)
 		if answer.Error != nil {

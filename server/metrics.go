@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sandhub/hub"
-	"sandhub/session/tool"
+	"sandhub/hub/auth"
 	"sandhub/session/wire"
 )
 
@@ -61,7 +61,7 @@ func (m *metrics) observe(tool, outcome string, took time.Duration) {
 }
 
 func (m *metrics) serve(c echo.Context) error {
-	if c.Get(grantKey).(tool.Grant).Workspace != "" {
+	if !c.Get(grantKey).(auth.Grant).IsAdmin() {
 		return wire.Forbidden.Errorf("the metrics are of all workspaces, so they need the admin token")
 	}
 	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(c.Response(), c.Request())

@@ -18,7 +18,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"sandhub/hub"
+	"sandhub/hub/workspace"
 	"sandhub/session/wire"
 )
 
@@ -42,7 +42,7 @@ func (s *server) previewBase() *url.URL {
 }
 
 // portURL takes what the operator has left open from the way that the client reached the hub.
-func (s *server) portURL(w *hub.Workspace, port int, reachedAs string) string {
+func (s *server) portURL(workspaceID string, port int, reachedAs string) string {
 	address := s.previewBase()
 	if _, own, err := net.SplitHostPort(reachedAs); err == nil && address.Scheme == "" && address.Port() == "" {
 		address.Host += ":" + own
@@ -51,7 +51,7 @@ func (s *server) portURL(w *hub.Workspace, port int, reachedAs string) string {
 	if s.config.TLS != nil {
 		address.Scheme = "https"
 	}
-	address.Host = s.label(w.ID, port) + "." + address.Host
+	address.Host = s.label(workspaceID, port) + "." + address.Host
 	address.Path = "/"
 	return address.String()
 }
@@ -76,17 +76,16 @@ func (s *server) preview(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *hub.Workspace, port int) {
+func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspace.Workspace, port int) {
 	fail := func(out http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(out, "sandhub: "+err.Error(), http.StatusBadGateway)
 	}
-	main, _ := w.Tree(hub.MainTree)
-	release, err := main.Use(r.Context())
+	lease, err := w.Use(r.Context(), w.Main(), false)
 	if err != nil {
 		fail(out, r, err)
 		return
 	}
-	defer release()
+	defer lease.Release()
 	if r.ContentLength != 0 {
 		r.Body = io.NopCloser(&deadlineReader{r.Body, http.NewResponseController(out)})
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"sandhub/hub"
-	"sandhub/hub/container"
+	"sandhub/hub/volume/container"
+	"sandhub/hub/workspace"
+	"sandhub/session/call"
 	"sandhub/session/guard"
 	"sandhub/session/tool"
 	"sandhub/session/wire"
@@ -53,7 +55,7 @@ type Config struct {
 type server struct {
 	config     Config
 	hub        *hub.Hub
-	table      *tool.Table
+	router     *call.Router
 	metrics    *metrics
 	previewKey []byte
 
@@ -64,18 +66,21 @@ type server struct {
 
 // Serve serves the hub until ctx ends. It returns once every call has ended, and leaves the hub open.
 func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config) error {
-	previewKey, err := h.Store().Secret("preview")
+	previewKey, err := h.Tokens.PortKey()
 	if err != nil {
 		listener.Close()
 		return err
 	}
 	s := &server{config: config, hub: h, metrics: newMetrics(h), previewKey: previewKey}
-	s.table = tool.NewTable(h, tool.Config{Log: config.Log, Policy: config.Policy, Builder: config.Builder, PortURL: s.portURL, Observe: s.metrics.observe})
-	listener = (meteredListener{listener, s.metrics})
+	s.router = call.NewRouter(call.Config{
+		Hub: h, Log: config.Log, Tools: tool.All(), SkillTool: tool.OfSkill,
+		Policy: config.Policy, Builder: config.Builder, PortURL: s.portURL, Observe: s.metrics.observe,
+	})
+	listener = meteredListener{listener, s.metrics}
 	if config.TLS != nil {
 		listener = tls.NewListener(listener, config.TLS)
 	}
-	defer s.table.Close()
+	defer s.router.Close()
 	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: cmp.Or(config.HeaderTimeout, 10*time.Second), IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
@@ -92,7 +97,7 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 	s.mu.Lock()
 	s.closing = true
 	s.mu.Unlock()
-	endRequests(tool.ErrShuttingDown)
+	endRequests(workspace.ErrShuttingDown)
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	_ = web.Shutdown(grace)
@@ -126,7 +131,7 @@ func (s *server) track(next echo.HandlerFunc) echo.HandlerFunc {
 		s.mu.Lock()
 		if s.closing {
 			s.mu.Unlock()
-			return tool.ErrShuttingDown
+			return workspace.ErrShuttingDown
 		}
 		s.handlers.Add(1)
 		s.mu.Unlock()

@@ -21,7 +21,7 @@ func TestBadMessagesLeaveTheSessionOpen(t *testing.T) {
 	expect(t, s.Failure("a"), O{"message": Part(`"args"`)})
 	s.Refused("unknown_tool", `did you mean "exec"`, "exce")
 	for words, arguments := range map[string]O{
-		`"timeout_ms"`: {"timeout": 5}, "detach": {"timeout_ms": 600_001}, "least of 1": {"timeout_ms": 0}, "whole": {"head": 1.5},
+		`"timeout_ms"`: {"timeout": 5}, "detach": {"timeout_ms": 600_001}, "at least 1": {"timeout_ms": 0}, "whole": {"head": 1.5},
 		"env.A must be a string": {"env": O{"A": 1}}, "cmd is missing": {"cmd": nil}, "cmd is empty": {"cmd": []string{}}, "NUL": {"cmd": "a\x00"},
 		"a string or an array": {"cmd": 1}, "base64": {"encoding": "hex"}, "retry.attempts": {"retry": O{}}, `"CMD"`: {"CMD": "x"},
 	} {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sandhub/hub"
+	"sandhub/hub/events"
 	"sandhub/hub/sandbox"
 	"sandhub/server/hubtest"
 )
@@ -242,7 +243,7 @@ func TestHistoryHasABound(t *testing.T) {
 		s.Call("batch", O{"calls": calls})
 	}
 	expect(t, s.Call("history", O{"search": "oldest"}), O{"calls": []O{}})
-	same(t, len(s.Call("history", O{"limit": hub.MaxHistory}).List("calls")), hub.MaxHistory)
+	same(t, len(s.Call("history", O{"limit": events.MaxHistory}).List("calls")), events.MaxHistory)
 }
 
 func TestTheDiffOfATreeAppliesAroundLinksAndBinaries(t *testing.T) {

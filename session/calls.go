@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"sandhub/session/tool"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -58,7 +58,7 @@ func (c *calls) cancel(id wire.ID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if cancel := c.open[id]; cancel != nil {
-		cancel(tool.ErrCancelled)
+		cancel(call.ErrCancelled)
 	}
 }
 
@@ -101,8 +101,8 @@ func (c *calls) admit(id wire.ID, size int, cancel context.CancelCauseFunc) *wir
 	return nil
 }
 
-func (c *calls) sink(id wire.ID) *tool.Sink {
-	return &tool.Sink{Raw: c.options.Binary, Emit: func(ctx context.Context, event wire.Event) error {
+func (c *calls) sink(id wire.ID) *call.Sink {
+	return &call.Sink{Raw: c.options.Binary, Emit: func(ctx context.Context, event wire.Event) error {
 		output, ok := event.(wire.Output)
 		if !ok {
 			message, err := wire.EncodeEvent(id, event)

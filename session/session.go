@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"sandhub/session/tool"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -59,7 +59,7 @@ type session struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	socket  *socket
-	caller  *tool.Caller
+	caller  *call.Caller
 	options Options
 	tasks   sync.WaitGroup
 }
@@ -69,7 +69,7 @@ var errFinished = errors.New("finished")
 
 // Serve upgrades the request, and serves it until the client leaves or ctx ends. If the cause of that
 // is a *wire.Error, the client is told.
-func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, caller *tool.Caller, options Options) {
+func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, caller *call.Caller, options Options) {
 	socket, err := accept(w, r)
 	if err != nil {
 		return // accept has answered
@@ -97,7 +97,7 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, caller *
 		defer receiving.Unlock()
 		s.tasks.Wait()
 		cause := context.Cause(s.ctx)
-		if reason, ok := errors.AsType[*wire.Error](cause); ok && reason != tool.ErrDisconnected {
+		if reason, ok := errors.AsType[*wire.Error](cause); ok && reason != call.ErrDisconnected {
 			a.refuse(nil, reason) // websocat hides the reason of a close
 			s.tasks.Wait()
 		}
@@ -117,7 +117,7 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, caller *
 			receiving.Unlock()
 		}
 	}
-	s.end(tool.ErrDisconnected)
+	s.end(call.ErrDisconnected)
 	socket.drop()
 	<-closed
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 
-	"sandhub/session/tool"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -36,7 +36,7 @@ func (t *terminal) start() {
 }
 
 func (t *terminal) show() {
-	answer := t.caller.Call(t.ctx, "process_attach", t.process, &tool.Sink{Raw: true, Emit: func(ctx context.Context, event wire.Event) error {
+	answer := t.caller.Call(t.ctx, "process_attach", t.process, &call.Sink{Raw: true, Emit: func(ctx context.Context, event wire.Event) error {
 		if output, ok := event.(wire.Output); ok {
 			return t.socket.write(ctx, output.Data, true, nil)
 		}
@@ -46,7 +46,7 @@ func (t *terminal) show() {
 		t.end(errFinished)
 		return
 	}
-	ending := t.ctx.Err() != nil || answer.Error == tool.ErrRevoked
+	ending := t.ctx.Err() != nil || answer.Error == call.ErrRevoked
 	t.end(answer.Error)
 	if !ending { // the shell went with its sandbox, which a kill would start again
 		return

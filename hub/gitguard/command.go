@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -41,7 +42,9 @@ type (
 
 // command is one run of git, with all that it starts. They share a filter, and so a listener.
 type command struct {
-	guard    *Guard
+	ctx      context.Context
+	writer   *writer
+	layout   *atomic.Pointer[layout]
 	listener int
 	tell     func(pid int, reason string)
 	// undelivered is the outcome of a call that a signal interrupted after the hub had performed it. The
@@ -68,7 +71,7 @@ func (g *Guard) serveCommand(conn *net.UnixConn, tell func(pid int, reason strin
 	}
 	defer listener.Close()
 	defer context.AfterFunc(g.ctx, func() { listener.Close() })()
-	c := &command{guard: g, tell: tell}
+	c := &command{ctx: g.ctx, writer: g.writer, layout: &g.layout, tell: tell}
 	defer g.writer.forget(c)
 	defer c.keepUndelivered(nil)
 	raw, err := listener.SyscallConn()
@@ -127,7 +130,7 @@ func (c *command) ioctl(operation uintptr, argument unsafe.Pointer) (int, error)
 		if errno == 0 {
 			return int(result), nil
 		}
-		if errno != unix.EINTR || c.guard.ctx.Err() != nil {
+		if errno != unix.EINTR || c.ctx.Err() != nil {
 			return 0, errno
 		}
 	}
@@ -176,7 +179,7 @@ func (c *command) perform(n notification) outcome {
 	if r.verb == checkingAccess && r.path == shim.Probe {
 		return outcome{}
 	}
-	file, err := c.guard.writer.perform(c, c.guard.layout.Load(), r)
+	file, err := c.writer.perform(c, c.layout.Load(), r)
 	return outcome{r, file, err}
 }
 

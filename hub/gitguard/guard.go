@@ -18,6 +18,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"sandhub/hub/sandbox"
 )
 
@@ -46,7 +48,7 @@ type Guard struct {
 	writer *writer
 
 	// refreshing is held to use the rest.
-	refreshing chan struct{}
+	refreshing *semaphore.Weighted
 	finder     *finder
 	mounted    map[sandbox.Protection]fileID
 }
@@ -59,7 +61,7 @@ func New(config Config) (*Guard, error) {
 	}
 	g := &Guard{
 		host: config.Host, socket: filepath.Join(config.Scratch, "git-"+rand.Text()), writer: newWriter(config.Host.User, settings),
-		refreshing: make(chan struct{}, 1), finder: newFinder(config.Host, config.Outside), mounted: map[sandbox.Protection]fileID{},
+		refreshing: semaphore.NewWeighted(1), finder: newFinder(config.Host, config.Outside), mounted: map[sandbox.Protection]fileID{},
 	}
 	g.layout.Store(&layout{})
 	if g.accept, err = listen(g.socket); err != nil {
@@ -102,12 +104,10 @@ func (g *Guard) Prepare(spec *sandbox.Spec) {
 // Refresh makes the mounts in a sandbox follow the host's repositories. It must have succeeded before
 // anything runs there, and should be repeated before each call.
 func (g *Guard) Refresh(ctx context.Context, box *sandbox.Sandbox) error {
-	select {
-	case g.refreshing <- struct{}{}:
-		defer func() { <-g.refreshing }()
-	case <-ctx.Done():
+	if g.refreshing.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
+	defer g.refreshing.Release(1)
 	err := g.refresh(ctx, box)
 	if err != nil && ctx.Err() == nil { // the host's git may have been replacing a file just then
 		err = g.refresh(ctx, box)

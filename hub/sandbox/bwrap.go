@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,12 +33,45 @@ type secret struct {
 	owner User
 }
 
-// prepareBwrap works out, once, the arguments that all sandboxes share.
-func (l *Launcher) prepareBwrap() (err error) {
-	if l.bwrap, err = exec.LookPath("bwrap"); err != nil {
-		return errors.New("bwrap is not installed; install the package bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
+// bwrap confines a sandbox with namespaces, which the program bubblewrap sets up, and with seccomp.
+type bwrap struct {
+	host
+	path string
+	// systemArgs are the arguments that all sandboxes share.
+	systemArgs []string
+	secrets    []secret
+	// makingShim is held to make the file of git's stand-in.
+	makingShim sync.Mutex
+}
+
+func (*bwrap) Kind() Kind { return Bwrap }
+
+func (*bwrap) Promises() []Promise {
+	return []Promise{HidesFiles, ReadOnlySystem, GuardsSignals, FiltersCalls, CutsNetwork, OwnNetwork, HidesProcesses, HidesMetadata, PrivateTemp, GuardsGit}
+}
+
+func (*bwrap) Gaps(spec Spec) []string { return rootGaps(spec) }
+
+func (*bwrap) View(spec Spec) View {
+	return View{Files: cmp.Or(spec.ShowAt, "/workspace"), Home: "/home/sandbox", State: "/run/sandhub/state", Support: "/run/sandhub/support", Temp: "/tmp"}
+}
+
+func (*bwrap) explainFailure(err error) error {
+	return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, bwrapRemedy)
+}
+
+func newBwrap(h host) (Backend, error) {
+	path, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, errors.New("bwrap is not installed; install the package bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
 	}
-	var shared launch
+	b := &bwrap{host: h, path: path}
+	return b, b.prepare()
+}
+
+// prepare works out the arguments that all sandboxes share, and makes the empty files that cover secrets.
+func (b *bwrap) prepare() error {
+	var shared commandLine
 	var shown []string
 	for _, dir := range systemDirs {
 		if target, err := os.Readlink(dir); err == nil {
@@ -47,21 +81,21 @@ func (l *Launcher) prepareBwrap() (err error) {
 			shown = append(shown, dir)
 		}
 	}
-	for _, dir := range slices.Concat(l.toolchains.prefixes, l.options.Mounts) {
+	for _, dir := range slices.Concat(b.toolchains.prefixes, b.options.Mounts) {
 		shared.mount("--ro-bind", dir, dir)
 	}
-	if slices.ContainsFunc(shown, func(dir string) bool { return Holds(dir, l.options.Hidden) }) {
-		shared.add("--perms", "0", "--tmpfs", l.options.Hidden, "--remount-ro", l.options.Hidden)
+	if slices.ContainsFunc(shown, func(dir string) bool { return Holds(dir, b.options.Hidden) }) {
+		shared.add("--perms", "0", "--tmpfs", b.options.Hidden, "--remount-ro", b.options.Hidden)
 	}
-	l.secrets = findSecrets("/etc")
-	sealed := filepath.Join(l.options.Scratch, "sealed")
-	for _, path := range l.options.Secrets {
-		visible := slices.ContainsFunc(slices.Concat(shown, l.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
-		if visible && !Holds(l.options.Hidden, path) && !slices.ContainsFunc(l.secrets, func(s secret) bool { return Holds(s.path, path) }) {
+	b.secrets = findSecrets("/etc")
+	sealed := filepath.Join(b.options.Scratch, "sealed")
+	for _, path := range b.options.Secrets {
+		visible := slices.ContainsFunc(slices.Concat(shown, b.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
+		if visible && !Holds(b.options.Hidden, path) && !slices.ContainsFunc(b.secrets, func(s secret) bool { return Holds(s.path, path) }) {
 			shared.add("--ro-bind", filepath.Join(sealed, "file"), path)
 		}
 	}
-	l.systemArgs = shared.argv
+	b.systemArgs = shared.argv
 	if err := os.MkdirAll(sealed, 0o700); err != nil {
 		return err
 	}
@@ -93,28 +127,30 @@ func findSecrets(root string) (secrets []secret) {
 	return secrets
 }
 
-func (l *launch) mount(how, source, place string) {
-	l.makeParents(place)
-	l.add(how, source, place)
+func (c *commandLine) mount(how, source, place string) {
+	c.makeParents(place)
+	c.add(how, source, place)
 }
 
 // makeParents makes the directories above a place, which bwrap itself would close to other users.
-func (l *launch) makeParents(place string) {
+func (c *commandLine) makeParents(place string) {
 	var parents []string
 	for dir := filepath.Dir(place); dir != "/"; dir = filepath.Dir(dir) {
 		parents = append([]string{"--dir", dir}, parents...)
 	}
-	l.add(parents...)
+	c.add(parents...)
 }
 
-// wrap adds bwrap and its arguments to a command line.
-func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
+func (b *bwrap) confine(spec Spec, start *startup) error {
+	start.config.Filter = assemble(denials())
+	command := &start.command
+	view := b.View(spec)
 	if spec.Network != nil {
 		if err := enterNetwork(command, spec.Network); err != nil {
 			return err
 		}
 	}
-	command.add(l.bwrap, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+	command.add(b.path, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--as-pid-1", "--new-session", "--hostname", hostname, "--cap-drop", "ALL")
 	if spec.Network == nil && !spec.HostNetwork {
 		command.add("--unshare-net")
@@ -132,14 +168,14 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/4, 10), "--tmpfs", "/dev/shm")
 	command.add("--dir", "/var", "--perms", "1777", "--size", strconv.FormatInt(memory/8, 10), "--tmpfs", "/var/tmp")
 	command.mount("--bind", spec.Home, view.Home)
-	command.add(l.systemArgs...)
+	command.add(b.systemArgs...)
 	if spec.User.UID == 0 {
 		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
 	}
 	if resolver := resolverFile(); spec.HostNetwork && resolver != "" && !Holds("/etc", resolver) {
 		command.mount("--ro-bind", resolver, resolver)
 	}
-	l.maskSecrets(command, spec.User)
+	b.maskSecrets(command, spec.User)
 	for path, content := range identityFiles(spec.User, view) {
 		path, err := filepath.EvalSymlinks(path) // bwrap mounts on no link, and can make no file in /etc
 		if err != nil {
@@ -152,37 +188,37 @@ func (l *Launcher) wrap(command *launch, spec Spec, view View) error {
 		command.makeParents(path)
 		command.add("--perms", "0644", "--ro-bind-data", command.give(file), path)
 	}
-	command.mount("--ro-bind", l.options.Support, view.Support)
+	command.mount("--ro-bind", b.options.Support, view.Support)
 	command.mount("--bind", spec.State, view.State)
 	command.mount("--bind", spec.Files, view.Files)
-	l.showGit(command, spec)
+	b.showGit(command, spec)
 	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
 	return nil
 }
 
 // maskSecrets covers what the user could read in /etc as an owner, or through a group.
-func (l *Launcher) maskSecrets(command *launch, user User) {
+func (b *bwrap) maskSecrets(command *commandLine, user User) {
 	var groups []int
 	if user.UID == Self().UID {
 		groups, _ = os.Getgroups()
 	}
-	for _, secret := range l.secrets {
+	for _, secret := range b.secrets {
 		if secret.owner.UID != user.UID && secret.owner.GID != user.GID && !slices.Contains(groups, secret.owner.GID) {
 			continue
 		}
-		if _, err := os.Lstat(secret.path); err != nil || Holds(l.options.Hidden, secret.path) {
+		if _, err := os.Lstat(secret.path); err != nil || Holds(b.options.Hidden, secret.path) {
 			continue
 		}
 		cover := "file"
 		if secret.dir {
 			cover = "dir"
 		}
-		command.add("--ro-bind", filepath.Join(l.options.Scratch, "sealed", cover), secret.path)
+		command.add("--ro-bind", filepath.Join(b.options.Scratch, "sealed", cover), secret.path)
 	}
 }
 
 // enterNetwork starts the command line with nsenter, since bwrap cannot join a network namespace.
-func enterNetwork(command *launch, network *os.File) error {
+func enterNetwork(command *commandLine, network *os.File) error {
 	if err := enterOwner(command, network); err != nil {
 		return err
 	}
@@ -192,7 +228,7 @@ func enterNetwork(command *launch, network *os.File) error {
 
 // enterOwner starts the command line with nsenter. Unless the hub is root, that enters the user
 // namespace which owns another, as a Go program cannot.
-func enterOwner(command *launch, namespace *os.File) error {
+func enterOwner(command *commandLine, namespace *os.File) error {
 	nsenter, err := exec.LookPath("nsenter")
 	if err != nil {
 		return fmt.Errorf("entering a sandbox's namespaces needs nsenter; install util-linux: %w", err)

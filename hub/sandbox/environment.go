@@ -28,11 +28,11 @@ func userName(user User) string {
 }
 
 // environment is what every command starts from. Nothing in it comes from the hub's own.
-func (l *Launcher) environment(view View, user User) []string {
+func (h host) environment(view View, user User) []string {
 	local := filepath.Join(view.Home, ".local")
-	path := slices.Concat([]string{filepath.Join(local, "bin")}, l.toolchains.bins, systemPath)
+	path := slices.Concat([]string{filepath.Join(local, "bin")}, h.toolchains.bins, systemPath)
 	return append([]string{
-		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + userName(user), "SHELL=" + l.bash,
+		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + userName(user), "SHELL=" + h.bash,
 		"TMPDIR=" + view.Temp, "npm_config_prefix=" + local, "GIT_CONFIG_SYSTEM=" + filepath.Join(view.State, gitConfigName),
 	}, unattended...)
 }

@@ -31,13 +31,13 @@ type GitSpec struct {
 const gitConfigName = "gitconfig"
 
 // gitConfig returns the text of that file. The real system's files come after the identity, and so override it.
-func (l *Launcher) gitConfig(identity Identity) string {
+func (h host) gitConfig(identity Identity) string {
 	config := git.Config{
 		{Key: "user.name", Value: cmp.Or(identity.Name, "sandhub")},
 		{Key: "user.email", Value: cmp.Or(identity.Email, "sandhub@localhost")},
 		{Key: "include.path", Value: "/etc/gitconfig"},
 	}
-	for _, program := range l.gits {
+	for _, program := range h.gits {
 		if prefix := filepath.Dir(filepath.Dir(program)); prefix != "/usr" && prefix != "/" {
 			config = append(config, git.Setting{Key: "include.path", Value: filepath.Join(prefix, "etc/gitconfig")})
 		}
@@ -57,7 +57,7 @@ func findGits(bins []string) (programs []string) {
 }
 
 // showGit adds the mounts of a GitSpec to bwrap's arguments. They must follow that of Files.
-func (l *Launcher) showGit(command *launch, spec Spec) {
+func (b *bwrap) showGit(command *commandLine, spec Spec) {
 	if common := spec.Git.Linked.Common; common != "" {
 		command.mount("--ro-bind", common, common)
 	}
@@ -68,13 +68,13 @@ func (l *Launcher) showGit(command *launch, spec Spec) {
 		return
 	}
 	command.mount("--ro-bind", spec.Files, pinRoot)
-	standIn, err := l.shimFile()
+	standIn, err := b.shimFile()
 	if err != nil { // the disk is full; commands must still run, and git can still read
 		return
 	}
 	command.mount("--ro-bind", spec.Git.Socket, shim.Socket)
-	for _, program := range l.gits {
-		if !l.shows(program) {
+	for _, program := range b.gits {
+		if !b.shows(program) {
 			continue
 		}
 		command.mount("--ro-bind", program, shim.RealRoot+program)
@@ -88,26 +88,26 @@ func (l *Launcher) showGit(command *launch, spec Spec) {
 }
 
 // shows reports whether every sandbox sees a path of the host.
-func (l *Launcher) shows(path string) bool {
-	return slices.ContainsFunc(slices.Concat(systemDirs, l.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
+func (b *bwrap) shows(path string) bool {
+	return slices.ContainsFunc(slices.Concat(systemDirs, b.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
 }
 
 // shimFile returns the path of a copy of this program, which it makes when it is first needed. bwrap cannot mount a file in memory.
-func (l *Launcher) shimFile() (string, error) {
-	l.shimMade.Lock()
-	defer l.shimMade.Unlock()
-	path := filepath.Join(l.options.Scratch, "git")
+func (b *bwrap) shimFile() (string, error) {
+	b.makingShim.Lock()
+	defer b.makingShim.Unlock()
+	path := filepath.Join(b.options.Scratch, "git")
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	file, err := os.CreateTemp(l.options.Scratch, "git-")
+	file, err := os.CreateTemp(b.options.Scratch, "git-")
 	if err != nil {
 		return "", err
 	}
 	defer os.Remove(file.Name())
 	// A process that was forked while the file is open for writing would keep it from being run.
 	syscall.ForkLock.RLock()
-	_, err = io.Copy(file, io.NewSectionReader(l.program, 0, math.MaxInt64))
+	_, err = io.Copy(file, io.NewSectionReader(b.program, 0, math.MaxInt64))
 	err = errors.Join(err, file.Chmod(0o755), file.Close())
 	syscall.ForkLock.RUnlock()
 	if err != nil {

@@ -40,8 +40,54 @@ func LandlockProblem() error {
 	return nil
 }
 
-// prepareLandlock works out, once, the rules that all sandboxes share.
-func (l *Launcher) prepareLandlock() error {
+// landlock confines a sandbox with Landlock and seccomp. It needs no namespaces.
+type landlock struct {
+	host
+	// rules are those that all sandboxes share.
+	rules []rule
+}
+
+func (*landlock) Kind() Kind { return Landlock }
+
+func (*landlock) Promises() []Promise {
+	return []Promise{HidesFiles, ReadOnlySystem, GuardsSignals, FiltersCalls, CutsNetwork}
+}
+
+func (*landlock) Gaps(spec Spec) []string {
+	gaps := []string{
+		"Commands see the host's processes and their command lines, and whether a path exists.",
+		"/dev/shm is the host's, and neither it nor $TMPDIR is bounded.",
+	}
+	if spec.User.UID == Self().UID || spec.Borrowed {
+		gaps = append(gaps, "Commands can change the modes and times of their user's files anywhere, and the priorities and limits of that user's processes.")
+	}
+	if Self().UID == 0 && spec.User.UID != 0 {
+		gaps = append(gaps, "To reach their directories, commands keep the capability to read whatever Landlock shows them, whatever its mode.")
+	}
+	if spec.Borrowed {
+		gaps = append(gaps, "Commands can write all of .git, so they can give the host's git a program to run.")
+	}
+	return append(gaps, rootGaps(spec)...)
+}
+
+func (l *landlock) View(spec Spec) View { return l.hostView(spec) }
+
+func (*landlock) explainFailure(err error) error { return err }
+
+func (l *landlock) confine(spec Spec, start *startup) error {
+	rulesets, err := l.rulesets(spec)
+	if err != nil {
+		return err
+	}
+	start.arguments = []string{start.command.give(rulesets[0])}
+	start.configFiles = append(start.configFiles, rulesets[1])
+	start.config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
+	start.shareHost(l.View(spec))
+	return nil
+}
+
+func newLandlock(h host) (Backend, error) {
+	l := &landlock{host: h}
 	closed := append([]string{l.options.Hidden}, l.options.Secrets...)
 	for _, secret := range findSecrets("/etc") {
 		closed = append(closed, secret.path)
@@ -53,7 +99,7 @@ func (l *Launcher) prepareLandlock() error {
 	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		l.rules = append(l.rules, rule{"/dev/" + device, useDevice})
 	}
-	return LandlockProblem()
+	return l, LandlockProblem()
 }
 
 // readAround lets all beneath path be read but what is closed. Rules can only allow, so a directory
@@ -79,7 +125,7 @@ func readAround(path string, closed []string) (rules []rule) {
 
 // rulesets returns the supervisor's ruleset, and a narrower one for its commands. Those cannot
 // signal the supervisor, nor open the host's terminals, among which it has to make theirs.
-func (l *Launcher) rulesets(spec Spec) (sets []*os.File, err error) {
+func (l *landlock) rulesets(spec Spec) (sets []*os.File, err error) {
 	defer func() {
 		if err != nil {
 			closeFiles(sets)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -16,20 +17,11 @@ import (
 	"sandhub/hub/supervisor"
 )
 
-// Backend is a way to confine a supervisor.
-type Backend string
-
-// The backends. Auto takes the best one that works, but never None.
-const (
-	Auto     Backend = "auto"
-	Bwrap    Backend = "bwrap"
-	Landlock Backend = "landlock"
-	None     Backend = "none"
-)
-
 // Options configures a Launcher. Paths are absolute and free of symbolic links.
 type Options struct {
-	Backend Backend
+	Kind Kind
+	// FirstUID is where the user ids of workspaces start, under a hub that is root.
+	FirstUID int
 	// Hidden is the hub's data directory, which no sandbox may see.
 	Hidden string
 	// Scratch is a directory for the launcher's own use, and Support one that every sandbox can read.
@@ -40,25 +32,26 @@ type Options struct {
 	Secrets []string
 }
 
-// Launcher starts sandboxes. It is safe for concurrent use.
-type Launcher struct {
-	options    Options
-	backend    Backend
+// host is what all backends know of this machine.
+type host struct {
+	options Options
+	// program is a sealed copy of this program.
 	program    *os.File
 	toolchains toolchains
 	bash       string
-	bwrap      string
 	gits       []string
-	shimMade   sync.Mutex
-	systemArgs []string
-	secrets    []secret
-	rules      []rule
-	// passedOver says why Auto did not take bwrap.
-	passedOver error
 }
 
-// NewLauncher finds the host's toolchains, and proves that the backend works by starting a sandbox.
-func NewLauncher(options Options, probeAs User) (*Launcher, error) {
+// Launcher starts sandboxes. It is safe for concurrent use.
+type Launcher struct {
+	host
+	backend Backend
+	// bwrapProblem says why Auto did not choose bwrap.
+	bwrapProblem error
+}
+
+// NewLauncher finds the host's toolchains, and starts a sandbox to prove that the backend works.
+func NewLauncher(options Options) (*Launcher, error) {
 	bash, err := exec.LookPath("bash")
 	if err == nil {
 		bash, err = filepath.EvalSymlinks(bash)
@@ -70,53 +63,70 @@ func NewLauncher(options Options, probeAs User) (*Launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("copying the program for its sandboxes: %w", err)
 	}
-	l := &Launcher{options: options, program: program, bash: bash, toolchains: findToolchains(options.Hidden)}
+	l := &Launcher{host: host{options: options, program: program, bash: bash, toolchains: findToolchains(options.Hidden)}}
 	l.gits = findGits(l.toolchains.bins)
-	if err := l.choose(probeAs); err != nil {
-		program.Close()
+	if err := l.choose(); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
 
-func (l *Launcher) choose(probeAs User) error {
-	if l.options.Backend != Auto && l.options.Backend != "" {
-		return l.try(l.options.Backend, probeAs)
+func (l *Launcher) choose() error {
+	if l.options.Kind != Auto && l.options.Kind != "" {
+		return l.try(l.options.Kind)
 	}
-	l.passedOver = l.try(Bwrap, probeAs)
-	if l.passedOver == nil {
+	l.bwrapProblem = l.try(Bwrap)
+	if l.bwrapProblem == nil {
 		return nil
 	}
-	if err := l.try(Landlock, probeAs); err != nil {
-		return fmt.Errorf("%w\nLandlock cannot stand in: %w\nTo run commands with no confinement at all, pass --sandbox none", l.passedOver, err)
+	if err := l.try(Landlock); err != nil {
+		return fmt.Errorf("%w\nLandlock cannot be used instead: %w\nTo run commands with no confinement at all, pass --sandbox none", l.bwrapProblem, err)
 	}
 	return nil
 }
 
-func (l *Launcher) try(backend Backend, probeAs User) (err error) {
-	l.backend = backend
-	switch backend {
-	case Bwrap:
-		err = l.prepareBwrap()
-	case Landlock:
-		err = l.prepareLandlock()
+func (l *Launcher) try(kind Kind) (err error) {
+	newBackend := backends[kind]
+	if newBackend == nil {
+		return fmt.Errorf("there is no sandbox %q; use auto, bwrap, landlock or none", kind)
 	}
+	l.backend, err = newBackend(l.host)
 	if err != nil {
 		return err
 	}
-	err = l.Probe(probeAs, nil)
-	if err != nil && backend == Bwrap {
-		return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, bwrapRemedy)
+	if err := l.Probe(nil); err != nil {
+		return l.backend.explainFailure(err)
 	}
-	return err
+	return nil
 }
 
-// PassedOver says why Auto did not take bwrap, or is nil.
-func (l *Launcher) PassedOver() error { return l.passedOver }
+// BwrapProblem says why Auto did not choose bwrap, or is nil.
+func (l *Launcher) BwrapProblem() error { return l.bwrapProblem }
+
+// UserOf returns the user of the workspace with a serial number.
+func (l *Launcher) UserOf(serial int) User {
+	if Self().UID != 0 || !Confines(l.backend) {
+		return Self()
+	}
+	return User{UID: l.options.FirstUID + serial, GID: l.options.FirstUID + serial}
+}
+
+// CountsOwnProcesses reports whether RLIMIT_NPROC counts only the processes of one workspace, if they run as a user.
+func (l *Launcher) CountsOwnProcesses(user User) bool {
+	if Self().UID == 0 {
+		return user.UID >= l.options.FirstUID
+	}
+	return l.Promises(HidesProcesses) // that takes a user namespace, which has its own count since Linux 5.14
+}
+
+// Promises reports whether the backend in force makes a promise.
+func (l *Launcher) Promises(promise Promise) bool {
+	return slices.Contains(l.backend.Promises(), promise)
+}
 
 // Probe proves that a command runs in a sandbox, and in the group if that is not nil.
-func (l *Launcher) Probe(user User, group *cgroup.Group) error {
-	spec := TreeAt(filepath.Join(l.options.Scratch, "probe"), user)
+func (l *Launcher) Probe(group *cgroup.Group) error {
+	spec := TreeAt(filepath.Join(l.options.Scratch, "probe"), l.UserOf(0))
 	spec.Group = group
 	if err := spec.Prepare(); err != nil {
 		return err
@@ -135,8 +145,8 @@ func (l *Launcher) Probe(user User, group *cgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	if exit, err := child.Wait(); err != nil || exit.Code != 0 {
-		return errors.Join(err, fmt.Errorf("%s does not run inside (exit code %d); show its files with --mount", l.bash, exit.Code))
+	if ending, err := child.Wait(); err != nil || ending.ExitCode != 0 {
+		return errors.Join(err, fmt.Errorf("%s does not run inside (exit code %d); show its files with --mount", l.bash, ending.ExitCode))
 	}
 	return nil
 }
@@ -144,15 +154,12 @@ func (l *Launcher) Probe(user User, group *cgroup.Group) error {
 // Backend is the backend in force.
 func (l *Launcher) Backend() Backend { return l.backend }
 
-// Bash is the path of bash, in a sandbox as on the host.
-func (l *Launcher) Bash() string { return l.bash }
-
-// Close releases the launcher. Running sandboxes are not affected.
-func (l *Launcher) Close() { l.program.Close() }
-
 // sealedProgram returns a copy of this program that nobody can change. Supervisors run from it, so
 // no sandbox holds a handle on the installed file, and replacing that file disturbs no running hub.
-func sealedProgram() (*os.File, error) {
+// The copy lasts as long as this process.
+var sealedProgram = sync.OnceValues(copyProgram)
+
+func copyProgram() (*os.File, error) {
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (s *Sandbox) Protect(add, remove []Protection) error {
 		return nil
 	}
 	input, _ := json.Marshal(mountChanges{Remove: s.mountPoints(remove), Add: s.mountPoints(add)}) // it holds only strings
-	var command launch
+	var command commandLine
 	defer func() { closeFiles(command.owned) }()
 	command.lend(s.greeting.Mounts)
 	if Self().UID != 0 {

@@ -24,33 +24,35 @@ type Sandbox struct {
 	*supervisor.Client
 	View View
 	User User
+	// Bash is the path of bash, which is the same as on the host.
+	Bash string
 
 	launcher *exec.Cmd
 	program  *os.File
 	greeting supervisor.Greeting
 	stderr   *os.File
-	clan     uint32 // zero where a process namespace makes strays impossible
+	clan     uint32 // finds the processes that a killed supervisor leaves; zero if a process namespace ends them
 }
 
-// launch is a command line under construction, with the descriptors that it refers to.
-type launch struct {
+// commandLine is a command line under construction, with the descriptors that it refers to.
+type commandLine struct {
 	argv  []string
 	files []*os.File
 	owned []*os.File
 }
 
-func (l *launch) add(args ...string) { l.argv = append(l.argv, args...) }
+func (c *commandLine) add(args ...string) { c.argv = append(c.argv, args...) }
 
 // lend returns the number that file will have in the new process.
-func (l *launch) lend(file *os.File) string {
-	l.files = append(l.files, file)
-	return strconv.Itoa(2 + len(l.files))
+func (c *commandLine) lend(file *os.File) string {
+	c.files = append(c.files, file)
+	return strconv.Itoa(2 + len(c.files))
 }
 
 // give is lend for a file that is closed once the process has started.
-func (l *launch) give(file *os.File) string {
-	l.owned = append(l.owned, file)
-	return l.lend(file)
+func (c *commandLine) give(file *os.File) string {
+	c.owned = append(c.owned, file)
+	return c.lend(file)
 }
 
 func closeFiles(files []*os.File) {
@@ -60,51 +62,31 @@ func closeFiles(files []*os.File) {
 }
 
 // Start starts a sandbox, and returns once it takes commands. The caller must Stop it.
-func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
-	box := &Sandbox{View: l.View(spec), User: spec.User, program: l.program}
-	config := supervisor.Config{
-		Dir: box.View.Files, State: box.View.State, Home: box.View.Home, Env: append(l.environment(box.View, spec.User), spec.Env...),
+func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
+	view := l.backend.View(spec)
+	box := &Sandbox{View: view, User: spec.User, Bash: l.bash, program: l.program}
+	start := &startup{config: supervisor.Config{
+		Dir: view.Files, State: view.State, Home: view.Home, Env: append(l.environment(view, spec.User), spec.Env...),
 		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, Clan: 1 + rand.Uint32N(1<<30),
-		HostNetwork: spec.HostNetwork || l.backend != Bwrap,
-		StateFiles:  map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
-	}
-	var given []*os.File
-	var home, ruleset *os.File
-	defer func() { closeFiles(append(given, home, ruleset)) }()
-	if spec.Group != nil {
-		if given, home, err = spec.Group.Entrances(); err != nil {
-			return nil, err
-		}
-		config.Groups = len(given)
-		config.SharesMemory = home != nil
-	}
-	switch l.backend {
-	case Bwrap:
-		config.Filter = assemble(denials())
-	case Landlock:
-		rulesets, err := l.rulesets(spec)
-		if err != nil {
-			return nil, err
-		}
-		ruleset = rulesets[0]
-		given = append(given, rulesets[1])
-		config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
-	}
-	if l.backend != Bwrap {
-		box.clan = config.Clan
-		config.Temp = box.View.Temp
+		HostNetwork: spec.HostNetwork, StateFiles: map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
+	}}
+	defer func() { closeFiles(start.configFiles) }()
+	if !l.Promises(HidesProcesses) {
+		box.clan = start.config.Clan
 	}
 	conn, far, err := supervisor.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	if err := l.launch(box, spec, far, home, ruleset); err != nil {
+	if err := l.launch(box, spec, start, far); err != nil {
 		conn.Close()
 		return nil, err
 	}
-	if box.Client, box.greeting, err = supervisor.Connect(conn, config, given...); err != nil {
-		if words := box.wait(); errors.Is(err, supervisor.ErrGone) {
-			err = errors.New(words)
+	box.Client, box.greeting, err = supervisor.Connect(conn, start.config, start.configFiles...)
+	if err != nil {
+		ending := box.wait()
+		if errors.Is(err, supervisor.ErrGone) {
+			err = errors.New(ending)
 		}
 		return nil, err
 	}
@@ -124,21 +106,29 @@ func (l *Launcher) Start(spec Spec) (_ *Sandbox, err error) {
 	return box, nil
 }
 
-func (l *Launcher) launch(box *Sandbox, spec Spec, socket, group, ruleset *os.File) (err error) {
-	var command launch
+// launch starts the supervisor's process, with socket as its descriptor 3.
+func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.File) (err error) {
+	command := &start.command
 	defer func() { closeFiles(command.owned) }()
 	command.give(socket)
 	program := "/proc/self/fd/" + command.lend(l.program)
-	if l.backend == Bwrap {
-		if err := l.wrap(&command, spec, box.View); err != nil {
+	var group *os.File
+	if spec.Group != nil {
+		start.configFiles, group, err = spec.Group.Entrances()
+		defer group.Close()
+		if err != nil {
 			return err
 		}
+		start.config.Groups = len(start.configFiles)
+		start.config.SharesMemory = group != nil
+	}
+	if err := l.backend.confine(spec, start); err != nil {
+		return err
 	}
 	command.add(program, supervisor.Argument)
-	if ruleset != nil {
-		command.add(command.lend(ruleset))
-	}
-	if box.stderr, err = MemoryFile("stderr", nil); err != nil {
+	command.add(start.arguments...)
+	box.stderr, err = MemoryFile("stderr", nil)
+	if err != nil {
 		return err
 	}
 	box.launcher = &exec.Cmd{

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -101,14 +100,6 @@ func giveAway(dir string, user User) error {
 
 // View is where commands see a sandbox's directories.
 type View struct{ Files, Home, State, Support, Temp string }
-
-// View returns the paths inside a sandbox of this spec.
-func (l *Launcher) View(spec Spec) View {
-	if l.backend == Bwrap {
-		return View{cmp.Or(spec.ShowAt, "/workspace"), "/home/sandbox", "/run/sandhub/state", "/run/sandhub/support", "/tmp"}
-	}
-	return View{spec.Files, spec.Home, spec.State, l.options.Support, filepath.Join(spec.State, "tmp")}
-}
 
 // Holds reports whether path is dir or lies beneath it. Both must be clean.
 func Holds(dir, path string) bool {

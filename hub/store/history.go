@@ -1,21 +1,19 @@
 package store
 
-import "database/sql"
+import (
+	"database/sql"
+	"time"
+
+	"sandhub/session/wire"
+)
 
 // Call is a row of the history. No two have the same StartedAt.
 type Call struct {
-	Workspace                        string
-	StartedAt, DurationMS            int64
-	Tool, By, Tree, Process, Summary string
-	ExitCode                         *int
-	Status, Error                    string
+	Workspace string
+	wire.Call
 }
 
-func (c *Call) fields() []any {
-	return []any{&c.Workspace, &c.StartedAt, &c.Tool, &c.By, &c.Tree, &c.Process, &c.Summary, &c.DurationMS, &c.ExitCode, &c.Status, &c.Error}
-}
-
-// AddCalls adds to the history. It passes over the calls of workspaces that have been deleted.
+// AddCalls adds to the history. It skips the calls of workspaces that have been deleted.
 func (s *Store) AddCalls(calls []Call) error {
 	return s.transact(func(tx *sql.Tx) error {
 		insert, err := tx.Prepare(`INSERT OR IGNORE INTO history SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11 FROM workspaces WHERE id = ?1`)
@@ -23,8 +21,9 @@ func (s *Store) AddCalls(calls []Call) error {
 			return err
 		}
 		defer insert.Close()
-		for i := range calls {
-			if _, err := insert.Exec(calls[i].fields()...); err != nil {
+		for _, c := range calls {
+			_, err := insert.Exec(c.Workspace, c.StartedAt.UnixNano(), c.Tool, c.By, c.Tree, c.Process, c.Summary, c.DurationMS, c.ExitCode, c.Status, c.Error)
+			if err != nil {
 				return err
 			}
 		}
@@ -38,15 +37,24 @@ func (s *Store) TrimHistory(workspace string, keep int) error {
 		(SELECT started_at FROM history WHERE workspace = ?1 ORDER BY started_at DESC LIMIT 1 OFFSET ?2)`, workspace, keep)
 }
 
-// Filter selects calls. An empty Tool or Search selects all.
-type Filter struct {
-	Before       int64
-	Tool, Search string
-	Limit        int
+// History returns the workspace's calls that started before a time and match the query's tool and search, newest first.
+func (s *Store) History(workspace string, before time.Time, query wire.History) ([]wire.Call, error) {
+	fields := func(c *wire.Call) []any {
+		return []any{(*nanoseconds)(&c.StartedAt), &c.Tool, &c.By, &c.Tree, &c.Process, &c.Summary, &c.DurationMS, &c.ExitCode, &c.Status, &c.Error}
+	}
+	latest := int64(before.Sub(time.Unix(0, 0))) // unlike UnixNano, Sub does not overflow
+	return all(s, fields, `SELECT started_at, tool, caller, tree, process, summary, duration_ms, exit_code, status, error FROM history
+		WHERE workspace = ? AND started_at < ? AND ? IN ('', tool) AND instr(lower(summary), lower(?))
+		ORDER BY started_at DESC LIMIT ?`, workspace, latest, query.Tool, query.Search, query.Limit)
 }
 
-// History returns a workspace's calls, newest first.
-func (s *Store) History(workspace string, f Filter) ([]Call, error) {
-	return all(s, (*Call).fields, `SELECT * FROM history WHERE workspace = ? AND started_at < ? AND ? IN ('', tool)
-		AND instr(lower(summary), lower(?)) ORDER BY started_at DESC LIMIT ?`, workspace, f.Before, f.Tool, f.Search, f.Limit)
+// nanoseconds is a time that is stored as nanoseconds since 1970.
+type nanoseconds time.Time
+
+// Scan implements sql.Scanner.
+func (n *nanoseconds) Scan(column any) error {
+	var value sql.NullInt64
+	err := value.Scan(column)
+	*n = nanoseconds(time.Unix(0, value.Int64).UTC())
+	return err
 }

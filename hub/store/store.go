@@ -103,10 +103,16 @@ func all[T any](s *Store, fields func(*T) []any, query string, args ...any) ([]T
 }
 
 func explain(err error) error {
-	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
-		if primary := cause.Code() & 0xFF; primary == codes.SQLITE_FULL || primary == codes.SQLITE_IOERR {
-			return wire.Unavailable.Errorf("the hub cannot write its records (%v); free some space on the disk of its data directory", err)
-		}
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return err
+	}
+	primary := cause.Code() & 0xFF
+	switch {
+	case primary == codes.SQLITE_FULL || primary == codes.SQLITE_IOERR:
+		return wire.Unavailable.Errorf("the hub cannot write its records (%v); free some space on the disk of its data directory", err)
+	case cause.Code() == codes.SQLITE_CONSTRAINT_FOREIGNKEY:
+		return wire.NotFound.Errorf("the workspace or the tree was deleted during this call; see workspace_list")
 	}
 	return err
 }

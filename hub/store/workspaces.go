@@ -46,12 +46,13 @@ func (s *Store) SetSettings(id, settings string) error {
 	return s.exec("UPDATE workspaces SET settings = ? WHERE id = ?", settings, id)
 }
 
-// SetDir moves a workspace to another directory, and forgets the processes that belong to the old one.
-func (s *Store) SetDir(id, dir string) error {
+// SetDir moves the workspace with a name to another directory, and forgets the processes that belong to
+// the old one. It writes nothing if the workspace is already there, or does not exist.
+func (s *Store) SetDir(name, dir string) error {
 	return s.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec("DELETE FROM processes WHERE workspace = ?", id)
+		_, err := tx.Exec("DELETE FROM processes WHERE workspace IN (SELECT id FROM workspaces WHERE name = ? AND dir != ?)", name, dir)
 		if err == nil {
-			_, err = tx.Exec("UPDATE workspaces SET dir = ? WHERE id = ?", dir, id)
+			_, err = tx.Exec("UPDATE workspaces SET dir = ?2 WHERE name = ?1 AND dir != ?2", name, dir)
 		}
 		return err
 	})
@@ -78,9 +79,9 @@ func (s *Store) AddTree(t Tree) error {
 	return s.exec("INSERT INTO trees VALUES (?, ?, ?, ?)", t.Workspace, t.Name, t.Parent, t.CreatedAt)
 }
 
-// DeleteTree deletes a tree, with its kernels and processes.
-func (s *Store) DeleteTree(workspace, name string) error {
-	return s.exec("DELETE FROM trees WHERE workspace = ? AND name = ?", workspace, name)
+// DeleteTree deletes a tree, with its kernels and processes. It goes by the time of creation, since a later tree can have the same name.
+func (s *Store) DeleteTree(workspace string, createdAt int64) error {
+	return s.exec("DELETE FROM trees WHERE workspace = ? AND created_at = ?", workspace, createdAt)
 }
 
 // Kernels returns the kernels of all workspaces.

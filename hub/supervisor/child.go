@@ -2,7 +2,12 @@ package supervisor
 
 import (
 	"os"
+	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/session/wire"
 )
 
 // Child is a process in a sandbox, as the hub knows it.
@@ -17,7 +22,7 @@ type Child struct {
 	id     uint64
 	mark   uint64
 	done   chan struct{}
-	exit   Exit
+	ending wire.Ending
 	err    error
 }
 
@@ -57,10 +62,22 @@ func (c *Child) Mark() uint64 { return c.mark }
 // Done closes when the child has exited, or its sandbox has ended.
 func (c *Child) Done() <-chan struct{} { return c.done }
 
-// Wait returns the child's exit, or ErrGone if the sandbox ended first.
-func (c *Child) Wait() (Exit, error) {
+// Wait returns how the child ended. If the sandbox ended first, the child was killed, and the error is ErrGone.
+func (c *Child) Wait() (wire.Ending, error) {
 	<-c.done
-	return c.exit, c.err
+	return c.ending, c.err
+}
+
+// KilledBy returns the ending of a process that a signal has killed.
+func KilledBy(signal syscall.Signal) wire.Ending {
+	return wire.Ending{ExitCode: 128 + int(signal), Signal: strings.TrimPrefix(unix.SignalName(signal), "SIG")}
+}
+
+func endingOf(status unix.WaitStatus) wire.Ending {
+	if status.Signaled() {
+		return KilledBy(status.Signal())
+	}
+	return wire.Ending{ExitCode: status.ExitStatus()}
 }
 
 // Signal returns once the signal has been sent, or the sandbox has ended. A family can be signalled

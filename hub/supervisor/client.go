@@ -15,18 +15,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// patience is how long a supervisor may take over a request before it counts as dead.
-const patience = 30 * time.Second
+// requestTimeout is how long a supervisor may take to answer a request before it counts as dead.
+const requestTimeout = 30 * time.Second
 
 // ErrGone is the error of every request to a supervisor that has ended.
 var ErrGone = wire.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
 
 // Client is the hub's end of the socket. It is safe for concurrent use.
 type Client struct {
-	conn    hubSocket
-	clan    uint32
-	serial  atomic.Uint64
-	writing chan struct{}
+	conn   hubSocket
+	clan   uint32
+	serial atomic.Uint64
+	// writing is held to send one request.
+	writing sync.Mutex
 	done    chan struct{}
 
 	mu       sync.Mutex
@@ -73,7 +74,7 @@ type Greeting struct {
 // Connect takes over conn, and configures the supervisor at its other end.
 func Connect(conn *net.UnixConn, config Config, files ...*os.File) (*Client, Greeting, error) {
 	c := &Client{
-		conn: hubSocket{conn}, clan: config.Clan, writing: make(chan struct{}, 1), done: make(chan struct{}),
+		conn: hubSocket{conn}, clan: config.Clan, done: make(chan struct{}),
 		waiting: map[uint64]chan reply{}, children: map[uint64]*Child{},
 	}
 	go c.listen()
@@ -121,6 +122,7 @@ func (c *Client) listen() {
 		close(waiter)
 	}
 	for _, child := range c.children {
+		child.ending = KilledBy(unix.SIGKILL)
 		child.err = ErrGone
 		close(child.done)
 	}
@@ -142,7 +144,7 @@ func (c *Client) deliver(answer reply) bool {
 	}
 	if child := c.children[answer.ID]; child != nil && answer.Exit != nil && answer.files == nil {
 		delete(c.children, answer.ID)
-		child.exit = *answer.Exit
+		child.ending = endingOf(*answer.Exit)
 		close(child.done)
 		return true
 	}
@@ -161,18 +163,19 @@ func (c *Client) ask(req request, child *Child, wantFiles int, files ...*os.File
 	}
 	c.waiting[req.ID] = waiter
 	if child != nil {
-		child.id, c.children[req.ID] = req.ID, child
+		child.id = req.ID
+		c.children[req.ID] = child
 	}
 	c.mu.Unlock()
 
-	defer time.AfterFunc(patience, func() { c.conn.Close() }).Stop()
+	defer time.AfterFunc(requestTimeout, func() { c.conn.Close() }).Stop()
 	fds := make([]int, len(files))
 	for i, file := range files {
 		fds[i] = int(file.Fd())
 	}
-	c.writing <- struct{}{}
+	c.writing.Lock()
 	err := send(c.conn, req, fds)
-	<-c.writing
+	c.writing.Unlock()
 	runtime.KeepAlive(files)
 	if err != nil {
 		c.conn.Close()

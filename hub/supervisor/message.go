@@ -56,12 +56,6 @@ type Command struct {
 	Limits map[int]uint64 `json:"limits,omitempty"`
 }
 
-// Exit is how a child ended. Death by signal N has the code 128+N.
-type Exit struct {
-	Code   int            `json:"code"`
-	Signal syscall.Signal `json:"signal,omitempty"`
-}
-
 // Scope says which processes get a signal.
 type Scope int
 
@@ -103,11 +97,11 @@ type request struct {
 
 // A reply answers the request with its ID. A second one with Exit follows for a child.
 type reply struct {
-	ID    uint64      `json:"id"`
-	Error *wire.Error `json:"error,omitempty"`
-	Exit  *Exit       `json:"exit,omitempty"`
-	Ports []int       `json:"ports,omitempty"`
-	Mark  uint64      `json:"mark,omitempty"`
+	ID    uint64           `json:"id"`
+	Error *wire.Error      `json:"error,omitempty"`
+	Exit  *unix.WaitStatus `json:"exit,omitempty"`
+	Ports []int            `json:"ports,omitempty"`
+	Mark  uint64           `json:"mark,omitempty"`
 
 	files []*os.File
 }

@@ -35,11 +35,7 @@ func (s *server) report(pid int, status unix.WaitStatus) {
 	}
 	delete(s.children, pid)
 	delete(s.pids, id)
-	exit := Exit{Code: status.ExitStatus()}
-	if status.Signaled() {
-		exit = Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
-	}
-	s.reply(reply{ID: id, Exit: &exit})
+	s.reply(reply{ID: id, Exit: &status})
 }
 
 // adopt watches a process whose parent may be another. A second fork would make it the supervisor's

@@ -55,15 +55,15 @@ func (s *server) spawn(req request, fds []int) {
 	case !errors.As(err, &errno):
 		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)})
 	default:
-		exit := Exit{Code: 126}
+		code := 126
 		reason := errno.Error()
 		if errno == unix.ENOENT {
-			exit.Code = 127
+			code = 127
 			reason = "command not found"
 		}
 		_, _ = unix.Write(fds[2], fmt.Appendf(nil, "%.200s: %s\n", command.Argv[0], reason))
 		s.reply(reply{ID: req.ID}, terminal...)
-		s.reply(reply{ID: req.ID, Exit: &exit})
+		s.reply(reply{ID: req.ID, Exit: new(unix.WaitStatus(code << 8))}) // as wait(2) encodes an exit code
 	}
 }
 

@@ -50,10 +50,10 @@ func frames(bodies ...string) (all []byte) {
 }
 
 func TestASupervisorThatSendsNonsenseCountsAsGone(t *testing.T) {
-	if err := meet(t, frames(`{"id":3}`, `{"id":3,"exit":{"code":1}}`)); err != nil {
+	if err := meet(t, frames(`{"id":3}`, `{"id":3,"exit":256}`)); err != nil {
 		t.Fatalf("sense gave %v", err)
 	}
-	for _, nonsense := range [][]byte{nil, {0xFF, 0xFF, 0xFF, 0xFF}, frames("junk"), frames(`{"id":99}`, `{"id":3}`), frames(`{"id":3}`, `{"id":3}`, `{"id":3,"exit":{}}`)} {
+	for _, nonsense := range [][]byte{nil, {0xFF, 0xFF, 0xFF, 0xFF}, frames("junk"), frames(`{"id":99}`, `{"id":3}`), frames(`{"id":3}`, `{"id":3}`, `{"id":3,"exit":0}`)} {
 		if err := meet(t, nonsense); !errors.Is(err, ErrGone) {
 			t.Errorf("%q gave %v", nonsense, err)
 		}
@@ -61,7 +61,7 @@ func TestASupervisorThatSendsNonsenseCountsAsGone(t *testing.T) {
 }
 
 func FuzzReplies(f *testing.F) {
-	f.Add(frames(`{"id":3,"exit":{}}`, `{"id":3,"error":{"kind":"x"}}`))
+	f.Add(frames(`{"id":3,"exit":0}`, `{"id":3,"error":{"kind":"x"}}`))
 	f.Fuzz(func(t *testing.T, nonsense []byte) {
 		if err := meet(t, nonsense); errors.Is(err, io.EOF) {
 			t.Fatalf("%q gave an error that tells a client nothing", nonsense)

@@ -12,6 +12,7 @@ import (
 
 	"sandhub/hub"
 	"sandhub/hub/sandbox"
+	"sandhub/session/wire"
 )
 
 // banner tells a person how to reach a hub that has just started.
@@ -50,13 +51,12 @@ func (b banner) print(out *os.File) {
 		console += "#token=" + token
 	}
 	w, _ := b.hub.Workspace(hub.DefaultWorkspace)
-	main, _ := w.Tree(hub.MainTree)
-	confinement := fmt.Sprintf("%s, with the network %s", b.hub.Backend(), describeNetwork(w.Network()))
-	if b.hub.Backend() == sandbox.None {
+	confinement := fmt.Sprintf("%s, with the network %s", b.hub.Backend().Kind(), describeNetwork(w.Network()))
+	if !sandbox.Confines(b.hub.Backend()) {
 		confinement = "NONE"
 	}
-	gaps := main.Unenforced()
-	if why := b.hub.PassedOver(); why != nil {
+	gaps := w.Unenforced(w.Main())
+	if why := b.hub.BwrapProblem(); why != nil {
 		reason, _, _ := strings.Cut(why.Error(), "\n")
 		gaps = append([]string{reason + "."}, gaps...)
 	}
@@ -75,7 +75,7 @@ func (b banner) print(out *os.File) {
 	_, _ = out.WriteString(text.String())
 }
 
-func describeNetwork(n hub.Network) string {
+func describeNetwork(n wire.Network) string {
 	if n.Mode == "" {
 		return "[" + strings.Join(n.Hosts, ", ") + "]"
 	}

@@ -13,6 +13,7 @@ import (
 	"sandhub/hub"
 	"sandhub/hub/cgroup"
 	"sandhub/hub/files"
+	"sandhub/hub/process"
 	"sandhub/hub/sandbox"
 	"sandhub/kernel"
 )
@@ -42,7 +43,7 @@ func (doctorCommand) Run() error {
 	defer files.RemoveAll(dir) //nolint:errcheck // it is temporary
 	var best *hub.Hub
 	fmt.Println("Confinement")
-	for _, backend := range []sandbox.Backend{sandbox.Bwrap, sandbox.Landlock, sandbox.None} {
+	for _, backend := range []sandbox.Kind{sandbox.Bwrap, sandbox.Landlock, sandbox.None} {
 		if backend == sandbox.None && best != nil {
 			break
 		}
@@ -64,7 +65,6 @@ func (doctorCommand) Run() error {
 
 func examine(h *hub.Hub) error {
 	w, _ := h.Workspace(hub.DefaultWorkspace)
-	tree, _ := w.Tree(hub.MainTree)
 	_, err := exec.LookPath("nsenter")
 	finding("nsenter", "lets trees share a network, and guards submodules", err, "Install util-linux, for tree_create, and for a dir with submodules or core.hooksPath.")
 	_, err = exec.LookPath("buildah")
@@ -85,29 +85,34 @@ func examine(h *hub.Hub) error {
 	}
 
 	fmt.Println("\nInterpreters, as a sandbox sees them")
+	lease, err := w.Use(context.Background(), w.Main(), false)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
 	for _, check := range [][]string{
 		{kernel.Python, "python3 -c 'import sys; assert sys.version_info >= (3, 9); print(sys.version.split()[0], sys.executable)'", "Install Python 3.9 or later, and put it on the hub's PATH."},
 		{kernel.JavaScript, `node -p 'assert(parseInt(process.versions.node) >= 20), process.version + " " + process.execPath'`, "Install Node 20 or later, and put it on the hub's PATH."},
 		{kernel.Bash, `echo "$BASH_VERSION $BASH"`, ""},
 	} {
-		out, exit, err := tree.Run(context.Background(), hub.Command{Script: check[1]})
-		if err == nil && exit.Code != 0 {
+		out, ending, err := lease.Run(context.Background(), process.Command{Script: check[1]})
+		if err == nil && ending.ExitCode != 0 {
 			err = errors.New("there is none, or it is too old")
 		}
 		finding(check[0], strings.TrimSpace(string(out)), err, check[2])
 	}
-	languages, err := tree.Languages(context.Background())
+	languages, err := lease.Languages(context.Background())
 	languages = slices.DeleteFunc(languages, func(name string) bool { return slices.Contains(kernel.BuiltIn, name) })
 	if err == nil && len(languages) == 0 {
 		err = errors.New("no Jupyter kernel is installed")
 	}
 	finding("jupyter", strings.Join(languages, ", "), err, "For R or Julia, install jupyter_client and the language's kernel.")
 
-	if h.Backend() == sandbox.None {
+	if !sandbox.Confines(h.Backend()) {
 		return errors.New("nothing on this machine can confine a command, so the hub starts only with --sandbox none")
 	}
-	fmt.Printf("\nsandhub serve will use %s, with the network %s.\n", h.Backend(), describeNetwork(w.Network()))
-	for _, gap := range tree.Unenforced() {
+	fmt.Printf("\nsandhub serve will use %s, with the network %s.\n", h.Backend().Kind(), describeNetwork(w.Network()))
+	for _, gap := range w.Unenforced(w.Main()) {
 		fmt.Println("  !", gap)
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,10 +21,12 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"sandhub/hub"
-	"sandhub/hub/container"
 	"sandhub/hub/sandbox"
+	"sandhub/hub/volume/container"
+	"sandhub/hub/workspace"
 	"sandhub/server"
 	"sandhub/session/guard"
+	"sandhub/session/wire"
 )
 
 // The files in the data directory through which local clients find a hub.
@@ -141,14 +142,14 @@ func (c *serveCommand) hideToken() {
 
 func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 	config := hub.Config{
-		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Backend(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
+		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Kind(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
 		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, Log: log,
-		Limits: hub.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB},
+		Limits: wire.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB},
 	}
-	if len(c.Network) == 1 && slices.Contains([]string{hub.NoNetwork, hub.PublicNetwork, hub.HostNetwork}, c.Network[0]) {
-		config.Network = &hub.Network{Mode: c.Network[0]}
+	if len(c.Network) == 1 && workspace.IsNetworkMode(c.Network[0]) {
+		config.Network = &wire.Network{Mode: c.Network[0]}
 	} else if len(c.Network) > 0 {
-		config.Network = &hub.Network{Hosts: c.Network}
+		config.Network = &wire.Network{Hosts: c.Network}
 	}
 	for _, secret := range []string{c.RegistryAuth, c.TLSKey} {
 		if secret != "" {

@@ -3,14 +3,15 @@ package tool
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/google/jsonschema-go/jsonschema"
 
-	"sandhub/hub"
+	"sandhub/hub/process"
 	"sandhub/hub/stream"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -19,17 +20,18 @@ const (
 	maxJobTimeoutMS     = 600_000
 )
 
-func execTools() []*Tool {
-	exec := define("exec", 0, execute, "Runs a command in the sandbox, and gives its exit code and output. Long output is cut to its head and tail. "+
+func execTools() []*call.Tool {
+	exec := call.Define("exec", 0, runOrDetach, "Runs a command in the sandbox, and gives its exit code and output. Long output is cut to its head and tail. "+
 		"With detach, it starts a process that lives on, such as a server, and gives only its id.")
-	exec.Output = define("", 0, runJob, "").Output
-	return []*Tool{exec}
+	// The result of a detached process is a part of that of a job.
+	exec.Output = func() *jsonschema.Schema { return call.SchemaOf(reflect.TypeFor[wire.Ran]()) }
+	return []*call.Tool{exec}
 }
 
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
-func commandOf(args wire.Exec) hub.Command {
-	command := hub.Command{
+func commandOf(args wire.Exec) process.Command {
+	command := process.Command{
 		Script: args.Cmd.Script, Argv: args.Cmd.Argv, Dir: args.Cwd, Env: args.Env, Stdin: []byte(args.Stdin),
 		OpenStdin: args.StdinOpen || args.Detach, Merge: args.Merge, Timeout: milliseconds(args.TimeoutMS), Restart: valueOr(args.Restart, !args.Pty),
 	}
@@ -40,29 +42,29 @@ func commandOf(args wire.Exec) hub.Command {
 	return command
 }
 
-func execute(ctx context.Context, call *Call, args wire.Exec) (any, error) {
-	if err := call.vetCommand(ctx, args); err != nil {
+func runOrDetach(ctx context.Context, c *call.Call, args wire.Exec) (any, error) {
+	if err := c.CheckCommand(ctx, args); err != nil {
 		return nil, err
 	}
 	if !args.Detach {
-		return runJob(ctx, call, args)
+		return runJob(ctx, c, args)
 	}
 	if args.Stream || args.Parse != "" || args.Retry != nil {
 		return nil, wire.Invalid.Errorf("stream, parse and retry are for a job that is waited for; follow a detached process with process_attach or process_output")
 	}
-	p, err := call.Tree.Detach(ctx, commandOf(args))
+	p, err := c.Lease.Detach(ctx, commandOf(args))
 	if err != nil {
 		return nil, err
 	}
-	call.record.Process = p.ID
+	c.Record.Process = p.ID
 	return wire.Detached{ID: p.ID}, nil
 }
 
-func runJob(ctx context.Context, call *Call, args wire.Exec) (wire.Ran, error) {
+func runJob(ctx context.Context, c *call.Call, args wire.Exec) (wire.Ran, error) {
 	if args.TimeoutMS > maxJobTimeoutMS {
 		return wire.Ran{}, wire.Invalid.Errorf(`timeout_ms is %d, above the limit of %d; use "detach": true for longer work`, args.TimeoutMS, maxJobTimeoutMS)
 	}
-	if args.StdinOpen && call.sink == nil {
+	if args.StdinOpen && c.Sink == nil {
 		return wire.Ran{}, wire.Invalid.Errorf(`stdin_open sends the job's id as an event, so it needs a WebSocket; or use "detach": true`)
 	}
 	began := time.Now()
@@ -70,7 +72,7 @@ func runJob(ctx context.Context, call *Call, args wire.Exec) (wire.Ran, error) {
 	deadline := began.Add(milliseconds(cmp.Or(args.TimeoutMS, defaultJobTimeoutMS)))
 	for attempt := 1; ; attempt++ {
 		command.Timeout = max(time.Until(deadline), time.Millisecond)
-		ran, err := attemptJob(ctx, call, command, args)
+		ran, err := attemptJob(ctx, c, command, args)
 		ran.DurationMS = time.Since(began).Milliseconds()
 		if err != nil || args.Retry == nil {
 			return ran, err
@@ -88,55 +90,50 @@ func runJob(ctx context.Context, call *Call, args wire.Exec) (wire.Ran, error) {
 			return ran, ctx.Err()
 		}
 		if args.Stream {
-			if err := call.emit(ctx, wire.Retrying{Attempt: attempt + 1}); err != nil {
+			if err := c.Emit(ctx, wire.Retrying{Attempt: attempt + 1}); err != nil {
 				return ran, err
 			}
 		}
 	}
 }
 
-func attemptJob(ctx context.Context, call *Call, command hub.Command, args wire.Exec) (ran wire.Ran, err error) {
-	ctx, cancel := context.WithCancel(ctx) // a job whose caller fails does not run on
+func attemptJob(ctx context.Context, c *call.Call, command process.Command, args wire.Exec) (ran wire.Ran, err error) {
+	ctx, cancel := context.WithCancel(ctx) // kill the job if this function fails
 	defer cancel()
-	shape := call.shape(args.OutputOptions)
-	command.Capture = shape.capture()
-	job, err := call.Tree.StartJob(ctx, command)
+	format := newFormat(c, args.OutputOptions)
+	command.Capture = format.capture()
+	job, err := c.Lease.StartJob(ctx, command)
 	if err != nil {
 		return ran, err
 	}
 	defer job.Release()
-	call.began(job)
+	c.Started(job.ID)
 	if args.StdinOpen {
-		err = call.emit(ctx, wire.Started{Process: job.ID})
+		err = c.Emit(ctx, wire.Started{Process: job.ID})
 	}
-	if shape.Stream && err == nil {
-		err = call.relay(ctx, stream.Follower{Logs: job.Logs, Held: true}, shape.Form)
+	if format.Stream && err == nil {
+		err = relay(ctx, c, stream.Follower{Logs: job.Logs, Held: true}, format.Form)
 	}
 	if err != nil {
 		return ran, err
 	}
-	exit, err := job.Wait(ctx)
+	ran.Ending, err = job.Wait(ctx)
 	if err != nil {
 		return ran, err
 	}
-	ran.Ending = endingOf(exit)
-	ran.Success = exit.Code == 0
-	call.record.ExitCode = &exit.Code
-	if exit.TimedOut {
-		call.record.Status = "timeout"
+	ran.Success = ran.ExitCode == 0
+	c.Record.ExitCode = new(ran.ExitCode)
+	if ran.TimedOut {
+		c.Record.Status = "timeout"
 	}
 	if args.Parse != "" {
-		if ran.Parsed, err = parseOutput(ctx, call.Tree, job.Logs[0], args.Parse, args.Clean); err != nil {
+		if ran.Parsed, err = parseOutput(ctx, c.Lease, job.Logs[0], args.Parse, args.Clean); err != nil {
 			ran.ParseError = err.Error()
 		}
 		if ctx.Err() != nil {
 			return ran, ctx.Err()
 		}
 	}
-	ran.Printed = shape.printed(job, ran.Success, answerRoom-len(ran.Parsed))
+	ran.Printed = format.printed(job, ran.Success, answerRoom-len(ran.Parsed))
 	return ran, nil
-}
-
-func endingOf(exit hub.Exit) wire.Ending {
-	return wire.Ending{ExitCode: exit.Code, Signal: strings.TrimPrefix(unix.SignalName(exit.Signal), "SIG"), TimedOut: exit.TimedOut, OOM: exit.OOM}
 }

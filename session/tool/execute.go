@@ -10,31 +10,33 @@ import (
 	"strings"
 	"syscall"
 
-	"sandhub/hub"
 	"sandhub/hub/files"
+	"sandhub/hub/process"
+	"sandhub/hub/supervisor"
 	"sandhub/kernel"
+	"sandhub/session/call"
 	"sandhub/session/guard"
 	"sandhub/session/wire"
 )
 
 const executeTimeoutMS = 300_000
 
-func executeTools() []*Tool {
-	return []*Tool{define("execute", 0, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
-		"Python in a kernel that keeps its variables. It answers in plain text, and refuses common mistakes with advice. The limit is 300 s.")}
+func executeTools() []*call.Tool {
+	return []*call.Tool{call.Define("execute", 0, runGuarded, "Runs a bash command; or a .py, .sh or .js file, which it can write first; or with stateful, "+
+		"Python in a kernel that keeps its variables. It answers in plain text, and refuses common mistakes with advice. The limit is 300 s.").Ordered(byKernelIfStateful)}
 }
 
 // execution is one call of execute.
 type execution struct {
 	ctx  context.Context
-	call *Call
+	call *call.Call
 	args wire.Execute
 	wire.Executed
 	output strings.Builder
 }
 
-func runGuarded(ctx context.Context, call *Call, args wire.Execute) (wire.Executed, error) {
-	e := &execution{ctx: ctx, call: call, args: args}
+func runGuarded(ctx context.Context, c *call.Call, args wire.Execute) (wire.Executed, error) {
+	e := &execution{ctx: ctx, call: c, args: args}
 	var err error
 	switch plain := args.Content == nil && args.Args == nil && !args.Stateful; {
 	case args.Command != "" && args.Filename == "" && plain:
@@ -55,7 +57,7 @@ func runGuarded(ctx context.Context, call *Call, args wire.Execute) (wire.Execut
 	if err != nil {
 		return wire.Executed{}, err
 	}
-	call.record.ExitCode = &e.ExitCode
+	c.Record.ExitCode = &e.ExitCode
 	e.Text = fmt.Sprintf("--- EXECUTION RESULT ---\nEXIT CODE: %d\nSTDOUT/STDERR:\n%s", e.ExitCode, e.output.String())
 	return e.Executed, nil
 }
@@ -86,20 +88,20 @@ func (e *execution) options() wire.OutputOptions {
 
 func (e *execution) guards() guard.Guards {
 	var skills []string
-	for _, skill := range e.call.Workspace.Skills() {
+	for _, skill := range e.call.Workspace.Skills.List() {
 		skills = append(skills, skill.Name)
 	}
-	return guard.Guards{Survey: e.call.surveyor(e.ctx), CheckScript: e.checkScript, BashParses: e.bashParses, Tools: append(skills, e.call.policy().Modules()...)}
+	return guard.Guards{Survey: e.call.Surveyor(e.ctx), CheckScript: e.checkScript, BashParses: e.bashParses, Tools: append(skills, e.call.Router.Policy.Modules()...)}
 }
 
 func (e *execution) checkScript(source string) (string, error) {
-	out, _, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: kernel.ScriptCheckCommand(e.call.Tree.View().Support), Stdin: []byte(source)})
+	out, _, err := e.call.Lease.Run(e.ctx, process.Command{Argv: kernel.ScriptCheckCommand(e.call.Tree.View.Support), Stdin: []byte(source)})
 	return string(out), err
 }
 
 func (e *execution) bashParses(source string) (bool, error) {
-	_, exit, err := e.call.Tree.Run(e.ctx, hub.Command{Argv: []string{"bash", "-n", "-O", "extglob"}, Stdin: []byte(source)})
-	return exit.Code == 0, err
+	_, ending, err := e.call.Lease.Run(e.ctx, process.Command{Argv: []string{"bash", "-n", "-O", "extglob"}, Stdin: []byte(source)})
+	return ending.ExitCode == 0, err
 }
 
 func (e *execution) job(cmd wire.Cmd) error {
@@ -120,7 +122,7 @@ func (e *execution) command() error {
 	if err := e.guards().Command(e.ctx, command); err != nil {
 		return err
 	}
-	if err := e.call.vetCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: command}}); err != nil {
+	if err := e.call.CheckCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: command}}); err != nil {
 		return err
 	}
 	return e.job(wire.Cmd{Script: command})
@@ -153,11 +155,11 @@ func (e *execution) file() error {
 			return err
 		}
 	}
-	if err := e.vetFile(name, source, e.args.Content == nil && existing.Truncated); err != nil {
+	if err := e.checkFile(name, source, e.args.Content == nil && existing.Truncated); err != nil {
 		return err
 	}
 	if e.args.Content != nil && !e.Unchanged {
-		if err := e.call.files(e.ctx, e.call.Tree, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
+		if err := e.call.Files(e.ctx, e.call.Lease, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
 			return err
 		}
 	}
@@ -165,31 +167,31 @@ func (e *execution) file() error {
 	if strings.HasPrefix(name, "-") {
 		name = "./" + name
 	}
-	argv := map[string][]string{".py": kernel.PythonCommand(e.call.Tree.View().Support), ".sh": {"bash"}, ".js": {"node"}}[path.Ext(name)]
+	argv := map[string][]string{".py": kernel.PythonCommand(e.call.Tree.View.Support), ".sh": {"bash"}, ".js": {"node"}}[path.Ext(name)]
 	return e.job(wire.Cmd{Argv: append(append(argv, name), e.args.Args...)})
 }
 
-// vetFile puts a shell script to the policy, or else the interpreter that is to run the file.
-func (e *execution) vetFile(name, source string, partial bool) error {
+// checkFile checks a shell script against the policy. For another file, it checks the interpreter.
+func (e *execution) checkFile(name, source string, partial bool) error {
 	cmd := wire.Cmd{Argv: append([]string{map[string]string{".py": "python3", ".js": "node", ".sh": "true"}[path.Ext(name)]}, e.args.Args...)}
-	if err := e.call.vetCommand(e.ctx, wire.Exec{Cmd: cmd}); err != nil || path.Ext(name) != ".sh" {
+	if err := e.call.CheckCommand(e.ctx, wire.Exec{Cmd: cmd}); err != nil || path.Ext(name) != ".sh" {
 		return err
 	}
 	if partial {
-		return e.call.policy().Unchecked("a script of this size")
+		return e.call.Router.Policy.Unchecked("a script of this size")
 	}
-	return e.call.vetCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: source}})
+	return e.call.CheckCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: source}})
 }
 
 func (e *execution) stateful() error {
 	source := guard.Unfence(*e.args.Content)
-	if err := e.call.policy().Unchecked("a kernel"); err != nil {
+	if err := e.call.Router.Policy.Unchecked("a kernel"); err != nil {
 		return err
 	}
 	if err := e.guards().Cell(source); err != nil {
 		return err
 	}
-	cell, exit, err := runCellTo(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()}, true)
+	cell, ending, err := runCode(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()}, true)
 	if errors.Is(err, kernel.ErrNotReady) {
 		e.ExitCode = 1
 		e.add("[SYSTEM ERROR: Kernel did not become ready within 10s]\n" + err.Error())
@@ -197,19 +199,19 @@ func (e *execution) stateful() error {
 	} else if err != nil {
 		return err
 	}
-	e.take(cell.Printed, exit.Code)
+	e.take(cell.Printed, ending.ExitCode)
 	e.add(valueOr(cell.Value, ""))
 	if cell.Error != nil {
 		e.add(cell.Error.Traceback)
 		e.addSource("the cell", source, cell.Error.Line)
 	}
 	switch {
-	case exit.TimedOut:
+	case ending.TimedOut:
 		e.add("[SYSTEM ERROR: Interrupted at the limit of 300s]")
-	case exit.OOM:
+	case ending.OOM:
 		e.add("[SYSTEM ERROR: Kernel Terminated Abruptly (out of memory)]")
 	case cell.Status == string(kernel.Died):
-		e.add(fmt.Sprintf("[SYSTEM ERROR: Kernel Terminated Abruptly (%s)]", causeOfDeath(exit.Code)))
+		e.add(fmt.Sprintf("[SYSTEM ERROR: Kernel Terminated Abruptly (%s)]", causeOfDeath(ending.ExitCode)))
 		if e.ExitCode == 0 {
 			e.ExitCode = 1
 		}
@@ -221,7 +223,7 @@ func (e *execution) stateful() error {
 }
 
 func causeOfDeath(code int) string {
-	if signal := endingOf(hub.Exit{Signal: syscall.Signal(code - 128)}).Signal; signal != "" {
+	if signal := supervisor.KilledBy(syscall.Signal(code - 128)).Signal; signal != "" {
 		return fmt.Sprintf("exit code %d, SIG%s", code, signal)
 	}
 	return fmt.Sprintf("exit code %d", code)

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"unicode/utf8"
 
-	"sandhub/hub"
 	"sandhub/hub/stream"
 	"sandhub/kernel"
+	"sandhub/session/call"
 	"sandhub/session/guard"
 	"sandhub/session/wire"
 )
@@ -19,80 +19,80 @@ const (
 	cellRoom    = answerRoom - outputsRoom - 2<<20
 )
 
-func kernelTools() []*Tool {
-	return []*Tool{
-		define("kernel_run", feedsKernel|startsKernel, runCell, "Runs code in an interpreter that keeps its state between calls, like a notebook's cell. "+
-			"The first cell starts the kernel. The result has the output, the last expression's value, and plots and tables."),
-		define("kernel_interrupt", 0, interruptKernel, "Interrupts a kernel's running cell, as Ctrl-C would. The state stays."),
-		define("kernel_restart", startsKernel, restartKernel, "Replaces a kernel with a new one that has no state."),
-		define("kernel_stop", 0, stopKernel, "Ends a kernel, with all that it started."),
-		define("kernel_list", Reads, listKernels, "Lists the tree's kernels, and the languages that can run."),
-		define("kernel_fork", feedsKernel|startsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk."),
-		define("kernel_input", 0, answerKernel, "Answers a cell's input_request event."),
-		define("kernel_variables", Reads|feedsKernel|startsKernel, listVariables, "Lists a kernel's variables. A kernel that is not running has none, and is not started."),
-		define("kernel_complete", Reads|evaluates|feedsKernel|startsKernel, completeCode, "Completes the name at a cursor, from a kernel's state."),
-		define("kernel_inspect", Reads|evaluates|feedsKernel|startsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation."),
-		define("kernel_check", feedsKernel|startsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing."),
+func kernelTools() []*call.Tool {
+	return []*call.Tool{
+		call.Define("kernel_run", call.StartsKernel, runCell, "Runs code in an interpreter that keeps its state between calls, like a notebook's cell. "+
+			"The first cell starts the kernel. The result has the output, the last expression's value, and plots and tables.").Ordered(byKernel),
+		call.Define("kernel_interrupt", 0, interruptKernel, "Interrupts a kernel's running cell, as Ctrl-C would. The state stays."),
+		call.Define("kernel_restart", call.StartsKernel, restartKernel, "Replaces a kernel with a new one that has no state."),
+		call.Define("kernel_stop", 0, stopKernel, "Ends a kernel, with all that it started."),
+		call.Define("kernel_list", call.Reads, listKernels, "Lists the tree's kernels, and the languages that can run."),
+		call.Define("kernel_fork", call.StartsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk.").Ordered(byKernel),
+		call.Define("kernel_input", 0, answerKernel, "Answers a cell's input_request event."),
+		call.Define("kernel_variables", call.Reads|call.StartsKernel, listVariables, "Lists a kernel's variables. A kernel that is not running has none, and is not started.").Ordered(byKernel),
+		call.Define("kernel_complete", call.Reads|call.Evaluates|call.StartsKernel, completeCode, "Completes the name at a cursor, from a kernel's state.").Ordered(byKernel),
+		call.Define("kernel_inspect", call.Reads|call.Evaluates|call.StartsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation.").Ordered(byKernel),
+		call.Define("kernel_check", call.StartsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing.").Ordered(byKernel),
 	}
 }
 
-func runCell(ctx context.Context, call *Call, args wire.KernelRun) (wire.Cell, error) {
-	if err := call.vetCell(ctx, cmp.Or(args.Language, call.Tree.LanguageOf(cmp.Or(args.Kernel, kernel.Python))), args.Code); err != nil {
+func runCell(ctx context.Context, c *call.Call, args wire.KernelRun) (wire.Cell, error) {
+	if err := c.CheckCell(ctx, cmp.Or(args.Language, c.Tree.Kernels.LanguageOf(cmp.Or(args.Kernel, kernel.Python))), args.Code); err != nil {
 		return wire.Cell{}, err
 	}
-	result, _, err := runCellTo(ctx, call, args, false)
+	result, _, err := runCode(ctx, c, args, false)
 	return result, err
 }
 
-// runCellTo also returns the exit code that a script would have had. merge is for kernel.Cell.
-func runCellTo(ctx context.Context, call *Call, args wire.KernelRun, merge bool) (result wire.Cell, _ hub.Exit, err error) {
-	if args.AllowInput && call.sink == nil {
-		return result, hub.Exit{}, wire.Invalid.Errorf("allow_input sends a prompt as an event, so it needs a call of its own on a WebSocket")
+// runCode also returns the exit code that a script would have had. merge is for kernel.Cell.
+func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool) (result wire.Cell, _ wire.Ending, err error) {
+	if args.AllowInput && c.Sink == nil {
+		return result, wire.Ending{}, wire.Invalid.Errorf("allow_input sends a prompt as an event, so it needs a call of its own on a WebSocket")
 	}
-	ctx, cancel := context.WithCancel(ctx) // a cell whose caller fails does not run on
+	ctx, cancel := context.WithCancel(ctx) // interrupt the cell if this function fails
 	defer cancel()
-	shape := call.shape(args.OutputOptions)
-	cell, err := call.Tree.OpenCell(ctx, cmp.Or(args.Kernel, args.Language, kernel.Python), args.Language, shape.capture())
+	format := newFormat(c, args.OutputOptions)
+	cell, err := c.Lease.OpenCell(ctx, cmp.Or(args.Kernel, args.Language, kernel.Python), args.Language, format.capture())
 	if err != nil {
-		return result, hub.Exit{}, err
+		return result, wire.Ending{}, err
 	}
 	defer cell.Release()
-	call.began(cell.Process)
+	c.Started(cell.ID)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
 	asides := make(chan func() error)
-	code := kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: shape.Stream}
-	patience, giveUp := context.WithTimeout(ctx, code.Timeout)
-	defer giveUp()
-	hand := func(event wire.Event) {
+	code := kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: format.Stream}
+	timeLimit, stopTimer := context.WithTimeout(ctx, code.Timeout)
+	defer stopTimer()
+	handOver := func(event wire.Event) {
 		cell.Drain()
 		sent := make(chan struct{})
 		select {
-		case asides <- func() error { defer close(sent); return call.emit(ctx, event) }:
+		case asides <- func() error { defer close(sent); return c.Emit(ctx, event) }:
 			select {
 			case <-sent:
-			case <-patience.Done():
+			case <-timeLimit.Done():
 			}
-		case <-patience.Done():
+		case <-timeLimit.Done():
 		}
 	}
 	kept := outputs{list: []wire.Display{}, room: outputsRoom}
-	code.Display = func(display kernel.Display) {
+	code.Display = func(display wire.Display) {
 		if display.Metadata == nil {
 			display.Metadata = map[string]json.RawMessage{}
 		}
-		if shape.Stream {
-			hand(wire.Display(display))
+		if format.Stream {
+			handOver(display)
 		} else {
-			kept.add(wire.Display(display))
+			kept.add(display)
 		}
 	}
 	if args.AllowInput {
-		code.Prompt = func(prompt kernel.Prompt) { hand(wire.InputRequest(prompt)) }
+		code.Prompt = func(prompt wire.InputRequest) { handOver(prompt) }
 	}
 	cell.Start(code)
-	if shape.Stream {
-		err = call.relay(ctx, stream.Follower{Logs: cell.Logs, Held: true, Asides: asides}, shape.Form)
+	if format.Stream {
+		err = relay(ctx, c, stream.Follower{Logs: cell.Logs, Held: true, Asides: asides}, format.Form)
 	}
 	for running := true; running && err == nil; {
 		select {
@@ -105,21 +105,21 @@ func runCellTo(ctx context.Context, call *Call, args wire.KernelRun, merge bool)
 		}
 	}
 	if err != nil {
-		return result, hub.Exit{}, err
+		return result, wire.Ending{}, err
 	}
-	exit, err := cell.Wait(ctx)
+	ending, err := cell.Wait(ctx)
 	if err != nil {
-		return result, exit, err
+		return result, ending, err
 	}
 
 	ended := cell.Result()
-	call.record.ExitCode = &exit.Code
-	call.record.Status = string(ended.Status)
+	c.Record.ExitCode = new(ending.ExitCode)
+	c.Record.Status = string(ended.Status)
 	return wire.Cell{
-		Status: string(ended.Status), Printed: shape.printed(cell.Process, ended.Status == kernel.OK, cellRoom),
-		Value: ended.Value, Outputs: kept.list, OutputsDropped: kept.dropped, Count: ended.Count, DurationMS: exit.Duration.Milliseconds(),
-		Error: (*wire.CellError)(ended.Error), ExitCode: ended.ExitCode, OOM: ended.OOM, Restarted: cell.Restarted, RolledBack: ended.RolledBack,
-	}, exit, nil
+		Status: string(ended.Status), Printed: format.printed(cell.Process, ended.Status == kernel.OK, cellRoom),
+		Value: ended.Value, Outputs: kept.list, OutputsDropped: kept.dropped, Count: ended.Count, DurationMS: cell.Duration().Milliseconds(),
+		Error: ended.Error, ExitCode: ended.ExitCode, OOM: ended.OOM, Restarted: cell.Restarted, RolledBack: ended.RolledBack,
+	}, ending, nil
 }
 
 // outputs collects rich output for a result.
@@ -129,89 +129,76 @@ type outputs struct {
 }
 
 func (o *outputs) add(display wire.Display) {
-	if size := displaySize(display); size <= o.room {
+	if size := display.Size(); size <= o.room {
 		o.list = append(o.list, display)
-		o.room = o.room - size
+		o.room -= size
 	} else {
 		o.dropped++
 	}
 }
 
-func displaySize(display wire.Display) int {
-	size := 512 // what the maps themselves take
-	for _, part := range []map[string]json.RawMessage{display.Data, display.Metadata} {
-		for name, value := range part {
-			size += len(name) + len(value) + 8
-		}
-	}
-	return size
+func interruptKernel(_ context.Context, c *call.Call, args wire.KernelRef) (wire.None, error) {
+	return wire.None{}, c.Tree.Kernels.Interrupt(args.Kernel)
 }
 
-func interruptKernel(_ context.Context, call *Call, args wire.KernelRef) (wire.None, error) {
-	return wire.None{}, call.Tree.InterruptKernel(args.Kernel)
+func restartKernel(ctx context.Context, c *call.Call, args wire.KernelRef) (wire.None, error) {
+	return wire.None{}, c.Tree.Kernels.Restart(ctx, c.Lease.Spawn, args.Kernel)
 }
 
-func restartKernel(ctx context.Context, call *Call, args wire.KernelRef) (wire.None, error) {
-	return wire.None{}, call.Tree.RestartKernel(ctx, args.Kernel)
+func stopKernel(_ context.Context, c *call.Call, args wire.KernelRef) (wire.None, error) {
+	return wire.None{}, c.Tree.Kernels.Stop(args.Kernel)
 }
 
-func stopKernel(_ context.Context, call *Call, args wire.KernelRef) (wire.None, error) {
-	return wire.None{}, call.Tree.StopKernel(args.Kernel)
-}
-
-func listKernels(ctx context.Context, call *Call, _ wire.Target) (list wire.Kernels, err error) {
-	list.Kernels = []wire.Kernel{}
-	for _, k := range call.Tree.Kernels() {
-		list.Kernels = append(list.Kernels, wire.Kernel(k))
-	}
-	if call.caller.grant.ReadOnly { // finding the Jupyter kernels would run a program of the workspace's
+func listKernels(ctx context.Context, c *call.Call, _ wire.Target) (list wire.Kernels, err error) {
+	list.Kernels = c.Tree.Kernels.List()
+	if c.Grant.ReadOnly { // finding the Jupyter kernels would run a program of the workspace's
 		list.Languages = kernel.BuiltIn
 		return list, nil
 	}
-	list.Languages, err = call.Tree.Languages(ctx)
+	list.Languages, err = c.Lease.Languages(ctx)
 	return list, err
 }
 
-func forkKernel(ctx context.Context, call *Call, args wire.KernelFork) (wire.Forked, error) {
-	return wire.Forked{Kernel: args.To}, call.Tree.ForkKernel(ctx, args.Kernel, args.To)
+func forkKernel(ctx context.Context, c *call.Call, args wire.KernelFork) (wire.Forked, error) {
+	return wire.Forked{Kernel: args.To}, c.Tree.Kernels.Fork(ctx, c.Lease.Spawn, args.Kernel, args.To)
 }
 
-func answerKernel(_ context.Context, call *Call, args wire.KernelInput) (wire.None, error) {
-	return wire.None{}, call.Tree.AnswerKernel(args.Kernel, args.Text)
+func answerKernel(_ context.Context, c *call.Call, args wire.KernelInput) (wire.None, error) {
+	return wire.None{}, c.Tree.Kernels.Input(args.Kernel, args.Text)
 }
 
-func listVariables(ctx context.Context, call *Call, args wire.KernelRef) (wire.Variables, error) {
+func listVariables(ctx context.Context, c *call.Call, args wire.KernelRef) (wire.Variables, error) {
 	answer := wire.Variables{Variables: []wire.Variable{}}
-	err := call.Tree.AskLiveKernel(ctx, args.Kernel, kernel.Question{Query: kernel.Variables}, &answer)
+	err := c.Tree.Kernels.AskIfAlive(ctx, args.Kernel, kernel.Question{Query: kernel.Variables}, &answer)
 	return answer, err
 }
 
-func askAtCursor[R any](ctx context.Context, call *Call, query kernel.Query, args wire.KernelCursor) (answer R, err error) {
+func askAtCursor[R any](ctx context.Context, c *call.Call, query kernel.Query, args wire.KernelCursor) (answer R, err error) {
 	length := utf8.RuneCountInString(args.Code)
 	cursor := valueOr(args.Cursor, length)
 	if cursor > length {
 		return answer, wire.Invalid.Errorf("cursor is %d, but code has only %d characters", cursor, length)
 	}
-	err = call.Tree.AskKernel(ctx, args.Kernel, "", kernel.Question{Query: query, Code: args.Code, Cursor: cursor}, &answer)
+	err = c.Tree.Kernels.Ask(ctx, c.Lease.Spawn, args.Kernel, "", kernel.Question{Query: query, Code: args.Code, Cursor: cursor}, &answer)
 	return answer, err
 }
 
-func completeCode(ctx context.Context, call *Call, args wire.KernelCursor) (wire.Completions, error) {
-	return askAtCursor[wire.Completions](ctx, call, kernel.Complete, args)
+func completeCode(ctx context.Context, c *call.Call, args wire.KernelCursor) (wire.Completions, error) {
+	return askAtCursor[wire.Completions](ctx, c, kernel.Complete, args)
 }
 
-func inspectCode(ctx context.Context, call *Call, args wire.KernelCursor) (wire.Inspection, error) {
-	return askAtCursor[wire.Inspection](ctx, call, kernel.Inspect, args)
+func inspectCode(ctx context.Context, c *call.Call, args wire.KernelCursor) (wire.Inspection, error) {
+	return askAtCursor[wire.Inspection](ctx, c, kernel.Inspect, args)
 }
 
-func checkCode(ctx context.Context, call *Call, args wire.KernelCheck) (wire.Checked, error) {
+func checkCode(ctx context.Context, c *call.Call, args wire.KernelCheck) (wire.Checked, error) {
 	name := cmp.Or(args.Kernel, args.Language, kernel.Python)
-	language := cmp.Or(args.Language, call.Tree.LanguageOf(name))
+	language := cmp.Or(args.Language, c.Tree.Kernels.LanguageOf(name))
 	if language == kernel.Bash {
 		unfinished, err := guard.UnfinishedShell(ctx, args.Code)
 		return wire.Checked{Complete: !unfinished}, err
 	}
 	unfinished := false
-	err := call.Tree.AskKernel(ctx, name, language, kernel.Question{Query: kernel.Unfinished, Code: args.Code}, &unfinished)
+	err := c.Tree.Kernels.Ask(ctx, c.Lease.Spawn, name, language, kernel.Question{Query: kernel.Unfinished, Code: args.Code}, &unfinished)
 	return wire.Checked{Complete: !unfinished}, err
 }

@@ -5,8 +5,9 @@ import (
 	"context"
 	"encoding/base64"
 
-	"sandhub/hub"
+	"sandhub/hub/process"
 	"sandhub/hub/stream"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -16,38 +17,40 @@ const (
 	quietLines = 20
 )
 
-// shape is the output options of one call.
-type shape struct {
+// outputFormat is how one call wants its output.
+type outputFormat struct {
 	wire.OutputOptions
 	budget int
 }
 
-func (c *Call) shape(options wire.OutputOptions) shape {
-	options.Stream = options.Stream && c.sink != nil // with no events to carry it, the result must
-	return shape{options, min(cmp.Or(options.MaxBytes, stream.Whole), stream.Keep)}
+func newFormat(c *call.Call, options wire.OutputOptions) outputFormat {
+	options.Stream = options.Stream && c.Sink != nil // without events, the output goes into the result
+	return outputFormat{options, min(cmp.Or(options.MaxBytes, stream.Whole), stream.Keep)}
 }
 
-func (s shape) capture() hub.Capture { return hub.Capture{Head: s.budget, Lossless: s.Stream} }
+func (f outputFormat) capture() process.Capture {
+	return process.Capture{Head: f.budget, Lossless: f.Stream}
+}
 
 // printed returns the output of a job or a cell that has ended, in at most room bytes of JSON.
-func (s shape) printed(p *hub.Process, success bool, room int) (printed wire.Printed) {
-	if s.Stream {
+func (f outputFormat) printed(p *process.Process, success bool, room int) (printed wire.Printed) {
+	if f.Stream {
 		return printed
 	}
-	limits := stream.Limits{Bytes: s.budget, ByLines: s.Quiet || s.Head != nil || s.Tail != nil, Head: valueOr(s.Head, 0), Tail: valueOr(s.Tail, 0)}
-	if s.Quiet && success {
+	limits := stream.Limits{Bytes: f.budget, ByLines: f.Quiet || f.Head != nil || f.Tail != nil, Head: valueOr(f.Head, 0), Tail: valueOr(f.Tail, 0)}
+	if f.Quiet && success {
 		limits.Head = 0
 		limits.Tail = 0
-	} else if s.Quiet {
-		limits.Tail = valueOr(s.Tail, quietLines)
+	} else if f.Quiet {
+		limits.Tail = valueOr(f.Tail, quietLines)
 	}
 	for ; ; limits.Bytes /= 2 {
 		var texts [2][]byte
 		printed = wire.Printed{}
 		for i, log := range p.Logs {
-			excerpt := s.excerpt(log, limits)
-			if !s.Quiet || !success {
-				texts[i] = encode(s.Form, excerpt.Bytes())
+			excerpt := f.excerpt(log, limits)
+			if !f.Quiet || !success {
+				texts[i] = encode(f.Form, excerpt.Bytes())
 			}
 			if excerpt.Cut() {
 				if printed.Cut == nil {
@@ -64,9 +67,9 @@ func (s shape) printed(p *hub.Process, success bool, room int) (printed wire.Pri
 	}
 }
 
-func (s shape) excerpt(log *stream.Log, limits stream.Limits) stream.Excerpt {
+func (f outputFormat) excerpt(log *stream.Log, limits stream.Limits) stream.Excerpt {
 	excerpt := log.Excerpt(limits)
-	if !s.Clean {
+	if !f.Clean {
 		return excerpt
 	}
 	if excerpt.Cut() && !limits.ByLines { // a long run of progress lines may clean to little
@@ -94,9 +97,9 @@ func encode(form wire.Form, data []byte) []byte {
 }
 
 // relay sends a process's output as events, until it ends.
-func (c *Call) relay(ctx context.Context, follower stream.Follower, form wire.Form) error {
+func relay(ctx context.Context, c *call.Call, follower stream.Follower, form wire.Form) error {
 	exact := form.Encoding == "base64"
-	follower.Text = form.Clean || !exact && !c.sink.Raw
+	follower.Text = form.Clean || !exact && !c.Sink.Raw
 	var cleaners [2]*stream.Cleaner
 	unsent := follower.Offsets
 	read := follower.Offsets
@@ -106,12 +109,12 @@ func (c *Call) relay(ctx context.Context, follower stream.Follower, form wire.Fo
 		}
 		output := wire.Output{Stream: wire.Streams[i], Offset: unsent[i], Next: read[i], Data: data, Base64: exact}
 		unsent[i] = read[i]
-		return c.sink.Emit(ctx, output)
+		return c.Sink.Emit(ctx, output)
 	}
 	follower.Emit = func(i int, from int64, chunk stream.Chunk) error {
 		if from < chunk.Offset {
 			unsent[i] = chunk.Offset
-			if err := c.sink.Emit(ctx, wire.Gap{Stream: wire.Streams[i], From: from, To: chunk.Offset}); err != nil {
+			if err := c.Sink.Emit(ctx, wire.Gap{Stream: wire.Streams[i], From: from, To: chunk.Offset}); err != nil {
 				return err
 			}
 		}

@@ -7,14 +7,14 @@ import (
 	"errors"
 	"fmt"
 
-	"sandhub/hub"
 	"sandhub/hub/stream"
+	"sandhub/hub/workspace"
 	"sandhub/hub/yamljson"
 	"sandhub/session/wire"
 )
 
 // parseOutput reads all of a job's stdout, whatever the answer shows of it.
-func parseOutput(ctx context.Context, tree *hub.Tree, log *stream.Log, format string, clean bool) (parsed json.RawMessage, err error) {
+func parseOutput(ctx context.Context, lease *workspace.Lease, log *stream.Log, format string, clean bool) (parsed json.RawMessage, err error) {
 	whole := log.Read(nil, 0, stream.Keep)
 	if whole.Offset > 0 {
 		return nil, fmt.Errorf("stdout is %d bytes, and only its last %d are kept; write it to a file, and select from it", whole.Next(), len(whole.Data))
@@ -29,7 +29,7 @@ func parseOutput(ctx context.Context, tree *hub.Tree, log *stream.Log, format st
 	case "jsonl":
 		parsed, err = parseLines(ctx, data)
 	default:
-		parsed, err = parseYAML(ctx, tree, data)
+		parsed, err = parseYAML(ctx, lease, data)
 	}
 	if err == nil && len(parsed) > yamljson.MaxJSON {
 		err = yamljson.ErrTooLarge
@@ -77,8 +77,8 @@ func parseLines(ctx context.Context, data []byte) (parsed []byte, err error) {
 	return append(parsed, ']'), nil
 }
 
-func parseYAML(ctx context.Context, tree *hub.Tree, data []byte) ([]byte, error) {
-	out, code, err := tree.RunHelper(ctx, yamljson.Argument, data, yamljson.MaxJSON+1)
+func parseYAML(ctx context.Context, lease *workspace.Lease, data []byte) ([]byte, error) {
+	out, code, err := lease.RunHelper(ctx, yamljson.Argument, data, yamljson.MaxJSON+1)
 	switch {
 	case err != nil:
 		return nil, err

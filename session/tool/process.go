@@ -11,48 +11,39 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub"
 	"sandhub/hub/pattern"
+	"sandhub/hub/process"
 	"sandhub/hub/stream"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
-func processTools() []*Tool {
-	return []*Tool{
-		define("process_output", Reads, onProcess(readProcess), "Gives a process's output from an offset. Pass the next of one call as the since of the following one, to get only what is new."),
-		define("process_attach", Reads|Live, onProcess(attachProcess), "Sends a process's output as events, first the kept and then the live, and answers at its exit."),
-		define("process_write", feedsProcess|keystroke, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal."),
-		define("process_close_stdin", feedsProcess, onProcess(closeStdin), "Ends a process's standard input."),
-		define("process_wait", Reads, onProcess(waitForProcess), "Waits until a process exits, prints a pattern, or a port accepts connections."),
-		define("process_kill", 0, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
-		define("process_list", Reads, listProcesses, "Lists the workspace's detached processes, with those that ended in the last 10 minutes."),
-		define("process_resize", keystroke, onProcess(resizeProcess), "Changes the size of a process's terminal."),
-		define("process_screen", Reads, onProcess(showScreen), "Gives a process's terminal as a person would see it, for driving programs such as vim or top."),
+func processTools() []*call.Tool {
+	return []*call.Tool{
+		call.Define("process_output", call.Reads, onProcess(readProcess), "Gives a process's output from an offset. To get only new output, pass the result's next as since in the following call."),
+		call.Define("process_attach", call.Reads|call.Live, onProcess(attachProcess), "Sends a process's output as events: first what has been kept, and then new output. It answers when the process exits."),
+		call.Define("process_write", call.Frequent, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal.").Ordered(byInput),
+		call.Define("process_close_stdin", 0, onProcess(closeStdin), "Ends a process's standard input.").Ordered(byInput),
+		call.Define("process_wait", call.Reads, onProcess(waitForProcess), "Waits until a process exits, prints a pattern, or a port accepts connections."),
+		call.Define("process_kill", 0, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
+		call.Define("process_list", call.Reads, listProcesses, "Lists the workspace's detached processes, with those that ended in the last 10 minutes."),
+		call.Define("process_resize", call.Frequent, onProcess(resizeProcess), "Changes the size of a process's terminal.").Ordered(bySize),
+		call.Define("process_screen", call.Reads, onProcess(showScreen), "Gives a process's terminal as a person would see it, for driving programs such as vim or top."),
 	}
 }
 
 // onProcess looks up the process that a tool's arguments name.
-func onProcess[A interface{ Process() string }, R any](run func(context.Context, *Call, *hub.Process, A) (R, error)) func(context.Context, *Call, A) (R, error) {
-	return func(ctx context.Context, call *Call, args A) (result R, err error) {
-		p, err := call.Workspace.Process(args.Process())
+func onProcess[A interface{ Process() string }, R any](run func(context.Context, *call.Call, *process.Process, A) (R, error)) func(context.Context, *call.Call, A) (R, error) {
+	return func(ctx context.Context, c *call.Call, args A) (result R, err error) {
+		p, err := c.Workspace.Processes.Find(args.Process())
 		if err != nil {
 			return result, err
 		}
-		return run(ctx, call, p, args)
+		return run(ctx, c, p, args)
 	}
 }
 
-// stateOf is an error if the process has no exit to report, since a stop or a crash took its sandbox.
-func stateOf(p *hub.Process) (wire.State, error) {
-	if p.Running() {
-		return wire.State{Running: true}, nil
-	}
-	exit, err := p.Wait(context.Background())
-	ending := endingOf(exit)
-	return wire.State{ExitCode: &ending.ExitCode, Signal: ending.Signal, TimedOut: ending.TimedOut, OOM: ending.OOM}, err
-}
-
-func offsetsOf(p *hub.Process, since wire.Offsets, fallback [2]int64) ([2]int64, error) {
+func offsetsOf(p *process.Process, since wire.Offsets, fallback [2]int64) ([2]int64, error) {
 	offsets := [2]int64{valueOr(since.Since, fallback[0]), valueOr(since.SinceErr, fallback[1])}
 	for i, name := range []string{"since", "since_err"} {
 		if end := p.Logs[i].End(); offsets[i] > end {
@@ -62,7 +53,7 @@ func offsetsOf(p *hub.Process, since wire.Offsets, fallback [2]int64) ([2]int64,
 	return offsets, nil
 }
 
-func readProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessOutput) (wire.NewOutput, error) {
+func readProcess(ctx context.Context, _ *call.Call, p *process.Process, args wire.ProcessOutput) (wire.NewOutput, error) {
 	since, err := offsetsOf(p, args.Offsets, [2]int64{})
 	if err != nil {
 		return wire.NewOutput{}, err
@@ -71,9 +62,9 @@ func readProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Process
 	defer cancel()
 	for {
 		changed := [2]<-chan struct{}{p.Logs[0].Changed(), p.Logs[1].Changed()}
-		state, _ := stateOf(p) // before the output, so that an exit comes with all of it
+		state, _ := p.State() // before the output, so that an exit comes with all of it
 		output := readLogs(p.Logs, since, args)
-		fresh := output.Next > since[0]+output.Dropped || output.NextErr > since[1]+output.DroppedErr // a gap alone is none
+		fresh := output.Next > since[0]+output.Dropped || output.NextErr > since[1]+output.DroppedErr // a gap alone is not new output
 		output.State = state
 		if fresh || !state.Running || waiting.Err() != nil {
 			return output, ctx.Err()
@@ -116,19 +107,18 @@ func readLogs(logs stream.Pair, since [2]int64, args wire.ProcessOutput) wire.Ne
 	}
 }
 
-func attachProcess(ctx context.Context, call *Call, p *hub.Process, args wire.ProcessAttach) (wire.Ending, error) {
+func attachProcess(ctx context.Context, c *call.Call, p *process.Process, args wire.ProcessAttach) (wire.Ending, error) {
 	since, err := offsetsOf(p, args.Offsets, [2]int64{})
 	if err == nil {
-		err = call.relay(ctx, stream.Follower{Logs: p.Logs, Offsets: since}, args.Form)
+		err = relay(ctx, c, stream.Follower{Logs: p.Logs, Offsets: since}, args.Form)
 	}
 	if err != nil {
 		return wire.Ending{}, err
 	}
-	exit, err := p.Wait(ctx)
-	return endingOf(exit), err
+	return p.Wait(ctx)
 }
 
-func writeProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessWrite) (_ wire.Written, err error) {
+func writeProcess(ctx context.Context, _ *call.Call, p *process.Process, args wire.ProcessWrite) (_ wire.Written, err error) {
 	data := []byte(args.Data)
 	if args.Encoding == "base64" {
 		if data, err = base64.StdEncoding.DecodeString(args.Data); err != nil {
@@ -138,11 +128,11 @@ func writeProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Proces
 	return wire.Written{Written: len(data)}, p.Write(ctx, data)
 }
 
-func closeStdin(ctx context.Context, _ *Call, p *hub.Process, _ wire.ProcessRef) (wire.None, error) {
+func closeStdin(ctx context.Context, _ *call.Call, p *process.Process, _ wire.ProcessRef) (wire.None, error) {
 	return wire.None{}, p.CloseInput(ctx)
 }
 
-func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessWait) (waited wire.Waited, err error) {
+func waitForProcess(ctx context.Context, c *call.Call, p *process.Process, args wire.ProcessWait) (waited wire.Waited, err error) {
 	if args.Pattern != "" && args.Port != 0 {
 		return waited, wire.Invalid.Errorf("give pattern or port, not both; wait for one after the other")
 	}
@@ -163,7 +153,7 @@ func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Proc
 		found, err = p.AwaitPattern(waiting, compiled, since)
 	case args.Port != 0:
 		waited.Reason = "port"
-		found, err = p.AwaitPort(waiting, args.Port)
+		found, err = p.AwaitPort(waiting, args.Port, c.Workspace.Ports)
 	}
 	if !found && err == nil {
 		_, err = p.Wait(waiting)
@@ -171,7 +161,7 @@ func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Proc
 	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return waited, err
 	}
-	waited.State, err = stateOf(p)
+	waited.State, err = p.State()
 	if !found && waited.Running {
 		waited.Reason = "timeout"
 	} else if !found {
@@ -180,12 +170,12 @@ func waitForProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Proc
 	return waited, err
 }
 
-func killProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessKill) (wire.State, error) {
+func killProcess(ctx context.Context, _ *call.Call, p *process.Process, args wire.ProcessKill) (wire.State, error) {
 	if args.Signal == "" {
 		if _, err := p.Kill(ctx); err != nil {
 			return wire.State{}, err
 		}
-		return stateOf(p)
+		return p.State()
 	}
 	signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(args.Signal), "SIG"))
 	if number, err := strconv.ParseUint(args.Signal, 10, 6); err == nil {
@@ -195,26 +185,26 @@ func killProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.Process
 		return wire.State{}, wire.Invalid.Errorf("no signal %.40q; use a name such as INT, TERM, HUP or KILL", args.Signal)
 	}
 	p.Signal(signal)
-	return stateOf(p)
+	return p.State()
 }
 
-func listProcesses(_ context.Context, call *Call, _ wire.Target) (wire.Processes, error) {
+func listProcesses(_ context.Context, c *call.Call, _ wire.Target) (wire.Processes, error) {
 	processes := []wire.Process{}
-	for _, p := range call.Workspace.Processes() {
-		state, _ := stateOf(p)
+	for _, p := range c.Workspace.Processes.Detached() {
+		state, _ := p.State()
 		processes = append(processes, wire.Process{
 			ID: p.ID, Cmd: wire.Cmd{Script: p.Command.Script, Argv: p.Command.Argv}, State: state,
-			StartedAt: p.StartedAt.UTC().Truncate(time.Millisecond), Restarts: p.Restarts, Pty: p.Command.Cols > 0, Tree: p.Tree.Name,
+			StartedAt: p.StartedAt.UTC().Truncate(time.Millisecond), Restarts: p.Restarts, Pty: p.Command.HasTerminal(), Tree: p.Tree,
 		})
 	}
 	return wire.Processes{Processes: processes}, nil
 }
 
-func resizeProcess(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessResize) (wire.None, error) {
+func resizeProcess(ctx context.Context, _ *call.Call, p *process.Process, args wire.ProcessResize) (wire.None, error) {
 	return wire.None{}, p.Resize(ctx, args.Cols, args.Rows)
 }
 
-func showScreen(ctx context.Context, _ *Call, p *hub.Process, args wire.ProcessScreen) (wire.Screen, error) {
+func showScreen(ctx context.Context, _ *call.Call, p *process.Process, args wire.ProcessScreen) (wire.Screen, error) {
 	s, err := p.Screen(ctx)
 	if !args.Redraw {
 		s.Redraw = ""

@@ -11,7 +11,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"sandhub/hub"
+	"sandhub/hub/events"
+	"sandhub/session/call"
 	"sandhub/session/wire"
 )
 
@@ -26,18 +27,18 @@ var (
 	paramName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 )
 
-func skillTools() []*Tool {
-	return []*Tool{
-		define("skill_save", 0, saveSkill, "Saves a command as a new tool of this workspace, or replaces the skill of that name. "+
+func skillTools() []*call.Tool {
+	return []*call.Tool{
+		call.Define("skill_save", 0, saveSkill, "Saves a command as a new tool of this workspace, or replaces the skill of that name. "+
 			"The tool takes each of params as a string, runs for up to 10 minutes, and answers as exec does."),
-		define("skill_list", Reads, listSkills, "Lists the workspace's skills."),
-		define("skill_delete", 0, deleteSkill, "Deletes a skill."),
-		define("tools", Reads|Passive, listTools, "Lists the tools that the token may call, with the workspace's skills."),
+		call.Define("skill_list", call.Reads, listSkills, "Lists the workspace's skills."),
+		call.Define("skill_delete", 0, deleteSkill, "Deletes a skill."),
+		call.Define("tools", call.Reads|call.Passive, listTools, "Lists the tools that the token may call, with the workspace's skills."),
 	}
 }
 
-func saveSkill(ctx context.Context, call *Call, args wire.SkillSave) (wire.Skill, error) {
-	_, replaces := call.Workspace.Skill(args.Name)
+func saveSkill(_ context.Context, c *call.Call, args wire.SkillSave) (wire.Skill, error) {
+	_, replaces := c.Workspace.Skills.Find(args.Name)
 	size := len(args.Description) + len(args.Cmd)
 	for name, description := range args.Params {
 		size += len(description)
@@ -48,40 +49,36 @@ func saveSkill(ctx context.Context, call *Call, args wire.SkillSave) (wire.Skill
 	switch {
 	case len(args.Name) > 64 || !skillName.MatchString(args.Name):
 		return args.Skill, wire.Invalid.Errorf("%.100q cannot be a skill's name; use up to 64 lower-case letters, digits, _ and -, starting with a letter", args.Name)
-	case call.caller.table.byName[args.Name] != nil && !replaces:
+	case c.Router.IsBuiltIn(args.Name) && !replaces:
 		return args.Skill, wire.Conflict.Errorf("%q is a built-in tool; choose another name", args.Name)
 	case size > maxSkillSize || len(args.Params) > maxSkillParams:
 		return args.Skill, wire.Limit.Errorf("a skill has at most %d KiB of text and %d parameters; keep a long script in a file, and call that", maxSkillSize>>10, maxSkillParams)
 	}
-	return args.Skill, call.Workspace.SaveSkill(ctx, hub.Skill(args.Skill))
+	return args.Skill, c.Workspace.Skills.Save(args.Skill)
 }
 
-func listSkills(_ context.Context, call *Call, _ wire.Target) (wire.Skills, error) {
-	list := wire.Skills{Skills: []wire.Skill{}}
-	for _, skill := range call.Workspace.Skills() {
-		list.Skills = append(list.Skills, wire.Skill(skill))
-	}
-	return list, nil
+func listSkills(_ context.Context, c *call.Call, _ wire.Target) (wire.Skills, error) {
+	return wire.Skills{Skills: append([]wire.Skill{}, c.Workspace.Skills.List()...)}, nil
 }
 
-func deleteSkill(ctx context.Context, call *Call, args wire.Named) (wire.None, error) {
-	return wire.None{}, call.Workspace.DeleteSkill(ctx, args.Name)
+func deleteSkill(_ context.Context, c *call.Call, args wire.Named) (wire.None, error) {
+	return wire.None{}, c.Workspace.Skills.Delete(args.Name)
 }
 
 // skillSchema is what a skill takes besides its parameters.
 var skillSchema = sync.OnceValue(func() *jsonschema.Schema {
-	schema := SchemaOf(reflect.TypeFor[wire.Target]())
-	options := SchemaOf(reflect.TypeFor[wire.OutputOptions]())
+	schema := call.SchemaOf(reflect.TypeFor[wire.Target]())
+	options := call.SchemaOf(reflect.TypeFor[wire.OutputOptions]())
 	for _, name := range []string{"max_bytes", "clean"} {
 		schema.Properties[name] = options.Properties[name]
 	}
 	return schema
 })
 
-// skillTool makes a row for a skill. Its arguments never become part of the script.
-func skillTool(skill hub.Skill) *Tool {
-	tool := define(skill.Name, 0, func(ctx context.Context, call *Call, args map[string]any) (wire.Ran, error) {
-		call.record.Summary = hub.Summarize(skill.Cmd)
+// OfSkill makes a tool of a skill. Its arguments never become part of the script.
+func OfSkill(skill wire.Skill) *call.Tool {
+	tool := call.Define(skill.Name, 0, func(ctx context.Context, c *call.Call, args map[string]any) (wire.Ran, error) {
+		c.Record.Summary = events.Summarize(skill.Cmd)
 		job := wire.Exec{Cmd: wire.Cmd{Script: skill.Cmd}, Env: map[string]string{}, TimeoutMS: maxJobTimeoutMS}
 		for name := range skill.Params {
 			job.Env[name], _ = args[name].(string)
@@ -90,10 +87,10 @@ func skillTool(skill hub.Skill) *Tool {
 		maxBytes, _ := args["max_bytes"].(float64)
 		job.MaxBytes = int(maxBytes)
 		job.Clean = args["clean"] == true
-		if err := call.vetCommand(ctx, job); err != nil {
+		if err := c.CheckCommand(ctx, job); err != nil {
 			return wire.Ran{}, err
 		}
-		return runJob(ctx, call, job)
+		return runJob(ctx, c, job)
 	}, skill.Description)
 	tool.Input = func() *jsonschema.Schema {
 		schema := skillSchema().CloneSchemas()
@@ -108,16 +105,13 @@ func skillTool(skill hub.Skill) *Tool {
 	return tool
 }
 
-func listTools(_ context.Context, call *Call, _ wire.Target) (list wire.Tools, _ error) {
-	for _, tool := range call.caller.table.offered(call.Workspace) {
-		if call.caller.permit(tool) != nil {
-			continue
-		}
+func listTools(_ context.Context, c *call.Call, _ wire.Target) (list wire.Tools, _ error) {
+	for _, tool := range c.Router.Offered(c.Grant, c.Workspace) {
 		schema, err := json.Marshal(tool.Input())
 		if err != nil {
 			return list, err
 		}
-		list.Tools = append(list.Tools, wire.Tool{Name: tool.Name, Description: tool.Description, InputSchema: schema, ReadOnly: tool.Has(Reads)})
+		list.Tools = append(list.Tools, wire.Tool{Name: tool.Name, Description: tool.Description, InputSchema: schema, ReadOnly: tool.Has(call.Reads)})
 	}
 	return list, nil
 }

@@ -26,7 +26,7 @@ var (
 
 // addBlamed adds the source around the innermost frames of a traceback, one for each file of the tree.
 func (e *execution) addBlamed() {
-	job, err := e.call.Workspace.Process(e.call.record.Process)
+	job, err := e.call.Workspace.Processes.Find(e.call.Record.Process)
 	if err != nil {
 		return
 	}
@@ -35,9 +35,9 @@ func (e *execution) addBlamed() {
 	slices.Reverse(frames)
 	var shown []string
 	for _, frame := range append(frames, nodeFrame.FindAllStringSubmatch(output, -1)...) {
-		name := strings.TrimPrefix(path.Clean(frame[1]), e.call.Tree.View().Files+"/")
+		name := strings.TrimPrefix(path.Clean(frame[1]), e.call.Tree.View.Files+"/")
 		foreign := !filepath.IsLocal(name) || name[0] == '<' || strings.Contains(name, "site-packages/") || strings.Contains(name, "node_modules/")
-		if foreign || slices.Contains(shown, name) || len(shown) == maxFrames || e.call.vetPath(name) != nil {
+		if foreign || slices.Contains(shown, name) || len(shown) == maxFrames || e.call.CheckPath(name) != nil {
 			continue
 		}
 		shown = append(shown, name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"sandhub/session/call"
 	"sandhub/session/tool"
 	"sandhub/session/wire"
 )
@@ -38,16 +39,16 @@ func reference() string {
 	page.WriteString("\n## Events\n")
 	for _, event := range wire.Events {
 		fmt.Fprintf(&page, "\n### The event %s\n", event.EventName())
-		table(&page, "Field", tool.SchemaOf(reflect.TypeOf(event)))
+		table(&page, "Field", call.SchemaOf(reflect.TypeOf(event)))
 	}
 	return page.String()
 }
 
-func notes(t *tool.Tool) (text string) {
+func notes(t *call.Tool) (text string) {
 	for _, note := range []struct {
-		trait tool.Trait
+		trait call.Trait
 		text  string
-	}{{tool.Reads, " It only reads."}, {tool.Admin, " It needs the admin token."}, {tool.Live, " It needs a WebSocket."}} {
+	}{{call.Reads, " It only reads."}, {call.Admin, " It needs the admin token."}, {call.Live, " It needs a WebSocket."}} {
 		if t.Has(note.trait) {
 			text += note.text
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"sandhub/session/call"
 	"sandhub/session/tool"
 	"sandhub/session/wire"
 )
@@ -30,12 +31,12 @@ func module() string {
 	}
 	out.WriteString("}\n\nexport interface EventTable {\n")
 	for _, event := range wire.Events {
-		fmt.Fprintf(&out, "  %s: %s;\n", event.EventName(), declared.typeOf(tool.SchemaOf(reflect.TypeOf(event))))
+		fmt.Fprintf(&out, "  %s: %s;\n", event.EventName(), declared.typeOf(call.SchemaOf(reflect.TypeOf(event))))
 	}
 	out.WriteString("}\n\n/** The tools that change nothing. */\nexport const readingTools: readonly string[] = [\n")
 	for _, family := range tool.Families() {
 		for _, t := range family.Tools {
-			if t.Has(tool.Reads) {
+			if t.Has(call.Reads) {
 				fmt.Fprintf(&out, "  %q,\n", t.Name)
 			}
 		}

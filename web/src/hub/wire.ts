@@ -3,9 +3,9 @@
 export interface ToolTable {
   /** Runs a command in the sandbox, and gives its exit code and output. Long output is cut to its head and tail. With detach, it starts a process that lives on, such as a server, and gives only its id. */
   exec: { input: Exec; output: Ran };
-  /** Gives a process's output from an offset. Pass the next of one call as the since of the following one, to get only what is new. */
+  /** Gives a process's output from an offset. To get only new output, pass the result's next as since in the following call. */
   process_output: { input: ProcessOutput; output: NewOutput };
-  /** Sends a process's output as events, first the kept and then the live, and answers at its exit. */
+  /** Sends a process's output as events: first what has been kept, and then new output. It answers when the process exits. */
   process_attach: { input: ProcessAttach; output: Ending };
   /** Writes to a process's standard input, or types on its terminal. */
   process_write: { input: ProcessWrite; output: Written };
@@ -59,7 +59,7 @@ export interface ToolTable {
   move: { input: Move; output: Record<string, never> };
   /** Removes a file or a directory. */
   remove: { input: Remove; output: Record<string, never> };
-  /** Sends a change event when a file changes, until it is cancelled. It follows the workspace through stops, and wakes nothing. */
+  /** Sends a change event when a file changes, until it is cancelled. It continues across stops, and does not wake the workspace. */
   watch: { input: Watch; output: Record<string, never> };
   /** Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, or as a copy of another. */
   workspace_create: { input: WorkspaceCreate; output: Workspace };
@@ -85,7 +85,7 @@ export interface ToolTable {
   port_list: { input: Target; output: Ports };
   /** Makes a token for one workspace. Its secret is shown only this once. */
   token_create: { input: TokenCreate; output: Token };
-  /** Lists the tokens that work. */
+  /** Lists the tokens that have not expired or been revoked. */
   token_list: { input: TokenList; output: Tokens };
   /** Ends a token, and closes its sessions. */
   token_revoke: { input: TokenRevoke; output: Record<string, never> };

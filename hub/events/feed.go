@@ -1,0 +1,143 @@
+// Package events keeps what happens in workspaces: the live feed, the history of calls, and the records of calls that have a key.
+package events
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sandhub/session/wire"
+)
+
+const (
+	maxSummary = 1000
+	// feedBacklog is how many activities a watcher can fall behind before it misses some.
+	feedBacklog = 1024
+)
+
+// Summarize returns the start of a command or of code.
+func Summarize(text string) string {
+	if len(text) <= maxSummary {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxSummary], "") + "…"
+}
+
+var lastStamp atomic.Int64
+
+// Stamp returns the current time, and never the same time twice. The nanoseconds are odd, so that
+// JSON drops no trailing zero and stamps also sort as text.
+func Stamp() time.Time {
+	for {
+		last := lastStamp.Load()
+		next := max(time.Now().UnixNano(), last+1) | 1
+		if lastStamp.CompareAndSwap(last, next) {
+			return time.Unix(0, next).UTC()
+		}
+	}
+}
+
+// Feed passes a workspace's activities to its watchers. A slow watcher misses some, and delays nobody.
+type Feed struct {
+	mu       sync.Mutex
+	watchers map[*watcher]bool
+	// runningCalls holds the calls that have started and not ended, by their start time.
+	runningCalls map[int64]wire.Activity
+	closed       error
+}
+
+type watcher struct {
+	queue  chan wire.Activity
+	missed int
+}
+
+// NewFeed returns a feed with no watchers.
+func NewFeed() *Feed {
+	return &Feed{watchers: map[*watcher]bool{}, runningCalls: map[int64]wire.Activity{}}
+}
+
+// Publish sends an activity to the watchers. It never blocks.
+func (f *Feed) Publish(activity wire.Activity) {
+	if activity.StartedAt.IsZero() {
+		activity.StartedAt = Stamp()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if activity.Kind == "call" && activity.State == "started" {
+		f.runningCalls[activity.StartedAt.UnixNano()] = activity
+	} else if activity.Kind == "call" {
+		delete(f.runningCalls, activity.StartedAt.UnixNano())
+	}
+	for w := range f.watchers {
+		w.offer(activity)
+	}
+}
+
+func (w *watcher) offer(activity wire.Activity) {
+	activity.Missed = w.missed
+	select {
+	case w.queue <- activity:
+		w.missed = 0
+	default:
+		w.missed++
+	}
+}
+
+// Close ends all present and future watches with an error.
+func (f *Feed) Close(reason error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for w := range f.watchers {
+		close(w.queue)
+	}
+	clear(f.watchers)
+	f.closed = reason
+}
+
+// Watch emits the calls that are running, and then each activity, until ctx ends or the feed closes.
+// It sees every activity that happens after it has called registered.
+func (f *Feed) Watch(ctx context.Context, registered func(), emit func(wire.Activity) error) error {
+	w, err := f.addWatcher()
+	if err != nil {
+		return err
+	}
+	defer f.removeWatcher(w)
+	registered()
+	for {
+		select {
+		case activity, open := <-w.queue:
+			if !open {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				return f.closed
+			}
+			if err := emit(activity); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (f *Feed) addWatcher() (*watcher, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed != nil {
+		return nil, f.closed
+	}
+	w := &watcher{queue: make(chan wire.Activity, feedBacklog)}
+	f.watchers[w] = true
+	for _, activity := range f.runningCalls {
+		w.offer(activity)
+	}
+	return w, nil
+}
+
+func (f *Feed) removeWatcher(w *watcher) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.watchers, w)
+}

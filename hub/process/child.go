@@ -1,0 +1,52 @@
+package process
+
+import (
+	"os"
+	"sync/atomic"
+
+	"sandhub/hub/sandbox"
+	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
+)
+
+// child is a process in a sandbox, whose ending also says whether it lacked memory.
+//
+// Linux only counts the kills for memory of a whole cgroup. So a child counts as out of memory if it
+// fails, and the count has grown since the hub last knew it to be well. It need not be the process that
+// was killed: a build fails in its own way when its compiler is.
+type child struct {
+	*supervisor.Child
+	instance *sandbox.Instance
+	oomKills atomic.Int64
+}
+
+func spawnChild(instance *sandbox.Instance, command supervisor.Command, files ...*os.File) (*child, error) {
+	c := &child{instance: instance}
+	c.ResetOOM()
+	var err error
+	c.Child, err = instance.Spawn(command, files...)
+	return c, instance.Explain(err)
+}
+
+// ResetOOM says that no earlier kill for memory is the cause of the child's end.
+func (c *child) ResetOOM() { c.oomKills.Store(c.instance.OOMKills()) }
+
+func (c *child) terminate() {
+	c.ResetOOM()
+	c.Terminate()
+}
+
+// Wait returns how the child ended. If the sandbox ended first, the error says why.
+func (c *child) Wait() (wire.Ending, error) {
+	ending, err := c.Child.Wait()
+	if err == nil && ending.ExitCode != 0 {
+		ending.OOM = c.instance.OOMKills() > c.oomKills.Load()
+	}
+	return ending, c.instance.Explain(err)
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close() // harmless on nil
+	}
+}

@@ -1,0 +1,98 @@
+package process
+
+import (
+	"maps"
+	"os"
+
+	"sandhub/hub/sandbox"
+	"sandhub/hub/stream"
+	"sandhub/hub/supervisor"
+)
+
+// pipes are the standard streams of a command that is about to start.
+type pipes struct {
+	// stdin and outputs are the hub's ends. stdin is nil if the command gets no input.
+	stdin   *os.File
+	outputs []*os.File
+	// commandEnds are the command's descriptors, in order.
+	commandEnds []*os.File
+}
+
+func (p *pipes) open(instance *sandbox.Instance, command Command) error {
+	if command.takesInput() {
+		hubEnd, commandEnd, err := instance.InputPipe()
+		if err != nil {
+			return err
+		}
+		p.stdin = hubEnd
+		p.commandEnds = append(p.commandEnds, commandEnd)
+	}
+	for range 2 {
+		hubEnd, commandEnd, err := instance.OutputPipe()
+		if err != nil {
+			return err
+		}
+		p.outputs = append(p.outputs, hubEnd)
+		p.commandEnds = append(p.commandEnds, commandEnd)
+		if command.Merge {
+			p.commandEnds = append(p.commandEnds, commandEnd)
+			break
+		}
+	}
+	return nil
+}
+
+// environment is the workspace's variables, with those of a command on top.
+func environment(place Place, command Command) map[string]string {
+	env := map[string]string{}
+	if command.HasTerminal() {
+		env["TERM"] = "xterm-256color"
+	}
+	maps.Copy(env, place.Env)
+	maps.Copy(env, command.Env)
+	return env
+}
+
+// spawn starts the command, and returns the files that its stdout and stderr come from. Table.serve must follow.
+func (p *Process) spawn(place Place, command Command) (outputs []*os.File, err error) {
+	request := supervisor.Command{
+		Argv: command.Argv, Dir: command.Dir, Env: environment(place, command), Cols: command.Cols, Rows: command.Rows, Limits: place.Rlimits,
+	}
+	var streams pipes
+	defer func() {
+		closeAll(streams.commandEnds...)
+		if err != nil {
+			closeAll(append(streams.outputs, streams.stdin)...)
+		}
+	}()
+	if !command.HasTerminal() {
+		request.NoInput = !command.takesInput()
+		if err := streams.open(place.Instance, command); err != nil {
+			return nil, err
+		}
+	}
+	if command.Argv == nil {
+		request.Argv = []string{place.Instance.Bash, "-c", "--", command.Script, "bash"}
+	}
+	if len(command.Script) > maxArgument { // bash reads such a script from descriptor 3
+		script, err := sandbox.MemoryFile("script", []byte(command.Script))
+		if err != nil {
+			return nil, err
+		}
+		streams.commandEnds = append(streams.commandEnds, script)
+		request.Argv[3] = `eval "exec 3<&-; $(</dev/fd/3)"`
+	}
+	p.child, err = spawnChild(place.Instance, request, streams.commandEnds...)
+	if err != nil {
+		return nil, err
+	}
+	if terminal := p.child.Terminal; terminal != nil {
+		streams.stdin = terminal
+		streams.outputs = []*os.File{terminal}
+		p.screen = stream.NewScreen(p.Logs[0], p.Logs[0].End(), command.Cols, command.Rows)
+	}
+	if streams.stdin != nil {
+		p.input = newInput(streams.stdin, command)
+	}
+	return streams.outputs, nil
+}

@@ -1,0 +1,50 @@
+package process
+
+import (
+	"context"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/stream"
+	"sandhub/session/wire"
+)
+
+func (p *Process) requireTerminal() error {
+	if !p.Command.HasTerminal() {
+		return wire.Invalid.Errorf(`%s has no terminal; start it with "pty": true`, p.ID)
+	}
+	return nil
+}
+
+// Screen returns what the process's terminal shows.
+func (p *Process) Screen(ctx context.Context) (stream.Picture, error) {
+	if err := p.requireTerminal(); err != nil {
+		return stream.Picture{}, err
+	}
+	screen := p.screen
+	if screen == nil { // it ended under an earlier sandbox
+		screen = stream.NewScreen(p.Logs[0], 0, p.Command.Cols, p.Command.Rows)
+	}
+	return screen.Picture(ctx)
+}
+
+// Resize changes the size of the process's terminal.
+func (p *Process) Resize(ctx context.Context, cols, rows int) error {
+	if err := p.requireTerminal(); err != nil {
+		return err
+	}
+	if !p.Running() {
+		return p.errEnded()
+	}
+	if err := p.screen.Resize(ctx, cols, rows); err != nil {
+		return err
+	}
+	// pty.Setsize would make the file blocking again.
+	raw, err := p.child.Terminal.SyscallConn()
+	if err != nil || raw.Control(func(fd uintptr) {
+		err = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Col: uint16(cols), Row: uint16(rows)})
+	}) != nil {
+		return p.errEnded()
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/cgroup"
+	"sandhub/hub/stream"
+	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
+)
+
+// Instance is one run of a tree's sandbox. It owns the goroutines that serve the commands in it.
+type Instance struct {
+	*Sandbox
+	StartedAt time.Time
+
+	group *cgroup.Group
+	// advise returns a line that explains the last output of a failed command, or "". It may be nil.
+	advise func(output string) string
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+
+	mu sync.Mutex
+	// stopReason is set once the hub has decided to stop the instance.
+	stopReason error
+	ended      bool
+	// stderrs maps the mark of a running family to its stderr, where the hub explains refusals.
+	stderrs map[uint64]stderr
+}
+
+// NewInstance takes over a sandbox whose commands run in a cgroup. The caller must call Wait.
+func NewInstance(box *Sandbox, group *cgroup.Group, advise func(output string) string) *Instance {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Instance{Sandbox: box, StartedAt: time.Now(), group: group, advise: advise, ctx: ctx, cancel: cancel, stderrs: map[uint64]stderr{}}
+}
+
+// Alive reports whether the supervisor is still connected.
+func (i *Instance) Alive() bool {
+	select {
+	case <-i.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+// Context ends once all processes of the sandbox are gone.
+func (i *Instance) Context() context.Context { return i.ctx }
+
+// BeginStop makes the instance refuse new work. The calls that the stop ends get reason as their error.
+func (i *Instance) BeginStop(reason error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.stopReason = reason
+}
+
+// Wait returns when the sandbox has ended, and all its processes and goroutines are gone. It must
+// be called exactly once. If nobody had called BeginStop, the error says how the supervisor ended.
+func (i *Instance) Wait() (crash error) {
+	<-i.Done()
+	ending := i.Stop()
+	i.mu.Lock()
+	i.ended = true
+	if i.stopReason == nil {
+		crash = fmt.Errorf("the sandbox ended by itself: %s", ending)
+	}
+	i.mu.Unlock()
+	i.cancel()
+	i.tasks.Wait()
+	return crash
+}
+
+// Acquire keeps Wait from returning until Release is called. It fails if the instance is stopping or has ended.
+// Until the Release, the caller must not wait for the workspace to start or stop.
+func (i *Instance) Acquire() error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.stopReason != nil {
+		return i.stopReason
+	}
+	if i.ended {
+		return supervisor.ErrGone
+	}
+	i.tasks.Add(1)
+	return nil
+}
+
+// Release ends an Acquire.
+func (i *Instance) Release() { i.tasks.Done() }
+
+// Go runs a goroutine that Wait waits for. The caller must have acquired the instance.
+func (i *Instance) Go(task func()) { i.tasks.Go(task) }
+
+// Explain replaces an error that only says that the sandbox is gone with the reason for its stop.
+func (i *Instance) Explain(err error) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if err != nil && i.stopReason != nil && wire.ErrorOf(err).Code == wire.Unavailable {
+		return i.stopReason
+	}
+	return err
+}
+
+// OOMKills returns a count that grows when any process of the workspace is killed for lack of memory.
+func (i *Instance) OOMKills() int64 { return i.group.OOMKills() }
+
+// OutputPipe returns a pipe that a command writes to. The hub's end is non-blocking.
+func (i *Instance) OutputPipe() (hubEnd, commandEnd *os.File, err error) { return i.pipe(0, 1) }
+
+// InputPipe returns a pipe that a command reads from. The hub's end is non-blocking.
+func (i *Instance) InputPipe() (hubEnd, commandEnd *os.File, err error) { return i.pipe(1, 0) }
+
+func (i *Instance) pipe(hubIndex, commandIndex int) (hubEnd, commandEnd *os.File, err error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, wire.Unavailable.Errorf("the hub cannot make a pipe: %v; end some processes, or raise its limit on open files", err)
+	}
+	_, err = unix.FcntlInt(uintptr(fds[hubIndex]), unix.F_SETFL, unix.O_NONBLOCK)
+	if err == nil && i.User != Self() { // otherwise the command could not open /dev/stderr
+		err = unix.Fchown(fds[hubIndex], i.User.UID, i.User.GID)
+	}
+	hubEnd = os.NewFile(uintptr(fds[hubIndex]), "pipe")
+	commandEnd = os.NewFile(uintptr(fds[commandIndex]), "pipe")
+	if err != nil {
+		closeFiles([]*os.File{hubEnd, commandEnd})
+		return nil, nil, fmt.Errorf("preparing a pipe: %w", err)
+	}
+	return hubEnd, commandEnd, nil
+}
+
+// CopyOutput copies from a file to a log in the background, until the file or the instance ends.
+// The caller must have acquired the instance. before is as for stream.NewPipe.
+func (i *Instance) CopyOutput(file *os.File, log *stream.Log, before func(end int64)) *stream.Pipe {
+	pipe := stream.NewPipe(file, log, before)
+	i.Go(func() { pipe.Run(i.ctx) })
+	return pipe
+}

@@ -1,0 +1,103 @@
+package workspace
+
+import (
+	"os"
+
+	"sandhub/hub/cgroup"
+	"sandhub/hub/gitguard"
+	"sandhub/hub/sandbox"
+	"sandhub/hub/supervisor"
+	"sandhub/session/wire"
+)
+
+// instance is a running sandbox, together with the guard on its git.
+type instance struct {
+	*sandbox.Instance
+	// guard is nil unless the sandbox is on a host directory.
+	guard     *gitguard.Guard
+	cleanedUp chan struct{}
+}
+
+// cleanUp waits for the sandbox's end. Its error is that of sandbox.Instance.Wait.
+func (in *instance) cleanUp() (crash error) {
+	defer close(in.cleanedUp)
+	crash = in.Wait()
+	if in.guard != nil {
+		in.guard.Close()
+	}
+	return crash
+}
+
+// launch starts a sandbox for a tree. The first one also makes the workspace's cgroup and network. It needs the lock.
+func (w *Workspace) launch(tree *Tree) (*instance, error) {
+	group := w.group.Load()
+	if group == nil {
+		var err error
+		group, err = w.services.Cgroups.New(w.ID, cgroupLimits(w.limits()))
+		if err != nil {
+			return nil, err
+		}
+		w.group.Store(group)
+	}
+	box, guard, err := w.startSandbox(tree, group)
+	if err != nil {
+		return nil, wire.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
+	}
+	in := sandbox.NewInstance(box, group, gitAdvisor(w.HostDir, box.User, tree.Name, guard))
+	if guard != nil {
+		guard.Serve(func(pid int, reason string) { in.Notify(supervisor.MarkOf(pid), reason) })
+	}
+	return &instance{Instance: in, guard: guard, cleanedUp: make(chan struct{})}, nil
+}
+
+func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sandbox, *gitguard.Guard, error) {
+	spec, err := w.specOf(tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec.Group = group
+	spec.Memory = *w.limits().MemoryMB << 20
+	spec.Network = w.network.namespace
+	spec.HostNetwork = w.Network().Mode == HostNetwork
+	if w.proxied() {
+		spec.Env = proxyEnvironment()
+	}
+	if err := spec.Prepare(); err != nil {
+		return nil, nil, err
+	}
+	guard, err := w.services.prepareGit(&spec, w.HostDir, w.services.Data.Tree(w.ID, tree.Name))
+	if err != nil {
+		return nil, nil, err
+	}
+	box, err := w.services.Launcher.Start(spec)
+	if err == nil && w.proxied() {
+		err = w.network.open(box, rulesOf(w.Network()), w.services.Outside, w.reportRefusal)
+		if err != nil {
+			box.Stop()
+		}
+	}
+	if err != nil && guard != nil {
+		guard.Close()
+	}
+	return box, guard, err
+}
+
+// specOf describes a tree's sandbox. In a host directory, commands run as the directory's owner.
+func (w *Workspace) specOf(tree *Tree) (sandbox.Spec, error) {
+	spec := tree.layout
+	if w.HostDir == "" {
+		return spec, nil
+	}
+	resolved, err := w.services.Data.HostDir("dir", w.HostDir)
+	if err != nil {
+		return spec, err
+	}
+	if resolved != w.HostDir { // a command in a workspace on one of its parents could have made the link
+		return spec, wire.Conflict.Errorf("dir %s is now a link to %s; if that is intended, make a new workspace there", w.HostDir, resolved)
+	}
+	info, err := os.Stat(w.HostDir)
+	if err == nil && sandbox.Self().UID == 0 {
+		spec.User = sandbox.OwnerOf(info)
+	}
+	return spec, err
+}

@@ -1,0 +1,90 @@
+package workspace
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"sandhub/hub/cgroup"
+	"sandhub/hub/sandbox"
+	"sandhub/session/wire"
+)
+
+// Below these limits, not even a shell starts.
+const (
+	minMemoryMB = 16
+	minPIDs     = 8
+	minCPUs     = 0.01
+)
+
+var builtInLimits = wire.Limits{MemoryMB: new(int64(4096)), CPUs: new(float64(runtime.NumCPU())), PIDs: new(int64(2048)), DiskMB: new(int64(0))}
+
+// firstLimits takes each limit from the first of the sources that sets it. A source may be nil.
+func firstLimits(sources ...*wire.Limits) (limits wire.Limits) {
+	for _, source := range sources {
+		if source != nil {
+			limits.MemoryMB = cmp.Or(limits.MemoryMB, source.MemoryMB)
+			limits.CPUs = cmp.Or(limits.CPUs, source.CPUs)
+			limits.PIDs = cmp.Or(limits.PIDs, source.PIDs)
+			limits.DiskMB = cmp.Or(limits.DiskMB, source.DiskMB)
+		}
+	}
+	return limits
+}
+
+// CheckLimits refuses limits under which nothing could run. They may be nil.
+func CheckLimits(given *wire.Limits) error {
+	l := firstLimits(given, &builtInLimits)
+	if *l.MemoryMB != 0 && *l.MemoryMB < minMemoryMB || *l.PIDs != 0 && *l.PIDs < minPIDs || *l.CPUs != 0 && *l.CPUs < minCPUs || *l.DiskMB < 0 {
+		return wire.Invalid.Errorf("the limits leave no room for a shell; memory_mb must be at least %d, pids %d and cpus %g, or 0 for no limit", minMemoryMB, minPIDs, minCPUs)
+	}
+	return nil
+}
+
+// limits returns the limits in force. None of them is nil, and zero is no limit.
+func (w *Workspace) limits() wire.Limits {
+	return firstLimits(w.Settings().Limits, &w.services.Defaults.Limits, &builtInLimits)
+}
+
+func cgroupLimits(l wire.Limits) cgroup.Limits {
+	return cgroup.Limits{MemoryBytes: *l.MemoryMB << 20, PIDs: *l.PIDs, CPUs: *l.CPUs}
+}
+
+// OpenCgroups returns the hub's cgroups if a sandbox really starts in one. Otherwise the result has no controllers, and says why.
+func OpenCgroups(launcher *sandbox.Launcher, defaults wire.Limits) *cgroup.Root {
+	root := cgroup.Open()
+	group, err := root.New("probe-"+rand.Text()[:8], cgroupLimits(firstLimits(&defaults, &builtInLimits)))
+	if err == nil && root.Version() != 0 {
+		err = errors.Join(launcher.Probe(group), group.Remove())
+	}
+	if err != nil {
+		return &cgroup.Root{Problem: err}
+	}
+	return root
+}
+
+// rlimits replace the cgroup controllers that the hub lacks. RLIMIT_AS would break Go, Node and Java,
+// which reserve far more than they use. RLIMIT_DATA counts only what can be written.
+func (w *Workspace) rlimits(user sandbox.User) map[int]uint64 {
+	limits := w.limits()
+	cgroups := w.services.Cgroups
+	rlimits := map[int]uint64{}
+	if *limits.MemoryMB > 0 && !cgroups.Has(cgroup.Memory) {
+		rlimits[unix.RLIMIT_DATA] = uint64(*limits.MemoryMB) << 20
+	}
+	if *limits.PIDs > 0 && !cgroups.Has(cgroup.PIDs) && w.services.Launcher.CountsOwnProcesses(user) {
+		rlimits[unix.RLIMIT_NPROC] = uint64(max(*limits.PIDs, 4*minPIDs)) // the supervisor's threads count too
+	}
+	return rlimits
+}
+
+// Usage is what the workspace's commands use. What cannot be measured is negative.
+func (w *Workspace) Usage() cgroup.Usage {
+	if group := w.group.Load(); group != nil {
+		return group.Usage()
+	}
+	return cgroup.Usage{}
+}

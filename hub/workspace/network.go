@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"sandhub/hub/egress"
+	"sandhub/hub/sandbox"
+	"sandhub/session/wire"
+)
+
+// The modes of a network. A network with no mode has a list of hosts.
+const (
+	NoNetwork     = "none"
+	PublicNetwork = "public"
+	HostNetwork   = "host"
+)
+
+const (
+	// proxyPort is where a sandbox finds the hub's proxy, on its own loopback.
+	proxyPort = 47128
+	maxHosts  = 1000
+)
+
+// IsNetworkMode reports whether a word is one of the modes.
+func IsNetworkMode(word string) bool {
+	return slices.Contains([]string{NoNetwork, PublicNetwork, HostNetwork}, word)
+}
+
+func rulesOf(n wire.Network) egress.Rules {
+	return egress.Rules{Public: n.Mode == PublicNetwork, Hosts: n.Hosts}
+}
+
+// enforceable returns the network that the backend gives in place of n.
+func (s *Services) enforceable(n wire.Network) wire.Network {
+	switch {
+	case s.Launcher.Promises(sandbox.OwnNetwork) || n.Mode == HostNetwork:
+		return n
+	case s.Launcher.Promises(sandbox.CutsNetwork):
+		return wire.Network{Mode: NoNetwork}
+	}
+	return wire.Network{Mode: HostNetwork}
+}
+
+func (s *Services) checkNetwork(n *wire.Network) error {
+	if n == nil {
+		return nil
+	}
+	isList := n.Mode == "" && n.Hosts != nil
+	if !IsNetworkMode(n.Mode) && !isList || len(n.Hosts) > maxHosts {
+		return wire.Invalid.Errorf(`network is %.100q; use "none", "public", "host", or a list of up to %d hosts`, n.Mode, maxHosts)
+	}
+	for _, host := range n.Hosts {
+		if err := egress.CheckHost(host); err != nil {
+			return wire.Invalid.Errorf("network: %v", err)
+		}
+	}
+	if instead := s.enforceable(*n); instead.Mode != n.Mode {
+		return wire.Invalid.Errorf("the sandbox %s cannot enforce that network; use %q, or run the hub with bwrap", s.Launcher.Backend().Kind(), instead.Mode)
+	}
+	return nil
+}
+
+// Network is the network in force.
+func (w *Workspace) Network() wire.Network {
+	wanted := cmp.Or(w.Settings().Network, w.services.Defaults.Network, &wire.Network{Mode: PublicNetwork})
+	return w.services.enforceable(*wanted)
+}
+
+// proxied reports whether the workspace has a network namespace of its own, with the proxy in it.
+// A workspace with no network has one too, so that the proxy can tell its commands why they fail.
+func (w *Workspace) proxied() bool {
+	return w.services.Launcher.Promises(sandbox.OwnNetwork) && w.Network().Mode != HostNetwork
+}
+
+// reportRefusal tells the watchers, and the command that asked. Most clients show only the status of
+// a proxy's answer, and not its text.
+func (w *Workspace) reportRefusal(refusal *egress.Refusal, clientPort int) {
+	w.services.Refusals.Add(1)
+	w.Feed.Publish(wire.Activity{Kind: "network", State: "refused", Call: wire.Call{Summary: refusal.Error(), Error: wire.Refused}})
+	for _, in := range w.liveInstances() {
+		in.Notify(in.Owner(clientPort), refusal.Error())
+	}
+}
+
+func proxyEnvironment() []string {
+	address := fmt.Sprintf("=http://127.0.0.1:%d", proxyPort)
+	const local = "=localhost,127.0.0.1,::1,0.0.0.0,sandbox"
+	return []string{
+		"http_proxy" + address, "https_proxy" + address, "HTTP_PROXY" + address, "HTTPS_PROXY" + address,
+		"no_proxy" + local, "NO_PROXY" + local, "NODE_USE_ENV_PROXY=1",
+	}
+}
+
+// network is the namespace that a workspace's sandboxes share, and the proxy in it. Both are nil while it is closed.
+type network struct {
+	namespace *os.File
+	proxy     *egress.Proxy
+}
+
+// open keeps the namespace of a first sandbox for the later ones, and serves the proxy in it. It does nothing if the network is open.
+func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, outside egress.Outside, onRefusal func(*egress.Refusal, int)) error {
+	if n.namespace != nil {
+		return nil
+	}
+	listener, err := box.Listen(proxyPort)
+	if err != nil {
+		return err
+	}
+	n.namespace, err = box.Network()
+	if err != nil {
+		listener.Close()
+		return err
+	}
+	n.proxy = egress.Serve(listener, rules, outside, onRefusal)
+	return nil
+}
+
+func (n *network) setRules(rules egress.Rules) {
+	if n.proxy != nil {
+		n.proxy.SetRules(rules)
+	}
+}
+
+func (n *network) close() {
+	if n.namespace != nil {
+		n.proxy.Close()
+		n.namespace.Close()
+		*n = network{}
+	}
+}

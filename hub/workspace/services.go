@@ -1,0 +1,53 @@
+package workspace
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sandhub/hub/cgroup"
+	"sandhub/hub/egress"
+	"sandhub/hub/events"
+	"sandhub/hub/sandbox"
+	"sandhub/hub/store"
+	"sandhub/hub/stream"
+	"sandhub/hub/volume"
+	"sandhub/session/wire"
+)
+
+// Services is what all workspaces of a hub share. None of it refers to a workspace.
+type Services struct {
+	Defaults Defaults
+	Store    *store.Store
+	Data     *volume.DataDir
+	Launcher *sandbox.Launcher
+	Cgroups  *cgroup.Root
+	Budget   *stream.Budget
+	History  *events.History
+	Capacity Capacity
+	// Outside is what the proxies reach, and Refusals counts what they have refused.
+	Outside  egress.Outside
+	Refusals atomic.Int64
+	Log      *slog.Logger
+	// Life ends when the hub closes, after its workspaces have stopped. The hub then waits for Tasks.
+	Life  context.Context
+	Tasks sync.WaitGroup
+}
+
+// Defaults are the settings of a workspace that has none of its own.
+type Defaults struct {
+	// IdleTimeout is how long a workspace runs without activity. Zero is for ever.
+	IdleTimeout time.Duration
+	// Network may be nil, and so may each of the Limits.
+	Network *wire.Network
+	Limits  wire.Limits
+}
+
+// Warn logs a failure that no caller can act on.
+func (s *Services) Warn(doing string, err error) {
+	if err != nil {
+		s.Log.Warn(doing+" failed", "error", err)
+	}
+}

@@ -1,0 +1,96 @@
+package workspace
+
+import (
+	"sync"
+	"time"
+
+	"sandhub/hub/events"
+	"sandhub/hub/process"
+	"sandhub/hub/sandbox"
+	"sandhub/hub/store"
+	"sandhub/session/wire"
+)
+
+// MainTree is the name of the tree that every workspace has.
+const MainTree = "main"
+
+// Tree is a working copy, with a sandbox, a home and kernels of its own.
+type Tree struct {
+	Name, Parent string
+	CreatedAt    time.Time
+	// View is where commands see the tree's directories.
+	View    sandbox.View
+	Kernels *process.Kernels
+
+	// layout is where those directories are on the host.
+	layout sandbox.Spec
+
+	mu sync.Mutex
+	// instance is nil while the tree has no sandbox. It changes only under the workspace's lock.
+	instance *instance
+	// gone says why the tree will never run again, or is nil.
+	gone    error
+	watches []*fileWatch
+	// changed closes when any of the fields above changes, and is then replaced.
+	changed chan struct{}
+}
+
+// Describe returns the tree as tree_list shows it.
+func (t *Tree) Describe() wire.Tree {
+	return wire.Tree{Name: t.Name, From: t.Parent, Dir: t.View.Files, CreatedAt: t.CreatedAt.UTC().Truncate(time.Millisecond)}
+}
+
+// status returns the tree's instance, which may be nil or have died, and why the tree will never run again.
+func (t *Tree) status() (in *instance, gone error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.instance, t.gone
+}
+
+// liveInstance returns nil unless the tree's sandbox is running.
+func (t *Tree) liveInstance() *instance {
+	if in, _ := t.status(); in != nil && in.Alive() {
+		return in
+	}
+	return nil
+}
+
+func (t *Tree) setInstance(in *instance) { t.change(func() { t.instance = in }) }
+
+func (t *Tree) retire(reason error) { t.change(func() { t.gone = reason }) }
+
+// change runs a function under mu, and wakes whoever waits for a change.
+func (t *Tree) change(apply func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	apply()
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// kernelObserver writes what happens to a tree's kernels to the database and the feed.
+type kernelObserver struct {
+	workspace, tree string
+	services        *Services
+	feed            *events.Feed
+}
+
+func (o kernelObserver) Started(name, language string) {
+	row := store.Kernel{Workspace: o.workspace, Tree: o.tree, Name: name, Language: language}
+	o.services.Warn("recording a kernel", o.services.Store.SaveKernel(row))
+	o.publish("started", name, language)
+}
+
+func (o kernelObserver) Died(name, language string) { o.publish("died", name, language) }
+
+func (o kernelObserver) Stopped(name, language string, forgotten bool) error {
+	o.publish("stopped", name, language)
+	if !forgotten {
+		return nil
+	}
+	return o.services.Store.DeleteKernel(o.workspace, o.tree, name)
+}
+
+func (o kernelObserver) publish(state, name, language string) {
+	o.feed.Publish(wire.Activity{Kind: "kernel", State: state, Kernel: name, Call: wire.Call{Tree: o.tree, Summary: language}})
+}

@@ -1,0 +1,118 @@
+// Package workspace runs one workspace: its life cycle, trees, settings, limits and network.
+//
+// A workspace is its rows in the database and its directory. Its sandboxes start when a call needs
+// them, and stop when it is idle. state.go has the states, and lifecycle.go does the work of each change.
+// docs/architecture.md gives the order of the locks.
+package workspace
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"sandhub/hub/cgroup"
+	"sandhub/hub/events"
+	"sandhub/hub/process"
+	"sandhub/hub/store"
+	"sandhub/kernel"
+	"sandhub/session/wire"
+)
+
+// ErrShuttingDown is the error of a call that the hub's shutdown ends.
+var ErrShuttingDown = wire.Unavailable.Errorf("the hub is shutting down; call again once it is back")
+
+// NotFound returns the error for an id or a name that no workspace has.
+func NotFound(ref string) error {
+	return wire.NotFound.Errorf("no workspace %.100q; see workspace_list, or make one with workspace_create", ref)
+}
+
+// Workspace is a set of trees on one network, with their processes, skills and history. It is safe for concurrent use.
+type Workspace struct {
+	ID, Name  string
+	CreatedAt time.Time
+	// Serial is never reused. It gives the workspace its user id.
+	Serial int
+	// HostDir is the host's directory that the main tree works in, or "" if that has files of its own.
+	HostDir   string
+	Processes *process.Table
+	Skills    *Skills
+	Feed      *events.Feed
+
+	services *Services
+	machine  *machine
+	kernels  *kernel.Quota
+	disk     *diskMeter
+
+	// changing is held to change the state, the settings or the set of trees, and to start or stop a
+	// sandbox. These can be slow, so a caller can give up waiting for it.
+	changing *semaphore.Weighted
+	network  network
+	// These are changed under changing, and read at any time. group is nil while the workspace is stopped.
+	settings atomic.Pointer[wire.Settings]
+	group    atomic.Pointer[cgroup.Group]
+
+	treesMu sync.Mutex
+	trees   map[string]*Tree
+}
+
+// newWorkspace returns a stopped workspace with no trees. lastID is as in process.Config.
+func newWorkspace(services *Services, row store.Workspace, settings wire.Settings, lastID int64) *Workspace {
+	feed := events.NewFeed()
+	w := &Workspace{
+		ID: row.ID, Name: row.Name, CreatedAt: time.Unix(0, row.CreatedAt), Serial: row.Serial, HostDir: row.Dir,
+		Processes: process.NewTable(process.Config{
+			Workspace: row.ID, LastID: lastID, LeasedID: row.JobLease, Store: services.Store, Budget: services.Budget, Feed: feed, Log: services.Log,
+		}),
+		Skills:   newSkills(row.ID, services.Store, feed),
+		Feed:     feed,
+		services: services,
+		kernels:  &kernel.Quota{},
+		disk:     &diskMeter{services: services, dirs: []string{services.Data.Workspace(row.ID), row.Dir}},
+		changing: semaphore.NewWeighted(1),
+		trees:    map[string]*Tree{},
+	}
+	w.settings.Store(&settings)
+	w.machine = newMachine(&services.Capacity, w.idleTimeout(), w.stopIfIdle)
+	return w
+}
+
+// lock acquires changing. It fails if ctx ends first, or if the workspace has been deleted or closed.
+func (w *Workspace) lock(ctx context.Context) error {
+	if w.changing.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	var err error
+	switch w.machine.current() {
+	case deleted:
+		err = NotFound(w.Name)
+	case closed:
+		err = ErrShuttingDown
+	}
+	if err != nil {
+		w.unlock()
+	}
+	return err
+}
+
+func (w *Workspace) unlock() { w.changing.Release(1) }
+
+// CallStarted tells watchers that a call has started. CallEnded must follow.
+func (w *Workspace) CallStarted(call wire.Call) {
+	w.Feed.Publish(wire.Activity{Kind: "call", State: "started", Call: call})
+}
+
+// CallEnded tells watchers that a call has ended, and with remember, adds it to the history.
+func (w *Workspace) CallEnded(call wire.Call, remember bool) {
+	w.Feed.Publish(wire.Activity{Kind: "call", State: "ended", Call: call})
+	if remember {
+		w.services.History.Add(w.ID, call)
+	}
+}
+
+// History returns the calls that started before a time and match a query, newest first.
+func (w *Workspace) History(before time.Time, query wire.History) ([]wire.Call, error) {
+	return w.services.History.List(w.ID, before, query)
+}

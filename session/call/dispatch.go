@@ -1,0 +1,170 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"sandhub/hub/auth"
+	"sandhub/hub/events"
+	"sandhub/hub/workspace"
+	"sandhub/session/wire"
+)
+
+// The causes with which a transport ends a call's context. Only ErrCancelled ends a call that has a key.
+var (
+	ErrCancelled    = wire.Cancelled.Errorf("the call was cancelled")
+	ErrDisconnected = wire.Cancelled.Errorf("the call was cancelled, since its connection closed")
+	ErrRevoked      = wire.Unauthorized.Errorf("the token has expired, or has been revoked; ask for a new one")
+)
+
+// Sink takes a call's events, one at a time.
+type Sink struct {
+	// Emit may block, which slows the call. It must not keep the data of an Output.
+	Emit func(context.Context, wire.Event) error
+	// Raw says that output travels as bytes, so a character may be split between two events.
+	Raw bool
+}
+
+// Call is one call of a tool. The exported fields are for the tool.
+type Call struct {
+	Router *Router
+	Grant  auth.Grant
+	// Workspace and Tree are where it acts. They are nil for a Global tool, which may set Workspace for the history.
+	Workspace *workspace.Workspace
+	Tree      *workspace.Tree
+	// Lease runs things in the tree. It is nil for a Global or a Passive tool.
+	Lease *workspace.Lease
+	// Sink is nil if the transport has no events.
+	Sink *Sink
+	// Record becomes the call's entry in the history.
+	Record wire.Call
+
+	// Prepare sets these.
+	name, key   string
+	target      wire.Target
+	arguments   *arguments
+	malformed   error
+	turns       []chan struct{}
+	leaveQueues func()
+	quiet       bool
+
+	// resolve sets these.
+	tool *Tool
+	args any
+}
+
+// Dispatch makes the call, and returns its answer after all its events. With a nil sink there are no
+// events. When ctx ends, so does the call, with the cause as its error.
+func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
+	c.Sink = sink
+	c.Record = wire.Call{Tool: c.name, By: c.Grant.Name, StartedAt: events.Stamp()}
+	defer c.recoverPanic(&answer)
+	if err := c.resolve(); err != nil {
+		c.leaveQueues()
+		return c.finish(nil, err)
+	}
+	if c.key != "" && !c.tool.Has(Reads) {
+		return c.Router.keys.runOnce(ctx, c)
+	}
+	return c.perform(ctx)
+}
+
+// recoverPanic turns a panic into the call's error.
+func (c *Call) recoverPanic(answer *wire.Answer) {
+	if cause := recover(); cause != nil {
+		c.leaveQueues()
+		c.Router.Log.Error("a call panicked", "tool", c.name, "panic", cause, "stack", string(debug.Stack()))
+		*answer = c.finish(nil, fmt.Errorf("%s failed because of a bug in the hub, whose log has the details: %v", c.name, cause))
+	}
+}
+
+// resolve finds the tool, the workspace and the tree, and checks the rights and the arguments.
+func (c *Call) resolve() (err error) {
+	w, noWorkspace := c.Router.Workspace(c.Grant, c.target.Workspace)
+	if c.tool == nil {
+		c.tool, err = c.Router.findTool(c.name, w)
+		if err != nil {
+			return err
+		}
+	}
+	if !c.tool.Has(Global) {
+		c.Workspace = w
+	}
+	if err := cmp.Or(permit(c.Grant, c.tool), c.malformed); err != nil {
+		return err
+	}
+	c.Record.Summary = summarize(c.arguments.fields)
+	c.args, err = c.arguments.decode(c.tool)
+	c.arguments = nil // a call can last long, and these can be large
+	switch {
+	case err != nil:
+		return err
+	case c.tool.Has(Live) && c.Sink == nil:
+		return wire.Invalid.Errorf("%s answers in events, so it needs a call of its own on a WebSocket, at /v1/ws", c.name)
+	case c.tool.Has(Global):
+		return nil
+	case noWorkspace != nil:
+		return noWorkspace
+	}
+	c.Tree, err = w.Tree(c.target.Tree)
+	if err != nil {
+		return err
+	}
+	return c.checkArguments()
+}
+
+func (c *Call) perform(ctx context.Context) (answer wire.Answer) {
+	defer c.recoverPanic(&answer)
+	result, err := c.run(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return c.finish(result, err)
+}
+
+// run waits for the call's turn, wakes its workspace, and runs the tool.
+func (c *Call) run(ctx context.Context) (_ any, err error) {
+	defer c.leaveQueues()
+	for _, turn := range c.turns {
+		select {
+		case <-turn:
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if !c.tool.Has(Passive | Global) {
+		c.Lease, err = c.Workspace.Use(ctx, c.Tree, c.Grant.ReadOnly)
+		if err != nil {
+			return nil, err
+		}
+		defer c.Lease.Release()
+	}
+	return c.tool.run(ctx, c, c.args)
+}
+
+// Subscribed lets the caller's later calls run. A tool with the trait Subscribes calls it once it will miss nothing.
+func (c *Call) Subscribed() { c.leaveQueues() }
+
+// Emit sends an event, if the transport has events.
+func (c *Call) Emit(ctx context.Context, event wire.Event) error {
+	if c.Sink == nil {
+		return nil
+	}
+	return c.Sink.Emit(ctx, event)
+}
+
+// asError gives any error its code.
+func asError(err error) *wire.Error {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return wire.Limit.Errorf("the call reached its time limit; give it less to do")
+	case errors.Is(err, context.Canceled):
+		return ErrDisconnected
+	}
+	return wire.ErrorOf(err)
+}

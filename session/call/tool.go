@@ -1,0 +1,88 @@
+package call
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Trait says how a tool differs from one that changes a running workspace.
+type Trait uint
+
+const (
+	// Reads changes nothing, so it ignores keys, and a read-only token may call it.
+	Reads Trait = 1 << iota
+	// Passive does not count as activity, and does not wake the workspace. Its call has no Lease.
+	Passive
+	// Global acts in no workspace.
+	Global
+	// Admin needs the admin token.
+	Admin
+	// Live answers in events, so it needs a WebSocket.
+	Live
+	// Subscribes delays its caller's later calls until it calls Subscribed, so that it sees what they do.
+	Subscribes
+	// Evaluates can run the workspace's code, such as a property, so a read-only token may not call it.
+	Evaluates
+	// Frequent is left out of the history, though watchers see it.
+	Frequent
+	// Delegates only makes other calls, whose rights are checked one by one.
+	Delegates
+	// StartsKernel is refused under a policy that cannot check kernels.
+	StartsKernel
+	// NeedsBuilder is offered only by a hub that builds containers.
+	NeedsBuilder
+)
+
+// Tool is something that a client can call. The tags of its argument and result types declare its paths
+// and its secret fields; see wire.Paths and wire.HoldsSecret.
+type Tool struct {
+	Name, Description string
+	Traits            Trait
+	// Input and Output return the schemas of the arguments and the result. They must not be changed.
+	Input, Output func() *jsonschema.Schema
+
+	order  Order
+	decode func(checked []byte) (any, error)
+	run    func(ctx context.Context, c *Call, args any) (any, error)
+}
+
+// Has reports whether the tool has any of the traits.
+func (t *Tool) Has(traits Trait) bool { return t.Traits&traits != 0 }
+
+// Ordered makes the tool's calls wait in the queues that order names. It returns the tool.
+func (t *Tool) Ordered(order Order) *Tool {
+	t.order = order
+	return t
+}
+
+// Define makes a tool from a function. The schemas follow from its argument type A and its result type R.
+func Define[A, R any](name string, traits Trait, run func(context.Context, *Call, A) (R, error), description string) *Tool {
+	input := sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[A]()) })
+	defaults := sync.OnceValue(func() A { return defaultsOf[A](input()) })
+	return &Tool{
+		Name: name, Description: description, Traits: traits, Input: input,
+		Output: sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[R]()) }),
+		decode: func(checked []byte) (any, error) {
+			args := defaults()
+			err := json.Unmarshal(checked, &args)
+			return args, err
+		},
+		run: func(ctx context.Context, c *Call, args any) (any, error) { return run(ctx, c, args.(A)) },
+	}
+}
+
+func defaultsOf[A any](schema *jsonschema.Schema) (args A) {
+	values := map[string]json.RawMessage{}
+	for name, property := range schema.Properties {
+		if property.Default != nil {
+			values[name] = property.Default
+		}
+	}
+	encoded, _ := json.Marshal(values) // the defaults come from fixed tags
+	_ = json.Unmarshal(encoded, &args)
+	return args
+}
