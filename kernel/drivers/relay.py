@@ -12,8 +12,7 @@ import tempfile
 from typing import Any
 
 from jupyter_client.manager import KernelManager
-from sandhub_kernel.cells import shorten
-from sandhub_kernel.channel import Channel, encode
+from sandhub_kernel.channel import Channel, encode, shorten
 
 Message = dict[str, Any]
 

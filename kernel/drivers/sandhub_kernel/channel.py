@@ -18,6 +18,16 @@ if TYPE_CHECKING:
 encode = JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _decode = JSONDecoder().raw_decode
 _RIGHTS_SIZE = _socket.CMSG_SPACE(3 * 4)
+_MAX_TEXT = 100_000
+
+
+def shorten(text: str, limit: int = _MAX_TEXT) -> str:
+    """Cuts the middle out of a text that is too long for a message."""
+    if len(text) <= limit:
+        return text
+    head, tail = text[: limit // 2], text[-limit // 4 :]
+    cut = len(text[len(head) : -len(tail)].encode(errors="replace"))
+    return f"{head}\n[... {cut} bytes cut ...]\n{tail}"
 
 
 class Channel:

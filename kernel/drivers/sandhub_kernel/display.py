@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import binascii
-import os
 import sys
 
-from .cells import shorten
-from .channel import encode
+from .channel import encode, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
-    from .driver import Driver
-
     Bundle = dict[str, Any]
+    Publisher = Callable[[Bundle, Bundle], None]  # takes the data and the metadata
 
 _METHODS = {
     "_repr_html_": "text/html",
@@ -71,18 +69,16 @@ def _call(item: object, method: str, **arguments: None) -> tuple[Any, Bundle | N
     return form, None
 
 
-def show_result(driver: Driver, value: object) -> str:
+def show_result(value: object, publish: Publisher) -> str:
     """Publishes the rich forms of a cell's value, if it has any, and returns its text."""
     data, metadata = bundle(value)
     if len(data) > 1:
-        publish(driver, data, metadata)
+        publish(data, metadata)
     return str(data["text/plain"])
 
 
-def publish(driver: Driver, data: Bundle, metadata: Bundle) -> None:
-    if os.getpid() != driver.pid:  # a child of the cell must not write to the control socket
-        print(data.get("text/plain", ""))
-        return
+def encode_message(data: Bundle, metadata: Bundle) -> str:
+    """Returns a display message as JSON, without the forms that are too large or cannot be encoded."""
     parts = []
     room = _MAX_DISPLAY
     for mime, form in sorted(data.items(), key=lambda pair: pair[0] != "text/plain"):
@@ -95,7 +91,7 @@ def publish(driver: Driver, data: Bundle, metadata: Bundle) -> None:
     about = _encode("metadata", metadata)
     if not 0 < len(about) < 65536:
         about = '"metadata":{}'
-    driver.tell(f'{{"type":"display","data":{{{",".join(parts)}}},{about}}}', "shown" if driver.request.get("lockstep") else "")
+    return f'{{"type":"display","data":{{{",".join(parts)}}},{about}}}'
 
 
 def _encode(key: str, form: object) -> str:

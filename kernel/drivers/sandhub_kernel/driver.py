@@ -23,7 +23,7 @@ class Driver:
     def __init__(self) -> None:
         self.channel = Channel(3)
         self.pid, self.thread = os.getpid(), _thread.get_ident()
-        self.namespace = environment.prepare(self)
+        self.namespace = environment.prepare(self.input, self.display, self.in_cell)
         self.request: Message = {}
         self.forks: list[int] = []
         self.checkpoint = 0
@@ -50,7 +50,7 @@ class Driver:
             elif op in ("run", "fork", "commit"):
                 from . import forking
 
-                getattr(forking, op)(self)
+                {"run": forking.run, "fork": forking.fork, "commit": forking.commit}[op](self)
             elif op in ("variables", "complete", "inspect", "unfinished"):
                 self._perform(self._query)
 
@@ -62,7 +62,7 @@ class Driver:
 
     def run_cell(self) -> None:
         stderr = environment.merge_streams() if self.request.get("merge") else None
-        self._perform(lambda: cells.run(self, self.request.get("code", ""), self.request["count"]))
+        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace, self._publish))
         if stderr is not None:
             os.dup2(stderr, 2)
             os.close(stderr)
@@ -143,7 +143,15 @@ class Driver:
 
         for item in objects:
             data, own = (item, {}) if raw and isinstance(item, dict) else display.bundle(item)
-            display.publish(self, data, {**own, **(metadata or {})})
+            self._publish(data, {**own, **(metadata or {})})
+
+    def _publish(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
+        from . import display
+
+        if os.getpid() != self.pid:  # a child of the cell must not write to the control socket
+            print(data.get("text/plain", ""))
+            return
+        self.tell(display.encode_message(data, metadata), "shown" if self.request.get("lockstep") else "")
 
 
 _builtin_input = builtins.input

@@ -15,17 +15,15 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-    from .driver import Driver
-
 _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ of their own
 _site_stamps: dict[str, int] = {}
 
 
-def prepare(driver: Driver) -> dict[str, Any]:
-    """Returns the namespace of the cells."""
+def prepare(read_input: Callable[[object, bool], str], display: Callable[..., None], in_cell: Callable[[], bool]) -> dict[str, Any]:
+    """Installs read_input and display as builtins, and returns the namespace of the cells."""
     main = sys.modules["__main__"] = type(sys)("__main__")
     vars(main)["__builtins__"] = builtins
-    vars(builtins).update(input=driver.input, display=driver.display, exit=_exit, quit=_exit)
+    vars(builtins).update(input=read_input, display=display, exit=_exit, quit=_exit)
     sys.argv = [""]
     for fd, name in ((1, "stdout"), (2, "stderr")):
         stream = io.TextIOWrapper(open(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)  # noqa: SIM115
@@ -48,9 +46,9 @@ def prepare(driver: Driver) -> dict[str, Any]:
         "matplotlib": lambda module: module.rcParams.update(backend="module://sandhub_kernel.plots"),
         # Other start methods import __main__ again, and so would not find what cells define.
         "multiprocessing.context": lambda module: setattr(module._default_context, "_default_context", module._concrete_contexts["fork"]),
-        "asyncio": lambda _: _share_loop(driver),
-        "getpass": lambda module: setattr(module, "getpass", lambda prompt="Password: ", stream=None: driver.input(prompt, True)),
-        "IPython.display": lambda module: setattr(module, "display", driver.display),
+        "asyncio": lambda _: _share_loop(in_cell),
+        "getpass": lambda module: setattr(module, "getpass", lambda prompt="Password: ", stream=None: read_input(prompt, True)),
+        "IPython.display": lambda module: setattr(module, "display", display),
     }))  # fmt: skip
     return vars(main)
 
@@ -60,8 +58,8 @@ def _exit(code: Any = None) -> None:
     raise SystemExit(code)
 
 
-def _share_loop(driver: Driver) -> None:
-    if driver.in_cell():
+def _share_loop(in_cell: Callable[[], bool]) -> None:
+    if in_cell():
         from . import awaiting
 
         awaiting.current_loop()

@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import TYPE_CHECKING
 
-from .cells import shorten
+from .channel import shorten
 
 if TYPE_CHECKING:
     from .channel import Message

@@ -13,7 +13,21 @@ from .channel import Channel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .driver import Driver
+    from typing import Protocol
+
+    from .channel import Message
+
+    class Driver(Protocol):
+        """The part of the driver that forking uses."""
+
+        channel: Channel
+        request: Message
+        pid: int
+        forks: list[int]
+        checkpoint: int
+
+        def run_cell(self) -> None: ...
+
 
 _RLIMIT_LOCKS = 10  # marks a family of processes
 _OOM_SCORE = "/proc/self/oom_score_adj"

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import cells, environment
+from . import compiler, environment
 
 _LINE = re.compile(r"(\s*(?:[\w.,\s]+=\s*)?)([!%])(\S.*|\s+\S.*)")
 _SELF = "__import__('sys').modules['sandhub_kernel.magics']"
@@ -26,10 +26,10 @@ def parse(source: str, name: str) -> _ast.Module:
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     if lines[first].startswith("%%"):
         body = "\n".join(lines[first + 1 :])
-        return cells.parse("\n" * first + f"{_SELF}.cell_magic({lines[first][2:]!r}, {body!r}, {first + 1})", name)
+        return compiler.parse("\n" * first + f"{_SELF}.cell_magic({lines[first][2:]!r}, {body!r}, {first + 1})", name)
     while True:
         try:
-            return cells.parse("\n".join(lines), name)
+            return compiler.parse("\n".join(lines), name)
         except SyntaxError as error:
             at = (error.lineno or 0) - 1
             found = _LINE.fullmatch(lines[at]) if 0 <= at < len(lines) else None
@@ -124,7 +124,7 @@ def _time(code: str, line: int) -> object:
     frame = _caller()
     names = _names(frame)
     wall, cpu = time.perf_counter(), time.process_time()
-    value = cells.evaluate("\n" * line + code, frame.f_code.co_filename, names)
+    value = compiler.evaluate("\n" * line + code, frame.f_code.co_filename, names, parse)
     print(f"CPU time: {_duration(time.process_time() - cpu)}\nWall time: {_duration(time.perf_counter() - wall)}")
     return value
 

@@ -14,7 +14,7 @@ import warnings
 from typing import Any
 
 from . import magics
-from .cells import shorten
+from .channel import shorten
 
 Namespace = dict[str, Any]
 

@@ -1,0 +1,71 @@
+"""Compiles and evaluates the source of a cell."""
+
+from __future__ import annotations
+
+import _ast
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import CodeType
+    from typing import Any
+
+    Parser = Callable[[str, str], _ast.Module]
+
+_AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_COROUTINE = 0x80
+_ANNOTATIONS = 0x1000000
+_future = 0  # what earlier cells have imported from __future__
+
+
+def parse(source: str, name: str) -> _ast.Module:
+    tree: Any = compile(source, name, "exec", _ast.PyCF_ONLY_AST | _AWAIT, dont_inherit=True)
+    return tree  # type: ignore[no-any-return]
+
+
+def _compile(source: str, name: str, parse_magics: Parser) -> list[CodeType]:
+    """Returns the code of the statements, and then that of the last one if it is an expression."""
+    global _future
+    if len(source) < 100 and "=" not in source and source[:1] not in " \t":
+        try:  # a short cell is often one expression, which needs no syntax tree
+            return [compile(source, name, "eval", _AWAIT, dont_inherit=True)]
+        except SyntaxError:
+            pass
+    try:
+        tree: _ast.Module | None = parse(source, name)
+    except SyntaxError:
+        tree = None
+    if tree is None:
+        tree = parse_magics(source, name)
+    last = tree.body[-1] if tree.body else None
+    codes = []
+    if isinstance(last, _ast.Expr) and not _silenced(last, source):
+        del tree.body[-1]
+        codes.append(compile(_ast.Expression(last.value), name, "eval", _AWAIT, dont_inherit=True))
+    if tree.body:
+        codes.insert(0, compile(tree, name, "exec", _AWAIT | _future, dont_inherit=True))
+        _future |= codes[0].co_flags & _ANNOTATIONS
+    return codes
+
+
+def _silenced(statement: _ast.stmt, source: str) -> bool:
+    line = "".join(source.split("\n")[(statement.end_lineno or 1) - 1 :][:1])
+    return line.encode(errors="replace")[statement.end_col_offset :].lstrip().startswith(b";")
+
+
+def evaluate(source: str, name: str, namespace: dict[str, Any], parse_magics: Parser) -> object:
+    """Runs source, and returns the value of its last statement if that is an expression.
+
+    parse_magics is called only for source that Python rejects.
+    """
+    codes = _compile(source, name, parse_magics)
+    if codes and (codes[0].co_flags | codes[-1].co_flags) & _COROUTINE:
+        # Importing asyncio first lets its hook import this module, which must not be half made by then.
+        __import__("asyncio")
+        from . import awaiting
+
+        return awaiting.evaluate(codes, namespace)
+    value = None
+    for code in codes:
+        value = eval(code, namespace)
+    return value
