@@ -4,7 +4,9 @@
 unset BASH_ENV
 exec 250>&3 3>&-
 shopt -s expand_aliases
-__sandhub_running='' __sandhub_ending='' __sandhub_options=''
+__sandhub_running=''
+__sandhub_ending=''
+__sandhub_options=''
 
 __sandhub_send() { builtin printf '%s\n' "$1" >&250; }
 
@@ -13,19 +15,24 @@ __sandhub_read() {
 	IFS='' builtin read -r -N "$1" __sandhub_code
 }
 
-# Sets __sandhub_json to a text as a JSON string.
+# Encodes its argument as a JSON string, and stores that in __sandhub_json.
 __sandhub_quote() {
 	local text=${1//\\/\\\\}
-	text=${text//\"/\\\"} text=${text//$'\n'/\\n} text=${text//$'\t'/\\t}
+	text=${text//\"/\\\"}
+	text=${text//$'\n'/\\n}
+	text=${text//$'\t'/\\t}
 	__sandhub_json=\"${text//[[:cntrl:]]/?}\"
 }
 
-__sandhub_catch() { builtin trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT; }
+__sandhub_trap_interrupt() { builtin trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT; }
 
 __sandhub_begin() {
-	__sandhub_catch # an earlier cell may have set a trap of its own
-	__sandhub_running=1 __sandhub_ending='' __sandhub_line=0 __sandhub_command=''
-	# Under set -e, bash exits at an error of syntax, and no trap can prevent that.
+	__sandhub_trap_interrupt # an earlier cell may have set a trap of its own
+	__sandhub_running=1
+	__sandhub_ending=''
+	__sandhub_line=0
+	__sandhub_command=''
+	# Under set -e, bash exits at a syntax error, and no trap can prevent that.
 	if [[ $__sandhub_options == *e* || $__sandhub_code == *'set -'* ]]; then
 		"$BASH" -O extglob -n <<<"$__sandhub_code" 250>&- || __sandhub_code='exit 2'
 	fi
@@ -37,7 +44,8 @@ __sandhub_begin() {
 # sourced file return. The arguments are the cell's status and exit code.
 __sandhub_abandon() {
 	[[ $__sandhub_running && $BASHPID == "$$" && -z $__sandhub_ending ]] || return 0
-	__sandhub_ending=$1 __sandhub_exit=$2
+	__sandhub_ending=$1
+	__sandhub_exit=$2
 	if [[ $- == *e* ]]; then
 		__sandhub_ending_options=e
 		builtin set +e
@@ -50,7 +58,8 @@ __sandhub_skip() { [[ ${BASH_SOURCE[-1]} != /dev/fd/251 ]] || return 2; }
 
 __sandhub_failed() {
 	if [[ -z $__sandhub_ending && ${BASH_SOURCE[1]-} == /dev/fd/251 ]]; then
-		__sandhub_line=$2 __sandhub_command=$3
+		__sandhub_line=$2
+		__sandhub_command=$3
 	fi
 	[[ $- != *e* ]] || __sandhub_abandon error "$1"
 }
@@ -64,18 +73,21 @@ exit() {
 
 __sandhub_end() {
 	local code=$1 status=error error=''
-	__sandhub_running='' __sandhub_options=${-//[^evx]/}${__sandhub_ending_options-} __sandhub_ending_options=''
+	__sandhub_running=''
+	__sandhub_options=${-//[^evx]/}${__sandhub_ending_options-}
+	__sandhub_ending_options=''
 	builtin set +evx
 	if [[ $__sandhub_ending ]]; then
 		builtin trap - DEBUG
 		builtin shopt -u extdebug
 		builtin set -E
-		status=$__sandhub_ending code=$__sandhub_exit
+		status=$__sandhub_ending
+		code=$__sandhub_exit
 	fi
 	if [[ $code == 0 ]]; then
 		status=ok
 	elif [[ $status == error ]]; then
-		if [[ $code == 2 && $__sandhub_line == 0 ]]; then # no command failed, so it may be the syntax
+		if [[ $code == 2 && $__sandhub_line == 0 ]]; then # no command failed, so it may be a syntax error
 			__sandhub_command=$(LC_ALL=C "$BASH" -O extglob -n <<<"$__sandhub_code" 2>&1 250>&-)
 			__sandhub_command=${__sandhub_command#*: }
 			[[ ! $__sandhub_command =~ ^line\ ([0-9]+) ]] || __sandhub_line=${BASH_REMATCH[1]}
@@ -91,8 +103,9 @@ __sandhub_answer() { __sandhub_send '{"type":"done","answer":'"$1}"; }
 __sandhub_variables() {
 	local __sandhub_name __sandhub_list='' __sandhub_kind __sandhub_all
 	while builtin read -r __sandhub_name; do
-		[[ $__sandhub_name == __sandhub_* || $__sandhub_given == *$'\n'$__sandhub_name$'\n'* ]] && continue
-		__sandhub_kind=string __sandhub_all="${__sandhub_name}[*]"
+		[[ $__sandhub_name == __sandhub_* || $__sandhub_predefined == *$'\n'$__sandhub_name$'\n'* ]] && continue
+		__sandhub_kind=string
+		__sandhub_all="${__sandhub_name}[*]"
 		[[ $(builtin declare -p "$__sandhub_name") == 'declare -'[aA]* ]] && __sandhub_kind=array
 		__sandhub_all=${!__sandhub_all-}
 		__sandhub_quote "${__sandhub_all:0:200}"
@@ -135,6 +148,6 @@ __sandhub_inspect() {
 
 set -E
 trap '{ __sandhub_failed $? $LINENO "$BASH_COMMAND"; } 2>/dev/null' ERR
-__sandhub_catch
-__sandhub_given=$'\n'$(compgen -v)$'\nBASH_REMATCH\nFUNCNAME\nPIPESTATUS\nOLDPWD\nBASH_EXECUTION_STRING\n'
+__sandhub_trap_interrupt
+__sandhub_predefined=$'\n'$(compgen -v)$'\nBASH_REMATCH\nFUNCNAME\nPIPESTATUS\nOLDPWD\nBASH_EXECUTION_STRING\n'
 __sandhub_send '{"type":"ready"}'

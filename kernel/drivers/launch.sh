@@ -10,14 +10,14 @@ find_python() {
 		export VIRTUAL_ENV="$PWD/.venv" PATH="$PWD/.venv/bin:$PATH"
 		python=$VIRTUAL_ENV/bin/python
 	elif [ -L .venv/bin/python ]; then
-		echo "sandhub: .venv is not used, since its interpreter $(readlink .venv/bin/python) is not in the sandbox; make it again, or start the hub with --mount" >&2
+		echo "sandhub: .venv is not used, since its interpreter $(readlink .venv/bin/python) is not in the sandbox; recreate it, or start the hub with --mount" >&2
 	fi
 }
 
 case $mode in
 python)
 	find_python
-	# -u also unbuffers the stdio of C code, so nothing that it prints is left behind at a cell's end.
+	# -u also unbuffers the stdio of C code, so all of its output is written before a cell ends.
 	exec "$python" -u "$drivers/python.py"
 	;;
 interpreter)
@@ -25,7 +25,7 @@ interpreter)
 	exec "$python" "$@"
 	;;
 javascript)
-	# Stopping a busy loop unwinds Node's own frames too, which these checks take for corruption.
+	# Stopping a busy loop unwinds Node's own frames too, which the async hooks checks mistake for corruption.
 	exec node --no-force-async-hooks-checks "$drivers/node.cjs"
 	;;
 bash)
@@ -47,8 +47,8 @@ languages)
 	echo bash
 	prefix=$(command -v python3)
 	IFS=:
-	for place in $JUPYTER_PATH .venv/share/jupyter "$HOME/.local/share/jupyter" "${prefix%/bin/*}/share/jupyter" /usr/local/share/jupyter /usr/share/jupyter; do
-		for spec in "$place"/kernels/*/kernel.json; do
+	for dir in $JUPYTER_PATH .venv/share/jupyter "$HOME/.local/share/jupyter" "${prefix%/bin/*}/share/jupyter" /usr/local/share/jupyter /usr/share/jupyter; do
+		for spec in "$dir"/kernels/*/kernel.json; do
 			[ -f "$spec" ] && spec=${spec%/*} && echo "${spec##*/}"
 		done
 	done

@@ -1,4 +1,4 @@
-// Reads JavaScript, and prints why it parses neither as CommonJS nor as a module. It runs none of it.
+// Reads JavaScript, and prints its syntax error if it parses neither as CommonJS nor as a module. It runs nothing.
 "use strict";
 const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
@@ -12,6 +12,6 @@ for (const type of ["commonjs", "module"]) {
   if (status === 0 || !line) process.exit(0);
   problems.push({ line: Number(line), text: /^\w*Error: .*/m.exec(stderr)?.[0] ?? "" });
 }
-// The reading that got further is the one that was meant.
+// The module type that parsed further is probably the intended one.
 const [best] = problems.sort((a, b) => b.line - a.line);
 console.log(`line ${best?.line}: ${best?.text}`);

@@ -1,33 +1,34 @@
-// The JavaScript driver's second thread. It holds the control socket, so it hears of an interrupt
-// while the main thread is busy, and can break into a loop there.
+// The JavaScript driver's second thread. It owns the control socket, so it receives an interrupt
+// while the main thread is busy, and can terminate a loop there.
 "use strict";
 const inspector = require("node:inspector");
 const net = require("node:net");
 const readline = require("node:readline");
 const { parentPort } = require("node:worker_threads");
 
-const PATIENCE_MS = 200;
+const TERMINATE_AFTER_MS = 200;
 const control = new net.Socket({ fd: 3 });
 const session = new inspector.Session();
 let connected = false;
 let busy = false;
 /** @type {NodeJS.Timeout | undefined} */
-let insisting;
+let terminateTimer;
 
-function insist() {
+function terminateCell() {
   if (!connected) session.connectToMainThread();
   connected = true;
   session.post("Runtime.terminateExecution", () => {
-    if (busy && insisting) parentPort?.postMessage({ op: "interrupt" });
+    if (busy && terminateTimer) parentPort?.postMessage({ op: "interrupt" });
   });
 }
 
 parentPort?.on("message", (/** @type {{line: string, last: boolean}} */ { line, last }) => {
   if (last) {
     // A cell that was waiting for a child fails when the signal ends the child.
-    if (insisting) line = line.replace('"status":"error"', '"status":"interrupted"');
-    clearInterval(insisting);
-    [busy, insisting] = [false, undefined];
+    if (terminateTimer) line = line.replace('"status":"error"', '"status":"interrupted"');
+    clearInterval(terminateTimer);
+    busy = false;
+    terminateTimer = undefined;
     if (connected) session.disconnect();
     connected = false;
   }
@@ -37,7 +38,7 @@ parentPort?.on("message", (/** @type {{line: string, last: boolean}} */ { line, 
 readline.createInterface({ input: control }).on("line", (line) => {
   const request = JSON.parse(line);
   if (request.op !== "interrupt") busy = true;
-  else if (busy) insisting ??= setInterval(insist, PATIENCE_MS);
+  else if (busy) terminateTimer ??= setInterval(terminateCell, TERMINATE_AFTER_MS);
   else return;
   parentPort?.postMessage(request);
 });

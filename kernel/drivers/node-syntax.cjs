@@ -1,5 +1,5 @@
-// What the JavaScript driver needs to know of a cell's syntax. V8 is the only parser: a piece of
-// text is code, and not a string or a comment, if damaging it breaks the compilation.
+// Syntax analysis for the JavaScript driver. V8 is the only parser: a piece of text is code, and not
+// a string or a comment, if replacing it with invalid syntax breaks the compilation.
 "use strict";
 const vm = require("node:vm");
 
@@ -24,7 +24,7 @@ const DECLARATION =
 const COMMENT = /\/\/.*|\/\*[^]*?\*\//g;
 
 /**
- * The inspector's code cannot import, so each import becomes a call of $mport. Lines keep their numbers.
+ * Code run by the inspector cannot import, so each import becomes a call of $mport. Lines keep their numbers.
  * @param {string} code
  */
 function rewriteImports(code) {
@@ -46,7 +46,7 @@ function rewriteImports(code) {
 }
 
 /**
- * Says whether code only lacks its end.
+ * Returns whether code is valid so far, but incomplete.
  * @param {string} code
  */
 function unfinished(code) {

@@ -1,5 +1,5 @@
 // The JavaScript driver. Cells run on the main thread, through the inspector, whose REPL mode allows
-// top-level await and declaring a name again. A second thread holds the control socket.
+// top-level await and redeclaring a name. A second thread owns the control socket.
 "use strict";
 const inspector = require("node:inspector");
 const { createRequire } = require("node:module");
@@ -27,12 +27,13 @@ const send = (message) => relay.postMessage({ line: JSON.stringify(message), las
 /** @param {string} text */
 function shorten(text) {
   if (text.length <= MAX_TEXT) return text;
-  const [head, tail] = [MAX_TEXT / 2, -MAX_TEXT / 4];
+  const head = MAX_TEXT / 2;
+  const tail = -MAX_TEXT / 4;
   return `${text.slice(0, head)}\n[... ${Buffer.byteLength(text.slice(head, tail))} bytes cut ...]\n${text.slice(tail)}`;
 }
 
 /**
- * Brings a value from the inspector's world back into this one. The box keeps a promise from being awaited.
+ * Turns an inspector's remote object into the value itself. The value is wrapped in an array, so that a promise is not awaited.
  * @param {inspector.Runtime.RemoteObject} remote
  * @returns {Promise<[unknown]>}
  */
@@ -62,8 +63,8 @@ function describe(error, cell, reported) {
   const own = lines.filter((line) => !/^\s+at /.test(line) || !(line.includes(__dirname) || /node:(in|events)/.test(line)));
   const place = new RegExp(`${cell}:(\\d+)`).exec(own.join("\n"));
   const line = place ? Number(place[1]) : reported;
-  const clash = error.name === "SyntaxError" && /has already been declared/.test(error.message);
-  const message = shorten(String(error.message)) + (clash ? "; a later cell can declare it again only with the same keyword" : "");
+  const redeclared = error.name === "SyntaxError" && /has already been declared/.test(error.message);
+  const message = shorten(String(error.message)) + (redeclared ? "; a later cell can declare it again only with the same keyword" : "");
   return { name: String(error.name), message, traceback: shorten(own.join("\n")), line };
 }
 
@@ -80,7 +81,7 @@ const handlers = {
 
   async variables() {
     const variables = [];
-    const own = (await names()).filter((name) => !given.has(name));
+    const own = (await names()).filter((name) => !predefined.has(name));
     for (const name of own.slice(0, 2000)) {
       const [value] = await lookUp(name);
       const type = typeof value === "object" ? (value?.constructor?.name ?? "null") : typeof value;
@@ -139,18 +140,19 @@ function finish(outcome) {
 /** @param {Request} request */
 async function handle(request) {
   if (request.op === "interrupt") {
-    // A cell that awaits cannot be stopped, only left behind. Without its timers it seldom wakes.
+    // A cell that awaits cannot be stopped, only abandoned. Clearing its timers usually keeps it from resuming.
     current?.timers.forEach(clearTimeout);
     if (current) finish({ status: "interrupted" });
     return;
   }
-  const mine = (current = { timers: new Set() });
+  const thisRequest = { timers: new Set() };
+  current = thisRequest;
   try {
     const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, ...request });
-    if (current === mine) finish(outcome ?? {});
+    if (current === thisRequest) finish(outcome ?? {});
   } catch (error) {
     const stopped = /terminated/.test(String(error));
-    if (current === mine && !stopped) finish({ status: "error", error: describe(error, "cell", 0) });
+    if (current === thisRequest && !stopped) finish({ status: "error", error: describe(error, "cell", 0) });
   }
 }
 
@@ -167,7 +169,7 @@ function display(value) {
   send({ type: "display", data, metadata: {} });
 }
 
-// A module that seems to lie in the working directory resolves names as a file there would.
+// A fake module in the working directory makes require and import resolve names from there.
 const anchor = new (require("node:module").Module)("cell");
 const anchorPath = path.join(process.cwd(), "cell.cjs");
 Object.assign(anchor, { filename: anchorPath });
@@ -184,7 +186,7 @@ Object.assign(globalThis, {
     },
   }),
 });
-const given = new Set(Object.getOwnPropertyNames(globalThis));
+const predefined = new Set(Object.getOwnPropertyNames(globalThis));
 
 for (const stream of [process.stdout, process.stderr]) /** @type {any} */ (stream)._handle?.setBlocking(true);
 process.on("uncaughtException", (error) => console.error("Uncaught", error));

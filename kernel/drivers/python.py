@@ -6,9 +6,9 @@ if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit("The Python kernel needs Python 3.9 or later; this is " + sys.version.split()[0])
 
 if __name__ == "__main__":
-    # Only this process may find the driver, whatever PYTHONSAFEPATH says.
+    # Put the driver on sys.path for this import only, whatever PYTHONSAFEPATH says.
     here = __file__.rpartition("/")[0]
-    sys.path[:] = [here] + [place for place in sys.path if place != here]
+    sys.path[:] = [here] + [entry for entry in sys.path if entry != here]
     from sandhub_kernel import driver
 
     del sys.path[0]

@@ -27,7 +27,7 @@ class Relay:
         self.interrupted = False
         signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
         self.manager = KernelManager(kernel_name=name)
-        os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or else ipykernel's debugger warns in the first cell
+        os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # otherwise ipykernel's debugger warns in the first cell
         # Kernels report their output in messages, and some also echo it to their own descriptors.
         with tempfile.TemporaryFile() as log:
             self.manager.start_kernel(stdout=subprocess.DEVNULL, stderr=log)
@@ -43,7 +43,7 @@ class Relay:
         self.channel.send({"type": "ready"})
         while True:
             while not self.channel.ready(1):
-                self._follow_into_death()
+                self._exit_if_kernel_died()
             request = self.channel.receive()
             if request["op"] != "input":
                 self.interrupted = False
@@ -51,7 +51,7 @@ class Relay:
                 outcome = self._run(request) if request["op"] == "run" else {"answer": self._query(request)}
                 self.channel.send({"type": "done", **outcome})
 
-    def _follow_into_death(self) -> None:
+    def _exit_if_kernel_died(self) -> None:
         if not self.manager.is_alive():
             code = self.manager.provisioner.process.returncode
             os._exit(128 - code if code < 0 else code)
@@ -60,15 +60,15 @@ class Relay:
         try:
             message: Message = receive(timeout=seconds)
         except queue.Empty:
-            self._follow_into_death()
+            self._exit_if_kernel_died()
             return None
         own = message["parent_header"].get("msg_id") in parents
         return message if own or message["msg_type"] == "stream" else None
 
     def _reply(self, parent: str) -> Message:
-        """Returns nothing if the kernel has dropped the request, as ipykernel does at an interrupt in its own code."""
+        """Returns a request's reply, or {} if the kernel dropped the request. ipykernel does that when interrupted in its own code."""
         message = self._next(self.client.get_shell_msg, parent)
-        fence = "" if message else self.client.kernel_info()  # replies come in order
+        fence = "" if message else self.client.kernel_info()  # replies come in order, so this one marks a dropped request
         while not message:
             message = self._next(self.client.get_shell_msg, parent, fence)
         return dict(message["content"]) if message["parent_header"]["msg_id"] == parent else {}
@@ -76,7 +76,8 @@ class Relay:
     def _run(self, request: Message) -> Message:
         parent = self.client.execute(request.get("code", ""), allow_stdin=bool(request.get("allow_input")), stop_on_error=False)
         outcome: Message = {"status": "ok"}
-        running = stopped = False
+        running = False
+        stopped = False
         while True:
             message = self._next(self.client.get_iopub_msg, parent)
             if message and message["content"].get("execution_state") == "idle":
@@ -89,7 +90,8 @@ class Relay:
             elif self.channel.ready(0):
                 self.client.input(self.channel.receive().get("text", ""))
             if self.interrupted and running:
-                self.interrupted, stopped = False, True
+                self.interrupted = False
+                stopped = True
                 self.manager.interrupt_kernel()
         if self._reply(parent).get("status") != "ok":
             outcome["status"] = "interrupted" if stopped else "error"
@@ -99,7 +101,7 @@ class Relay:
         if request.get("allow_input"):
             self.channel.send({"type": "input", **prompt})
         else:  # R asks although it was told not to
-            print('Nobody is at the keyboard, so the answer is empty; run the cell with "allow_input": true.', file=sys.stderr)
+            print('This cell cannot read input, so it got an empty line; run the cell with "allow_input": true.', file=sys.stderr)
             self.client.input("")
 
     def _show(self, kind: str, content: Message, outcome: Message) -> None:
@@ -123,10 +125,13 @@ class Relay:
                     self.channel.send_encoded(encoded)
 
     def _query(self, request: Message) -> object:
-        code, cursor = request.get("code", ""), request.get("cursor", 0)
+        code = request.get("code", "")
+        cursor = request.get("cursor", 0)
         if request["op"] == "complete":
             reply = self._reply(self.client.complete(code, cursor))
-            matches, start, end = reply.get("matches", []), reply.get("cursor_start"), reply.get("cursor_end")
+            matches = reply.get("matches", [])
+            start = reply.get("cursor_start")
+            end = reply.get("cursor_end")
             return {"matches": matches[:2000], "start": start, "end": end, "truncated": len(matches) > 2000}
         if request["op"] == "inspect":
             text = self._reply(self.client.inspect(code, cursor)).get("data", {}).get("text/plain", "")

@@ -1,4 +1,4 @@
-"""Says what Python's parser finds in a piece of source, without running it. The input and the output are JSON."""
+"""Reports what Python's parser finds in a piece of source, without running it. The input and the output are JSON."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-# Comments and template tags, which may come before the first sign of either language.
+# Comments and template tags, which may come before the first HTML tag or CSS rule.
 _PREAMBLE = re.compile(r"(\s|#[ #].*|//.*|/\*(?s:.*?)\*/|\{[%#{].*?[%#}]\})*")
 _SELECTOR = r"(:[\w-]+\(|\[[^\n\]]*\]|,\r?\n|[\w.#*:>+~,) \t-])+"
 _CSS_RULE = re.compile(r"@(import|charset|media|font-face|keyframes|supports|layer|tailwind)[\s{]|" + _SELECTOR + r"\s*\{\s*(/\*.*?\*/\s*)?[\w-]+\s*:[^{}]*\}")
 _MAX_DIRECTORIES = 5000
 
 
-class _Opening(html.parser.HTMLParser):
-    """Notes whether a text holds a tag or a doctype."""
+class _TagFinder(html.parser.HTMLParser):
+    """Records whether a text contains a tag or a doctype."""
 
     found = False
 
@@ -37,9 +37,9 @@ def _is_markup(source: str) -> bool:
     start = _PREAMBLE.sub("", source[:4000].removeprefix("\ufeff"), count=1)
     if not start.startswith("<"):
         return bool(_CSS_RULE.match(start)) and not keyword.iskeyword(start.split()[0])
-    opening = _Opening()
-    opening.feed(start)
-    return opening.found
+    finder = _TagFinder()
+    finder.feed(start)
+    return finder.found
 
 
 def _parse(source: str, cell: bool) -> ast.Module:
@@ -49,22 +49,22 @@ def _parse(source: str, cell: bool) -> ast.Module:
 
         return magics.parse(source, "<cell>")
     tree = ast.parse(source)
-    compile(tree, "<file>", "exec", dont_inherit=True)  # a stray return is found only here
+    compile(tree, "<file>", "exec", dont_inherit=True)  # only compiling finds a return outside a function
     return tree
 
 
-def _holds(place: str, module: str) -> bool:
-    path = os.path.join(place, module)
+def _contains_module(directory: str, module: str) -> bool:
+    path = os.path.join(directory, module)
     return os.path.isfile(path + ".py") or any(name.endswith(".py") for _, files in _directories(path) for name in files)
 
 
 def _directories(top: str) -> Iterator[tuple[str, list[str]]]:
-    for place, below, files in itertools.islice(os.walk(top), _MAX_DIRECTORIES):
-        below[:] = [name for name in below if name[0] != "." and name not in ("node_modules", "site-packages")]
-        yield place, files
+    for directory, subdirectories, files in itertools.islice(os.walk(top), _MAX_DIRECTORIES):
+        subdirectories[:] = [name for name in subdirectories if name[0] != "." and name not in ("node_modules", "site-packages")]
+        yield directory, files
 
 
-def _imports(tree: ast.Module, places: set[str], suspects: list[str]) -> list[dict[str, Any]]:
+def _imports(tree: ast.Module, search_path: set[str], suspects: list[str]) -> list[dict[str, Any]]:
     found: list[tuple[str, list[str]]] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -74,8 +74,8 @@ def _imports(tree: ast.Module, places: set[str], suspects: list[str]) -> list[di
 
     def local(module: str) -> bool:
         top = module.partition(".")[0]
-        elsewhere = (place for place, files in _directories(".") if "__init__.py" not in files) if top in suspects else ()
-        return not top or any(_holds(place, top) for place in itertools.chain(places, elsewhere))
+        elsewhere = (directory for directory, files in _directories(".") if "__init__.py" not in files) if top in suspects else ()
+        return not top or any(_contains_module(directory, top) for directory in itertools.chain(search_path, elsewhere))
 
     return [{"module": module, "names": names, "local": local(module)} for module, names in found]
 

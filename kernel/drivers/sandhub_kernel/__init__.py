@@ -1,1 +1,1 @@
-"""The Python driver. It uses the standard library alone, and loads each part when a cell needs it."""
+"""The Python driver. It uses only the standard library, and imports most modules lazily to start fast."""

@@ -1,4 +1,4 @@
-"""Runs the cells that await, on one event loop, so that tasks and connections last between them."""
+"""Runs cells that use top-level await. They share one event loop, so tasks and connections survive between cells."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
-    # A forked copy would share an epoll instance with its original. poll keeps no state in the kernel.
+    # Use poll, because a forked child would share an epoll instance with its parent.
     return asyncio.SelectorEventLoop(selectors.PollSelector())
 
 
@@ -20,7 +20,7 @@ _loop = _new_loop()
 
 
 def current_loop() -> asyncio.AbstractEventLoop:
-    """Makes the cells' loop the one that get_event_loop gives. If a cell has closed it, there is another."""
+    """Makes the cells' loop the current event loop, and returns it. If a cell has closed the loop, a new one replaces it."""
     global _loop
     if _loop.is_closed():
         _loop = _new_loop()
@@ -38,7 +38,7 @@ async def _evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:
 
 
 def evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:
-    """Runs all parts of a cell inside the loop, also those that do not await, and returns the value of the last."""
+    """Runs all parts of a cell inside the loop, even those that do not await, and returns the value of the last."""
     task = current_loop().create_task(_evaluate(codes, namespace))
     try:
         return _loop.run_until_complete(task)
@@ -49,7 +49,7 @@ def evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:
 
 
 def after_fork() -> None:
-    """Replaces the threads that a copy lacks, and the wake-up pipe that it would share."""
+    """Gives a forked child its own executor threads and wake-up pipe."""
     if _loop.is_closed():
         return
     _loop.set_default_executor(concurrent.futures.ThreadPoolExecutor())

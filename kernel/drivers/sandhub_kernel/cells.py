@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .channel import Message
     from .display import Publisher
 
-_PLAIN = (int, float, str, bool, bytes, list, tuple, dict, set)
+_PLAIN_TYPES = (int, float, str, bool, bytes, list, tuple, dict, set)
 
 
 def filename(count: int) -> str:
@@ -28,14 +28,14 @@ def run(source: str, count: int, namespace: dict[str, Any], publish: Publisher) 
     lines = source.replace("\r\n", "\n").split("\n")
     linecache.cache[name] = (len(source), None, [line + "\n" for line in lines], name)
     if "import" in source:
-        environment.notice_new_modules()
+        environment.refresh_import_caches()
     outcome = {"status": "ok"}
     value = None
     try:
         value = compiler.evaluate(source, name, namespace, _parse_magics)
         if value is not None:
             namespace["_"] = value
-            if type(value) in _PLAIN:
+            if type(value) in _PLAIN_TYPES:
                 outcome["value"] = shorten(repr(value))
             else:
                 from . import display

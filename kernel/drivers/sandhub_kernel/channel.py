@@ -1,4 +1,4 @@
-"""The control socket: one JSON object a line, sometimes with descriptors attached."""
+"""The control socket: one JSON object per line, sometimes with file descriptors attached."""
 
 from __future__ import annotations
 
@@ -25,18 +25,19 @@ def shorten(text: str, limit: int = _MAX_TEXT) -> str:
     """Cuts the middle out of a text that is too long for a message."""
     if len(text) <= limit:
         return text
-    head, tail = text[: limit // 2], text[-limit // 4 :]
+    head = text[: limit // 2]
+    tail = text[-limit // 4 :]
     cut = len(text[len(head) : -len(tail)].encode(errors="replace"))
     return f"{head}\n[... {cut} bytes cut ...]\n{tail}"
 
 
 class Channel:
     def __init__(self, fd: int) -> None:
-        # A high number keeps it clear of code that takes descriptor 3 for its own.
+        # Move the socket to a high number, because user code may use descriptor 3.
         self._socket = _socket.socket(fileno=fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 200))
         os.close(fd)
         self._socket.setblocking(True)
-        self._sending = _thread.allocate_lock()
+        self._send_lock = _thread.allocate_lock()
         self._buffer = bytearray()
         self._fds: list[int] = []
 
@@ -44,18 +45,18 @@ class Channel:
         self.send_encoded(encode(message))
 
     def send_done(self, outcome: Message) -> None:
-        """Ends a request. A value is spelled out here, since setting up the encoder takes as long as a short cell."""
+        """Ends a request. A value bypasses the JSON encoder, whose setup takes as long as a short cell."""
         if "value" in outcome:
             self.send_encoded(f'{{"type":"done","status":"ok","value":{_quote(outcome["value"])}}}')
         else:
             self.send({**outcome, "type": "done"})
 
     def send_encoded(self, line: str) -> None:
-        with self._sending:
+        with self._send_lock:
             self._socket.sendall(line.encode() + b"\n")
 
     def receive(self) -> Message:
-        """Returns the next request. Without a hub there is nothing left to do, so its end is the process's."""
+        """Returns the next request. If the hub has closed the socket, the process exits."""
         searched = 0
         while (end := self._buffer.find(b"\n", searched)) < 0:
             searched = len(self._buffer)
@@ -70,11 +71,12 @@ class Channel:
         return message
 
     def take_descriptors(self) -> list[int]:
-        fds, self._fds = self._fds, []
+        fds = self._fds
+        self._fds = []
         return fds
 
     def ready(self, seconds: float) -> bool:
-        """Waits until there is something to receive, or the time has passed."""
+        """Waits up to seconds for something to receive, and returns whether there is any."""
         import select
 
         poll = select.poll()

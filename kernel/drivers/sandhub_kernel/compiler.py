@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _COROUTINE = 0x80
 _ANNOTATIONS = 0x1000000
-_future = 0  # what earlier cells have imported from __future__
+_future_flags = 0  # the compiler flags that earlier cells have imported from __future__
 
 
 def parse(source: str, name: str) -> _ast.Module:
@@ -24,8 +24,8 @@ def parse(source: str, name: str) -> _ast.Module:
 
 
 def _compile(source: str, name: str, parse_magics: Parser) -> list[CodeType]:
-    """Returns the code of the statements, and then that of the last one if it is an expression."""
-    global _future
+    """Compiles source. If the last statement is an expression, it gets its own code object, at the end of the list."""
+    global _future_flags
     if len(source) < 100 and "=" not in source and source[:1] not in " \t":
         try:  # a short cell is often one expression, which needs no syntax tree
             return [compile(source, name, "eval", _AWAIT, dont_inherit=True)]
@@ -39,16 +39,16 @@ def _compile(source: str, name: str, parse_magics: Parser) -> list[CodeType]:
         tree = parse_magics(source, name)
     last = tree.body[-1] if tree.body else None
     codes = []
-    if isinstance(last, _ast.Expr) and not _silenced(last, source):
+    if isinstance(last, _ast.Expr) and not _ends_with_semicolon(last, source):
         del tree.body[-1]
         codes.append(compile(_ast.Expression(last.value), name, "eval", _AWAIT, dont_inherit=True))
     if tree.body:
-        codes.insert(0, compile(tree, name, "exec", _AWAIT | _future, dont_inherit=True))
-        _future |= codes[0].co_flags & _ANNOTATIONS
+        codes.insert(0, compile(tree, name, "exec", _AWAIT | _future_flags, dont_inherit=True))
+        _future_flags |= codes[0].co_flags & _ANNOTATIONS
     return codes
 
 
-def _silenced(statement: _ast.stmt, source: str) -> bool:
+def _ends_with_semicolon(statement: _ast.stmt, source: str) -> bool:
     line = "".join(source.split("\n")[(statement.end_lineno or 1) - 1 :][:1])
     return line.encode(errors="replace")[statement.end_col_offset :].lstrip().startswith(b";")
 
@@ -60,7 +60,7 @@ def evaluate(source: str, name: str, namespace: dict[str, Any], parse_magics: Pa
     """
     codes = _compile(source, name, parse_magics)
     if codes and (codes[0].co_flags | codes[-1].co_flags) & _COROUTINE:
-        # Importing asyncio first lets its hook import this module, which must not be half made by then.
+        # Import asyncio first. Its import hook uses awaiting, and would otherwise find that module partly initialized.
         __import__("asyncio")
         from . import awaiting
 

@@ -1,4 +1,4 @@
-"""Rich output, by the _repr_*_ methods that Jupyter defines."""
+"""Rich output, using the _repr_*_ methods that Jupyter defines."""
 
 from __future__ import annotations
 
@@ -38,23 +38,26 @@ def bundle(item: object) -> tuple[Bundle, Bundle]:
 
         data["image/png"] = plots.render(item)
     else:
-        forms, about = _call(item, "_repr_mimebundle_", include=None, exclude=None)
+        forms, form_metadata = _call_repr(item, "_repr_mimebundle_", include=None, exclude=None)
         if isinstance(forms, dict):
             data.update(forms)
-            metadata.update(about or {})
+            metadata.update(form_metadata or {})
         for method, mime in _METHODS.items():
-            form, about = (None, None) if mime in data else _call(item, method)
+            if mime in data:
+                continue
+            form, form_metadata = _call_repr(item, method)
             if form is not None:
                 data[mime] = form
-                metadata.update({mime: about} if about else {})
+                if form_metadata:
+                    metadata[mime] = form_metadata
     if not isinstance(data.get("text/plain"), str):
         data["text/plain"] = repr(item)
     data["text/plain"] = shorten(data["text/plain"])
     return data, metadata
 
 
-def _call(item: object, method: str, **arguments: None) -> tuple[Any, Bundle | None]:
-    # Asking the type passes over classes themselves, and over objects that claim every attribute.
+def _call_repr(item: object, method: str, **arguments: None) -> tuple[Any, Bundle | None]:
+    # Look the method up on the type. That skips classes, and objects whose __getattr__ accepts any name.
     if not callable(getattr(type(item), method, None)):
         return None, None
     try:
@@ -88,10 +91,10 @@ def encode_message(data: Bundle, metadata: Bundle) -> str:
         elif part:
             parts.append(part)
             room -= len(part)
-    about = _encode("metadata", metadata)
-    if not 0 < len(about) < 65536:
-        about = '"metadata":{}'
-    return f'{{"type":"display","data":{{{",".join(parts)}}},{about}}}'
+    encoded_metadata = _encode("metadata", metadata)
+    if not 0 < len(encoded_metadata) < 65536:
+        encoded_metadata = '"metadata":{}'
+    return f'{{"type":"display","data":{{{",".join(parts)}}},{encoded_metadata}}}'
 
 
 def _encode(key: str, form: object) -> str:

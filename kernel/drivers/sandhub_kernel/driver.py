@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 class Driver:
     def __init__(self) -> None:
         self.channel = Channel(3)
-        self.pid, self.thread = os.getpid(), _thread.get_ident()
+        self.pid = os.getpid()
+        self.thread = _thread.get_ident()
         self.namespace = environment.prepare(self.input, self.display, self.in_cell)
         self.request: Message = {}
         self.forks: list[int] = []
         self.checkpoint = 0
-        self._interruptible = self._interrupted = False
+        self._interruptible = False
+        self._interrupt_pending = False
 
     def serve(self) -> None:
         _signal.signal(_signal.SIGINT, self._on_interrupt)
@@ -40,9 +42,9 @@ class Driver:
             try:
                 self.request = self.channel.receive()
             except Exception as error:
-                if isinstance(error, OSError) and error.errno:  # the socket's own
+                if isinstance(error, OSError) and error.errno:  # the socket itself failed
                     raise
-                print(f"between cells, a signal's handler raised {error!r}", file=sys.stderr)
+                print(f"a signal handler raised {error!r} between cells", file=sys.stderr)
                 continue
             op = self.request["op"]
             if op == "run" and not self.request.get("atomic"):
@@ -68,11 +70,12 @@ class Driver:
             os.close(stderr)
 
     def _perform(self, action: Callable[[], Message]) -> None:
-        """Runs the user's code. Only in here does an interrupt raise."""
-        if self._interrupted:  # it was meant for this request only if the hub's word of it lies behind the request
-            self._interrupted = False
+        """Runs the user's code. SIGINT raises KeyboardInterrupt only inside this method."""
+        # A pending SIGINT belongs to this request only if the hub's interrupt message is queued behind the request.
+        if self._interrupt_pending:
+            self._interrupt_pending = False
             if self.channel.ready(0):
-                self._interrupted = True
+                self._interrupt_pending = True
         try:
             try:
                 self._allow_interrupts()
@@ -92,21 +95,21 @@ class Driver:
 
     def _allow_interrupts(self) -> None:
         self._interruptible = True
-        if self._interrupted:
-            self._interrupted = False
+        if self._interrupt_pending:
+            self._interrupt_pending = False
             raise KeyboardInterrupt
 
     def _on_interrupt(self, *_: object) -> None:
         if self._interruptible:
             raise KeyboardInterrupt
-        self._interrupted = True
+        self._interrupt_pending = True
 
     def in_cell(self) -> bool:
-        """Says whether the caller is the running cell itself, not a thread or a child of it."""
+        """Returns whether the caller is the running cell itself, not another thread or a child process."""
         return self._interruptible and _thread.get_ident() == self.thread and os.getpid() == self.pid
 
-    def tell(self, line: str, wait_for: str = "") -> Message:
-        """Sends a message from inside a cell. An interrupt cannot tear it, but can end the wait."""
+    def send_from_cell(self, line: str, wait_for: str = "") -> Message:
+        """Sends a message, and waits for a reply whose op is wait_for. An interrupt can end the wait, but never a partly sent message."""
         environment.flush()
         if not self.in_cell():
             self.channel.send_encoded(line)
@@ -130,11 +133,11 @@ class Driver:
         """Reads a line from the client, if the cell was run with allow_input."""
         from .channel import encode
 
-        if sys.stdin is not sys.__stdin__:  # the cell feeds itself
+        if sys.stdin is not sys.__stdin__:  # the cell has replaced sys.stdin
             return _builtin_input(prompt)
         if not (self.request.get("allow_input") and self.in_cell()):
-            raise EOFError('nobody is at the keyboard; run the cell with "allow_input": true, and answer with kernel_input')
-        answer = self.tell(encode({"type": "input", "prompt": str(prompt)[-4000:], "password": password}), "input")
+            raise EOFError('this code cannot read input; run the cell with "allow_input": true, and answer with kernel_input')
+        answer = self.send_from_cell(encode({"type": "input", "prompt": str(prompt)[-4000:], "password": password}), "input")
         return str(answer.get("text", ""))
 
     def display(self, *objects: object, raw: bool = False, metadata: dict[str, Any] | None = None, **_: object) -> None:
@@ -142,8 +145,8 @@ class Driver:
         from . import display
 
         for item in objects:
-            data, own = (item, {}) if raw and isinstance(item, dict) else display.bundle(item)
-            self._publish(data, {**own, **(metadata or {})})
+            data, item_metadata = (item, {}) if raw and isinstance(item, dict) else display.bundle(item)
+            self._publish(data, {**item_metadata, **(metadata or {})})
 
     def _publish(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
         from . import display
@@ -151,7 +154,7 @@ class Driver:
         if os.getpid() != self.pid:  # a child of the cell must not write to the control socket
             print(data.get("text/plain", ""))
             return
-        self.tell(display.encode_message(data, metadata), "shown" if self.request.get("lockstep") else "")
+        self.send_from_cell(display.encode_message(data, metadata), "shown" if self.request.get("lockstep") else "")
 
 
 _builtin_input = builtins.input

@@ -1,4 +1,4 @@
-"""Makes the interpreter look as a notebook's user expects."""
+"""Sets up the interpreter to behave like a notebook."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ of their own
-_site_stamps: dict[str, int] = {}
+_site_mtimes: dict[str, int] = {}
 
 
 def prepare(read_input: Callable[[object, bool], str], display: Callable[..., None], in_cell: Callable[[], bool]) -> dict[str, Any]:
     """Installs read_input and display as builtins, and returns the namespace of the cells."""
-    main = sys.modules["__main__"] = type(sys)("__main__")
+    main = type(sys)("__main__")
+    sys.modules["__main__"] = main
     vars(main)["__builtins__"] = builtins
     vars(builtins).update(input=read_input, display=display, exit=_exit, quit=_exit)
     sys.argv = [""]
@@ -31,16 +32,16 @@ def prepare(read_input: Callable[[object, bool], str], display: Callable[..., No
     os.register_at_fork(before=flush)
 
     # The working directory comes after the standard library, so that a stray json.py breaks nothing.
-    packages = [i for i, place in enumerate(sys.path) if place.endswith(("site-packages", "dist-packages"))]
+    packages = [i for i, entry in enumerate(sys.path) if entry.endswith(("site-packages", "dist-packages"))]
     at = min(packages, default=len(sys.path))
     sys.path.insert(at, "")
     if site.ENABLE_USER_SITE and (user := site.getusersitepackages()) not in sys.path:
         sys.path.insert(at + 1, user)
         try:  # noqa: SIM105
-            os.makedirs(user)  # the import system never looks again at a directory that was missing
+            os.makedirs(user)  # the import system never rechecks a directory that was missing
         except OSError:
             pass
-    _site_stamps.update({place: _stamp(place) for place in sys.path[at + 1 :]})
+    _site_mtimes.update({entry: _mtime(entry) for entry in sys.path[at + 1 :]})
 
     sys.meta_path.insert(0, _AfterImport({
         "matplotlib": lambda module: module.rcParams.update(backend="module://sandhub_kernel.plots"),
@@ -54,7 +55,7 @@ def prepare(read_input: Callable[[object, bool], str], display: Callable[..., No
 
 
 def _exit(code: Any = None) -> None:
-    """Ends the cell. The usual exit closes stdin first, which would outlast it."""
+    """Ends the cell. The built-in exit also closes stdin, which would affect later cells."""
     raise SystemExit(code)
 
 
@@ -74,7 +75,7 @@ def flush() -> None:
 
 
 def merge_streams() -> int | None:
-    """Sends stderr to stdout, and returns a descriptor of where it went before."""
+    """Redirects stderr to stdout, and returns a duplicate of the old stderr."""
     try:
         stderr = os.dup(2)
         os.dup2(1, 2)
@@ -83,26 +84,26 @@ def merge_streams() -> int | None:
     return stderr
 
 
-def _stamp(place: str) -> int:
+def _mtime(entry: str) -> int:
     try:
-        return os.stat(place).st_mtime_ns
+        return os.stat(entry).st_mtime_ns
     except OSError:
         return 0
 
 
-def notice_new_modules() -> None:
-    """Lets import find what has been written or installed since it last looked."""
+def refresh_import_caches() -> None:
+    """Lets import find the modules that were written or installed since its last search."""
     import importlib
 
     importlib.invalidate_caches()
-    for place, before in _site_stamps.items():
-        if (now := _stamp(place)) != before:
-            _site_stamps[place] = now
-            site.addsitedir(place)  # editable installs are .pth files
+    for entry, before in _site_mtimes.items():
+        if (now := _mtime(entry)) != before:
+            _site_mtimes[entry] = now
+            site.addsitedir(entry)  # editable installs are .pth files
 
 
 class _AfterImport:
-    """A finder that adjusts some modules once they have loaded, so that none is loaded before it is wanted."""
+    """An import hook that patches some modules after they load, so that the driver need not import them at startup."""
 
     def __init__(self, hooks: dict[str, Callable[[Any], None]]) -> None:
         self._hooks = hooks
@@ -117,12 +118,12 @@ class _AfterImport:
             return None
         load = spec.loader.exec_module
 
-        def load_and_adjust(module: ModuleType) -> None:
+        def load_and_patch(module: ModuleType) -> None:
             load(module)
             try:  # noqa: SIM105
                 self._hooks[name](module)
             except AttributeError:  # it is the user's own module of that name
                 pass
 
-        spec.loader.exec_module = load_and_adjust  # type: ignore[method-assign]
+        spec.loader.exec_module = load_and_patch  # type: ignore[method-assign]
         return spec

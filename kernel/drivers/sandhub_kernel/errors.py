@@ -12,13 +12,15 @@ from .channel import shorten
 if TYPE_CHECKING:
     from .channel import Message
 
-_DRIVER = os.path.dirname(__file__) + os.sep
+_DRIVER_DIR = os.path.dirname(__file__) + os.sep
 
 
 def describe(error: BaseException, cell: str) -> Message:
     if isinstance(error, SystemExit) and (error.code is None or (isinstance(error.code, int) and error.code == 0)):
         return {"status": "ok"}
-    sys.last_type, sys.last_value, sys.last_traceback = type(error), error, error.__traceback__
+    sys.last_type = type(error)
+    sys.last_value = error
+    sys.last_traceback = error.__traceback__
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == cell]
     if isinstance(error, SyntaxError) and error.filename == cell and isinstance(error.lineno, int):
         lines.append(error.lineno)
@@ -26,7 +28,7 @@ def describe(error: BaseException, cell: str) -> Message:
     try:
         message = str(error)
     except BaseException:
-        message = "(its text cannot be made)"
+        message = "(str() failed on this exception)"
     try:
         report = traceback.TracebackException.from_exception(error)
         _hide_driver(report)
@@ -47,9 +49,9 @@ def _hide_driver(first: traceback.TracebackException) -> None:
     while reports:
         report = reports.pop()
         frames = list(report.stack)
-        if frames and frames[0].filename.startswith(_DRIVER):  # what lies between it and the cell is its own too
+        if frames and frames[0].filename.startswith(_DRIVER_DIR):  # also drop the library frames between the driver and the cell
             cells = [i for i, frame in enumerate(frames) if frame.filename.startswith("<cell ")]
             frames = frames[min(cells, default=0) :]
-        report.stack[:] = [frame for frame in frames if not frame.filename.startswith(_DRIVER)]
+        report.stack[:] = [frame for frame in frames if not frame.filename.startswith(_DRIVER_DIR)]
         related = [report.__cause__, report.__context__, *(getattr(report, "exceptions", None) or ())]
         reports += filter(None, related)

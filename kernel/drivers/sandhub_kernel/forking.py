@@ -29,9 +29,9 @@ if TYPE_CHECKING:
         def run_cell(self) -> None: ...
 
 
-_RLIMIT_LOCKS = 10  # marks a family of processes
+_RLIMIT_LOCKS = 10  # its value tags a process and its descendants
 _OOM_SCORE = "/proc/self/oom_score_adj"
-_usual_oom_score = ""
+_saved_oom_score = ""
 
 
 def _copy(driver: Driver, fds: list[int]) -> int | None:
@@ -42,7 +42,7 @@ def _copy(driver: Driver, fds: list[int]) -> int | None:
     pid = None
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # that other threads stay behind is documented
+            warnings.simplefilter("ignore")  # the docs already say that a fork does not copy other threads
             pid = os.fork()
     except OSError as error:
         message = f"the interpreter could not be copied, so nothing ran: {error}"
@@ -54,14 +54,16 @@ def _copy(driver: Driver, fds: list[int]) -> int | None:
         return pid
 
     driver.channel.close()
-    driver.channel, driver.pid, driver.forks = Channel(fds[0]), os.getpid(), []
+    driver.channel = Channel(fds[0])
+    driver.pid = os.getpid()
+    driver.forks = []
     if random:
-        random.setstate(state)  # Python seeds it anew in a child
+        random.setstate(state)  # Python reseeds it in a child
     if driver.request["op"] == "run":
         driver.channel.receive()  # a checkpoint sleeps here, until it is needed or killed
     else:
         os.setsid()
-    while signal.sigtimedwait({signal.SIGINT}, 0):  # those were meant for the original
+    while signal.sigtimedwait({signal.SIGINT}, 0):  # discard interrupts that were meant for the original
         pass
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     if awaiting := sys.modules.get("sandhub_kernel.awaiting"):
@@ -71,12 +73,13 @@ def _copy(driver: Driver, fds: list[int]) -> int | None:
 
 
 def fork(driver: Driver) -> None:
-    fds, mark = driver.channel.take_descriptors(), driver.request["mark"]
+    fds = driver.channel.take_descriptors()
+    mark = driver.request["mark"]
     pid = _copy(driver, fds)
     if pid == 0:
         resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
-        for fd, place in zip(fds[1:], (1, 2)):
-            os.dup2(fd, place)
+        for fd, target in zip(fds[1:], (1, 2)):
+            os.dup2(fd, target)
             os.close(fd)
         driver.channel.send({"type": "ready", "pid": driver.pid})
     elif pid:
@@ -86,13 +89,13 @@ def fork(driver: Driver) -> None:
 
 def run(driver: Driver) -> None:
     """Runs an atomic cell in the original, so that a commit keeps its threads and its children."""
-    global _usual_oom_score
+    global _saved_oom_score
     pid = _copy(driver, driver.channel.take_descriptors())
     if pid == 0:
         driver.channel.send({"type": "ready", "pid": driver.pid})
     elif pid:
         driver.checkpoint = pid
-        _usual_oom_score = _swap_oom_score("1000")  # if memory runs out, the checkpoint must be the one to live
+        _saved_oom_score = _swap_oom_score("1000")  # if memory runs out, the checkpoint must survive
         driver.run_cell()
 
 
@@ -102,7 +105,7 @@ def commit(driver: Driver) -> None:
         with contextlib.suppress(OSError):
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
-        _swap_oom_score(_usual_oom_score)
+        _swap_oom_score(_saved_oom_score)
     driver.channel.send({"type": "done"})
 
 
@@ -115,7 +118,7 @@ def _swap_oom_score(score: str) -> str:
 
 
 def reap_while_idle(driver: Driver) -> None:
-    """Collects forks that have ended, at leisure: the supervisor reads a fork's exit from its remains."""
+    """Reaps exited forks, but only after an idle second: the supervisor reads a fork's exit status from its zombie."""
     while driver.forks and not driver.channel.ready(1):
         driver.forks = [pid for pid in driver.forks if _running(pid)]
 

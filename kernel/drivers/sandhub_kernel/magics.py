@@ -13,11 +13,11 @@ from typing import Any
 from . import compiler, environment
 
 _LINE = re.compile(r"(\s*(?:[\w.,\s]+=\s*)?)([!%])(\S.*|\s+\S.*)")
-_SELF = "__import__('sys').modules['sandhub_kernel.magics']"
+_THIS_MODULE = "__import__('sys').modules['sandhub_kernel.magics']"
 
 
 class UsageError(Exception):
-    """A magic that is unknown, or wrongly used."""
+    """Raised for an unknown or misused magic."""
 
 
 def parse(source: str, name: str) -> _ast.Module:
@@ -26,7 +26,7 @@ def parse(source: str, name: str) -> _ast.Module:
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     if lines[first].startswith("%%"):
         body = "\n".join(lines[first + 1 :])
-        return compiler.parse("\n" * first + f"{_SELF}.cell_magic({lines[first][2:]!r}, {body!r}, {first + 1})", name)
+        return compiler.parse("\n" * first + f"{_THIS_MODULE}.cell_magic({lines[first][2:]!r}, {body!r}, {first + 1})", name)
     while True:
         try:
             return compiler.parse("\n".join(lines), name)
@@ -38,10 +38,11 @@ def parse(source: str, name: str) -> _ast.Module:
         lead, kind, rest = found.groups()
         following = at + 1
         while rest.endswith("\\") and following < len(lines):
-            rest, lines[following] = rest[:-1] + lines[following], ""
+            rest = rest[:-1] + lines[following]
+            lines[following] = ""
             following += 1
         call = f"shell({rest!r}, {'=' in lead})" if kind == "!" else f"line_magic({rest!r}, {at})"
-        lines[at] = f"{lead}{_SELF}.{call}"
+        lines[at] = f"{lead}{_THIS_MODULE}.{call}"
 
 
 def _caller() -> Any:
@@ -51,18 +52,18 @@ def _caller() -> Any:
     return frame
 
 
-def _names(frame: Any) -> dict[str, Any]:
-    """Returns what a frame sees. Inside a function that is a copy, so an assignment to it does not last."""
+def _frame_variables(frame: Any) -> dict[str, Any]:
+    """Returns a frame's variables. Inside a function the result is a copy, so assignments to it are lost."""
     names: dict[str, Any] = frame.f_globals
     return names if frame.f_locals is names else {**names, **frame.f_locals}
 
 
 def _expand(text: str) -> str:
-    """Fills in {expression} and $name where Python knows them, and leaves the rest to the shell."""
+    """Expands {expression} and $name if Python defines them, and leaves the rest to the shell."""
     frame = _caller()
 
     def value(found: re.Match[str]) -> str:
-        names = _names(frame)
+        names = _frame_variables(frame)
         if found[2]:
             return str(names.get(found[2], found[0]))
         try:
@@ -79,7 +80,7 @@ def _run(command: list[str], capture: bool = False, check: bool = False) -> list
 
     environment.flush()
     ended = subprocess.run(command, stdout=subprocess.PIPE if capture else None, check=False)
-    environment.notice_new_modules()
+    environment.refresh_import_caches()
     _caller().f_globals["_exit_code"] = ended.returncode
     if check and ended.returncode:
         raise UsageError(f"the command ended with exit code {ended.returncode}")
@@ -111,7 +112,7 @@ def _env(setting: str, _: int) -> object:
         print(f"env: {name}={value[0]}")
         return None
     if name not in os.environ:
-        raise UsageError(f"the environment has no {name}")
+        raise UsageError(f"the environment variable {name} is not set")
     return os.environ[name]
 
 
@@ -122,23 +123,27 @@ def _duration(seconds: float) -> str:
 
 def _time(code: str, line: int) -> object:
     frame = _caller()
-    names = _names(frame)
-    wall, cpu = time.perf_counter(), time.process_time()
+    names = _frame_variables(frame)
+    wall = time.perf_counter()
+    cpu = time.process_time()
     value = compiler.evaluate("\n" * line + code, frame.f_code.co_filename, names, parse)
     print(f"CPU time: {_duration(time.process_time() - cpu)}\nWall time: {_duration(time.perf_counter() - wall)}")
     return value
 
 
 def _timeit(line: str, _: int, body: str | None = None) -> None:
-    """Times the line, after its options -n and -r. If there is a body, the line only sets it up."""
+    """Times the code that follows the options -n and -r. If there is a body, that is timed, and the line is its setup."""
     import timeit
 
     options = {"n": 0, "r": 3}
     while option := re.match(r"-([nr])\s*([1-9]\d*)\s*", line):
-        options[option[1]], line = int(option[2]), line[option.end() :]
-    code, setup = (line, "") if body is None else (body, line)
-    timer = timeit.Timer(code, setup or "pass", globals=_names(_caller()))
-    loops, runs = options["n"] or timer.autorange()[0], options["r"]
+        options[option[1]] = int(option[2])
+        line = line[option.end() :]
+    code = line if body is None else body
+    setup = "" if body is None else line
+    timer = timeit.Timer(code, setup or "pass", globals=_frame_variables(_caller()))
+    loops = options["n"] or timer.autorange()[0]
+    runs = options["r"]
     print(f"{_duration(min(timer.repeat(runs, loops)) / loops)} per loop (best of {runs} runs, {loops} loops each)")
 
 

@@ -41,7 +41,7 @@ def show(*_: object, **__: object) -> None:
 
 
 def show_figures() -> None:
-    """Shows the figures that a cell left open. One that cannot be drawn does not fail the cell."""
+    """Shows the figures that a cell left open. A figure that cannot be drawn does not fail the cell."""
     for manager in Gcf.get_all_fig_managers():
         try:
             _show(manager.canvas.figure)

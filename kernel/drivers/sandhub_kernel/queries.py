@@ -1,4 +1,4 @@
-"""Questions about the namespace. None of them calls a function of the user's, beyond describing an object."""
+"""Answers queries about the namespace. They run no user code, except what is needed to describe an object."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ Namespace = dict[str, Any]
 _DOTTED = re.compile(r"(?<![\w.])(?:[^\W\d]\w*\.)*\w*\Z")
 _MISSING = object()
 _MAX_ITEMS = 2000
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 120
+_short_repr = reprlib.Repr()
+_short_repr.maxstring = 120
+_short_repr.maxother = 120
 
 
 def variables(namespace: Namespace, *_: object) -> object:
@@ -37,7 +38,7 @@ def _variable(name: str, value: Any) -> dict[str, str]:
         elif hasattr(type(value), "shape") and value.shape:
             summary = f"shape {tuple(value.shape)}" + (f", {value.dtype}" if hasattr(type(value), "dtype") else "")
         else:
-            summary = _brief.repr(value)
+            summary = _short_repr.repr(value)
             if type(value) in (list, tuple, dict, set) and "..." in summary:
                 summary = f"{len(value)} items: {summary}"
     except Exception:
@@ -61,7 +62,7 @@ def _name_before(code: str, cursor: int) -> list[str] | None:
 
 
 def complete(namespace: Namespace, code: str, cursor: int) -> object:
-    *path, stem = _name_before(code, cursor) or [""]
+    *path, prefix = _name_before(code, cursor) or [""]
     names: list[Any] = []
     if path:
         if (owner := _look_up(namespace, path)) is not _MISSING:
@@ -71,8 +72,8 @@ def complete(namespace: Namespace, code: str, cursor: int) -> object:
         names = [module.name for module in pkgutil.iter_modules()]
     elif not code[:cursor].endswith("."):
         names = [*namespace, *vars(builtins), *keyword.kwlist]
-    matches = {name for name in names if isinstance(name, str) and name.startswith(stem) and (stem or name[:1] != "_")}
-    return {"matches": sorted(matches)[:_MAX_ITEMS], "start": cursor - len(stem), "end": cursor, "truncated": len(matches) > _MAX_ITEMS}
+    matches = {name for name in names if isinstance(name, str) and name.startswith(prefix) and (prefix or name[:1] != "_")}
+    return {"matches": sorted(matches)[:_MAX_ITEMS], "start": cursor - len(prefix), "end": cursor, "truncated": len(matches) > _MAX_ITEMS}
 
 
 def inspect(namespace: Namespace, code: str, cursor: int) -> object:
@@ -95,7 +96,7 @@ def _describe(name: str, value: Any) -> str:
 
 
 def unfinished(_: Namespace, code: str, __: int) -> bool:
-    """Follows Python's own prompt: an indented block goes on until a blank line."""
+    """Returns whether code needs more lines. As at Python's prompt, an indented block continues until a blank line."""
     code = code.removesuffix("\n")
     last = code.rpartition("\n")[2]
     with warnings.catch_warnings():
