@@ -1,7 +1,7 @@
 // Package cgroup limits and measures workspaces with cgroups, v2 or v1, beneath the hub's own.
 //
-// Commands enter a group by descent: the supervisor's spawning thread joins it, and its other threads
-// stay out, so that no limit on processes or processor time can starve them. Version 2 does not
+// Commands inherit their group from the supervisor's spawning thread, which joins it. The supervisor's
+// other threads stay outside, so a limit on processes or CPU time cannot starve them. Cgroup v2 does not
 // count memory by thread, so there the supervisor's few megabytes count against the limit too.
 package cgroup
 
@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // The controllers.
@@ -31,13 +33,13 @@ const (
 	period = 100_000 // microseconds
 )
 
-// Limits bound a group. Zero is no limit.
+// Limits are a group's resource limits. Zero means no limit.
 type Limits struct {
 	MemoryBytes, PIDs int64
 	CPUs              float64
 }
 
-// Root is where a hub makes its groups. The zero value makes groups that limit nothing.
+// Root is where a hub creates its groups. The zero value creates groups that limit nothing.
 type Root struct {
 	// Problem says why some controller is missing.
 	Problem error
@@ -51,7 +53,8 @@ func Open() *Root {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	own := ownDirs(string(membership), string(mounts))
 	name := prefix + strconv.Itoa(os.Getpid())
-	r := &Root{dirs: map[string]string{}, unified: own[Memory] == "" && own[""] != ""}
+	r := &Root{dirs: map[string]string{}}
+	r.unified = own[Memory] == "" && own[""] != ""
 	if r.unified {
 		r.Problem = r.openUnified(own[""], name)
 		return r
@@ -59,7 +62,7 @@ func Open() *Root {
 	for _, controller := range []string{Memory, CPU, PIDs, cpuTime} {
 		if own[controller] == "" {
 			r.Problem = fmt.Errorf("no cgroup has the controller %s", controller)
-		} else if err := sweep(own[controller]); err != nil {
+		} else if err := removeStaleGroups(own[controller]); err != nil {
 			r.Problem = err
 		} else {
 			r.dirs[controller] = filepath.Join(own[controller], name)
@@ -68,16 +71,17 @@ func Open() *Root {
 	return r
 }
 
-// openUnified moves the hub into a leaf, since a group of version 2 that hands controllers down can
-// hold no process. That works only if the hub has its group to itself.
+// openUnified enables the controllers of cgroup v2. A group that enables controllers for its children
+// cannot contain processes, so the hub moves itself into a leaf. That works only if the hub is the only
+// process in its group.
 func (r *Root) openUnified(own, name string) error {
-	if filepath.Base(own) == prefix+"hub" { // an earlier hub of this process has moved it
+	if filepath.Base(own) == prefix+"hub" { // an earlier hub in this process has already moved into the leaf
 		own = filepath.Dir(own)
 	}
-	if err := sweep(own); err != nil {
+	if err := removeStaleGroups(own); err != nil {
 		return err
 	}
-	offered := strings.Fields(read(own, "cgroup.controllers"))
+	available := strings.Fields(read(own, "cgroup.controllers"))
 	var problem error
 	for _, controller := range []string{Memory, CPU, PIDs} {
 		err := write(own, "cgroup.subtree_control", "+"+controller)
@@ -86,7 +90,7 @@ func (r *Root) openUnified(own, name string) error {
 			err = errors.Join(os.MkdirAll(leaf, 0o755), write(leaf, "cgroup.procs", "0"), write(own, "cgroup.subtree_control", "+"+controller))
 		}
 		switch {
-		case !slices.Contains(offered, controller):
+		case !slices.Contains(available, controller):
 			problem = fmt.Errorf("the controller %s is not delegated to %s", controller, own)
 		case err != nil:
 			return fmt.Errorf("the hub does not have its cgroup %s to itself: %w", own, err)
@@ -98,23 +102,23 @@ func (r *Root) openUnified(own, name string) error {
 	return problem
 }
 
-// ownDirs returns the directories of a process's groups by controller, with that of version 2 under "".
+// ownDirs maps each controller to the directory of the process's group. The key "" is for cgroup v2.
 func ownDirs(membership, mounts string) map[string]string {
 	dirs := map[string]string{}
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		for mount := range strings.Lines(mounts) {
 			before, after, _ := strings.Cut(mount, " - ")
-			place := strings.Fields(before)
-			kind := strings.Fields(after)
-			if len(fields) < 3 || len(place) < 5 || len(kind) < 3 {
+			mountFields := strings.Fields(before)
+			fsFields := strings.Fields(after)
+			if len(fields) < 3 || len(mountFields) < 5 || len(fsFields) < 3 {
 				continue
 			}
-			inside, err := filepath.Rel(place[3], fields[2])
+			inside, err := filepath.Rel(mountFields[3], fields[2])
 			for controller := range strings.SplitSeq(fields[1], ",") {
-				serves := controller == "" && kind[0] == "cgroup2" || kind[0] == "cgroup" && slices.Contains(strings.Split(kind[2], ","), controller)
-				if serves && err == nil && filepath.IsLocal(inside) {
-					dirs[controller] = filepath.Join(place[4], inside)
+				mountsController := controller == "" && fsFields[0] == "cgroup2" || fsFields[0] == "cgroup" && slices.Contains(strings.Split(fsFields[2], ","), controller)
+				if mountsController && err == nil && filepath.IsLocal(inside) {
+					dirs[controller] = filepath.Join(mountFields[4], inside)
 				}
 			}
 		}
@@ -122,19 +126,21 @@ func ownDirs(membership, mounts string) map[string]string {
 	return dirs
 }
 
-// sweep checks that groups can be made in dir, and removes those of hubs that were killed.
-func sweep(dir string) error {
-	if err := syscall.Access(dir, 2); err != nil {
+// removeStaleGroups checks that dir is writable, and removes the groups that killed hubs left in it.
+func removeStaleGroups(dir string) error {
+	if err := syscall.Access(dir, unix.W_OK); err != nil {
 		return fmt.Errorf("the hub cannot write to its cgroup %s: %w", dir, err)
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		owner, ours := strings.CutPrefix(entry.Name(), prefix)
 		owner, _, _ = strings.Cut(owner, "-")
-		if pid, err := strconv.Atoi(owner); !ours || err != nil || pid < 1 || !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+		pid, err := strconv.Atoi(owner)
+		if !ours || err != nil || pid < 1 || !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 			continue
 		}
-		// A hub in another process namespace looks dead too, and its new group is empty for a moment.
+		// A live hub in another PID namespace also looks dead, and its new group is briefly empty. So keep
+		// recent groups.
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
 			_ = remove(filepath.Join(dir, entry.Name()))
 		}

@@ -13,20 +13,20 @@ import (
 	"time"
 )
 
-// Group is the groups of one workspace.
+// Group is one workspace's cgroups: one for each hierarchy.
 type Group struct {
 	unified bool
 	dirs    map[string]string // by controller
 	made    []string
-	// kills is the file that counts kills for memory. It stays open, since each command reads it.
-	kills *os.File
+	// oomFile is the file that counts OOM kills. It stays open, because every command reads it.
+	oomFile *os.File
 }
 
-// New makes a group. The caller must Remove it.
+// New creates a group. The caller must Remove it.
 func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 	g := &Group{unified: r.unified, dirs: map[string]string{}}
-	for controller, stem := range r.dirs {
-		dir := stem + "-" + name
+	for controller, pathPrefix := range r.dirs {
+		dir := pathPrefix + "-" + name
 		g.dirs[controller] = dir
 		if !slices.Contains(g.made, dir) {
 			g.made = append(g.made, dir)
@@ -48,7 +48,11 @@ func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 		err = g.Limit(limits)
 	}
 	if dir := g.dirs[Memory]; err == nil && dir != "" {
-		g.kills, err = os.Open(filepath.Join(dir, map[bool]string{true: "memory.events", false: "memory.oom_control"}[g.unified]))
+		name := "memory.oom_control"
+		if g.unified {
+			name = "memory.events"
+		}
+		g.oomFile, err = os.Open(filepath.Join(dir, name))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("making a cgroup: %w", err), g.Remove())
@@ -56,7 +60,7 @@ func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 	return g, nil
 }
 
-// Limit sets the limits, at once. Swap counts as memory.
+// Limit applies the limits immediately. Swap counts as memory.
 func (g *Group) Limit(limits Limits) error {
 	value := func(limit int64) string {
 		switch {
@@ -77,7 +81,8 @@ func (g *Group) Limit(limits Limits) error {
 		_ = g.set(Memory, "memory.swap.max", "0") // the file is missing if swap is not counted
 		return errors.Join(err, g.set(Memory, "memory.max", memory), g.set(CPU, "cpu.max", fmt.Sprintf("%s %d", value(quota), period)))
 	}
-	// The limit with swap can never be the lower one, so which goes first depends on the direction.
+	// The memory+swap limit must never be below the memory limit. Setting it before and after handles both a
+	// raise and a cut.
 	_ = g.set(Memory, "memory.memsw.limit_in_bytes", memory)
 	err = errors.Join(err, g.set(Memory, "memory.limit_in_bytes", memory), g.set(CPU, "cpu.cfs_quota_us", value(quota)))
 	_ = g.set(Memory, "memory.memsw.limit_in_bytes", memory)
@@ -91,8 +96,9 @@ func (g *Group) set(controller, file, value string) error {
 	return nil
 }
 
-// Entrances returns the files to which a thread writes 0 to join the group. Under version 2, its
-// process must have started in home. The caller closes them all, also after an error.
+// Entrances returns the files to which a thread writes 0 to join the group. Under cgroup v2, the
+// thread's process must have started in the cgroup directory home. The caller closes all the files, even
+// after an error.
 func (g *Group) Entrances() (threads []*os.File, home *os.File, err error) {
 	for _, dir := range g.made {
 		path := filepath.Join(dir, "tasks")
@@ -111,15 +117,15 @@ func (g *Group) Entrances() (threads []*os.File, home *os.File, err error) {
 	return threads, home, nil
 }
 
-// Usage is what a group uses. What cannot be measured is -1.
+// Usage is a group's resource usage. A value that cannot be measured is -1.
 type Usage struct {
 	MemoryBytes, PIDs int64
 	CPU               time.Duration
-	// Throttled counts the periods in which the limit on processor time held the group back.
+	// Throttled counts the periods in which the CPU limit throttled the group.
 	Throttled int64
 }
 
-// Usage leaves out the cached files that the kernel can drop.
+// Usage measures the group. Memory excludes the page cache that the kernel can drop.
 func (g *Group) Usage() Usage {
 	usage := Usage{PIDs: g.number(PIDs, "pids.current", ""), Throttled: g.number(CPU, "cpu.stat", "nr_throttled")}
 	if g.unified {
@@ -138,7 +144,7 @@ func (g *Group) Usage() Usage {
 // OOMKills counts the processes that have been killed for lack of memory.
 func (g *Group) OOMKills() int64 {
 	var content [256]byte
-	n, _ := g.kills.ReadAt(content[:], 0) // nothing, if there is no file
+	n, _ := g.oomFile.ReadAt(content[:], 0) // a nil file reads as empty
 	return numberIn(string(content[:n]), "oom_kill")
 }
 
@@ -149,7 +155,7 @@ func (g *Group) number(controller, file, key string) int64 {
 	return numberIn(read(g.dirs[controller], file), key)
 }
 
-// numberIn returns the number after a key, or with no key, the first. It is -1 if there is none.
+// numberIn returns the number after key, or the first number if key is empty. It returns -1 if there is none.
 func numberIn(content, key string) int64 {
 	before := ""
 	for field := range strings.FieldsSeq(content) {
@@ -163,11 +169,11 @@ func numberIn(content, key string) int64 {
 
 // Remove removes the group, whose processes must have been killed.
 func (g *Group) Remove() (err error) {
-	g.kills.Close()
+	g.oomFile.Close()
 	for _, dir := range g.made {
 		failure := remove(dir)
 		for pause := time.Millisecond; errors.Is(failure, syscall.EBUSY) && pause < time.Second; pause *= 2 {
-			time.Sleep(pause) // the last of them is still on its way out
+			time.Sleep(pause) // the last process is still exiting
 			failure = remove(dir)
 		}
 		err = errors.Join(err, failure)

@@ -20,7 +20,7 @@ import (
 
 const dialTimeout = 30 * time.Second
 
-// Outside is how the proxy reaches the world. Tests put their own in its place.
+// Outside is the proxy's access to the network. Tests replace it with a fake.
 type Outside struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
@@ -59,15 +59,16 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("sandhub: the connection to %s was refused: %s", r.Host, r.Why)
 }
 
-// route is a way to a host that the rules allow.
+// route is how to reach an allowed host: through an upstream proxy, or directly.
 type route struct {
 	upstream  *url.URL
 	addresses []netip.AddrPort
 }
 
-// judge looks the host up once, and keeps only the addresses that are allowed. Those, and never the
-// name, are dialled, so a second answer of the DNS cannot change the verdict.
-func (p *Proxy) judge(r *http.Request, rules Rules, target *url.URL) (way route, err error) {
+// resolveRoute checks the target against the rules. It resolves the host once, and keeps only the allowed
+// addresses. The proxy dials those addresses and never the name, so DNS rebinding cannot bypass the
+// check.
+func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (allowed route, err error) {
 	host := target.Hostname()
 	port, _ := strconv.ParseUint(cmp.Or(target.Port(), "80"), 10, 16)
 	refuse := func(why string) error {
@@ -75,36 +76,37 @@ func (p *Proxy) judge(r *http.Request, rules Rules, target *url.URL) (way route,
 	}
 	switch {
 	case !rules.Public && len(rules.Hosts) == 0:
-		return way, refuse(`this workspace has no network. To give it one, call workspace_update with "network": "public", or with a list of hosts`)
+		return allowed, refuse(`this workspace has no network. To give it one, call workspace_update with "network": "public", or with a list of hosts`)
 	case !rules.AllowsName(host, int(port)):
-		return way, refuse(`it is not among this workspace's hosts. To allow it, add it to "network" with workspace_update`)
+		return allowed, refuse(`it is not among this workspace's hosts. To allow it, add it to "network" with workspace_update`)
 	}
-	if way.upstream, err = p.outside.Upstream(&http.Request{URL: target}); err != nil {
-		return way, err
+	if allowed.upstream, err = p.outside.Upstream(&http.Request{URL: target}); err != nil {
+		return allowed, err
 	}
 	literal, err := netip.ParseAddr(host)
 	found := []netip.Addr{literal}
 	if err != nil {
-		// An upstream proxy may know names that this host does not. A number in disguise is no name.
+		// An upstream proxy may resolve names that this host cannot. A last label that starts with a digit may
+		// be a disguised IP address, so such a host is not passed on.
 		last := host[strings.LastIndexByte(strings.TrimSuffix(host, "."), '.')+1:]
 		found, err = p.outside.Resolve(r.Context(), host)
-		if err != nil && way.upstream != nil && last != "" && (last[0] < '0' || last[0] > '9') {
-			return way, nil
+		if err != nil && allowed.upstream != nil && last != "" && (last[0] < '0' || last[0] > '9') {
+			return allowed, nil
 		} else if err != nil {
-			return way, err
+			return allowed, err
 		}
 	}
 	own := p.outside.Own()
 	for _, address := range found {
 		address = address.Unmap()
 		if rules.AllowsAddress(address, int(port)) && !slices.Contains(own, address) {
-			way.addresses = append(way.addresses, netip.AddrPortFrom(address, uint16(port)))
+			allowed.addresses = append(allowed.addresses, netip.AddrPortFrom(address, uint16(port)))
 		}
 	}
-	if len(way.addresses) == 0 || way.upstream != nil && len(way.addresses) < len(found) {
-		return way, refuse(`its address is not a public one. To allow a private address, list it in "network" with workspace_update; the hub's own host needs "network": "host"`)
+	if len(allowed.addresses) == 0 || allowed.upstream != nil && len(allowed.addresses) < len(found) {
+		return allowed, refuse(`its address is not a public one. To allow a private address, list it in "network" with workspace_update; the hub's own host needs "network": "host"`)
 	}
-	return way, nil
+	return allowed, nil
 }
 
 func (p *Proxy) dialDirect(ctx context.Context, addresses []netip.AddrPort) (conn net.Conn, err error) {
@@ -141,7 +143,7 @@ func (p *Proxy) dialThrough(ctx context.Context, upstream *url.URL, target strin
 		password, _ := user.Password()
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
-	_ = request.Write(conn) // the read fails too
+	_ = request.Write(conn) // if this fails, so does the read below
 	buffered := bufio.NewReader(conn)
 	response, err := http.ReadResponse(buffered, request) //nolint:bodyclose // its body is the tunnel
 	if err == nil && response.StatusCode != http.StatusOK {
@@ -154,7 +156,7 @@ func (p *Proxy) dialThrough(ctx context.Context, upstream *url.URL, target strin
 	return bufferedConn{conn, buffered}, nil
 }
 
-// bufferedConn is a connection of which some bytes have already been read.
+// bufferedConn is a connection whose first bytes are already in reader's buffer.
 type bufferedConn struct {
 	net.Conn
 	reader *bufio.Reader

@@ -75,7 +75,8 @@ func through(t *testing.T, outside Outside) (proxy *url.URL, get func(address st
 	proxy = &url.URL{Scheme: "http", Host: listener.Addr().String()}
 	return proxy, func(address string) string {
 		transport := secure.Client().Transport.(*http.Transport).Clone()
-		transport.Proxy, transport.DisableKeepAlives = http.ProxyURL(proxy), true
+		transport.Proxy = http.ProxyURL(proxy)
+		transport.DisableKeepAlives = true
 		response, err := (&http.Client{Transport: transport}).Get(address)
 		if err != nil {
 			return err.Error()

@@ -17,10 +17,10 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-// maxConnections bounds those of one workspace. More wait their turn.
+// maxConnections limits one workspace's open connections. Further ones wait.
 const maxConnections = 256
 
-var silent = log.New(io.Discard, "", 0)
+var discardLog = log.New(io.Discard, "", 0)
 
 // Proxy is an HTTP and CONNECT proxy for one workspace.
 type Proxy struct {
@@ -31,33 +31,33 @@ type Proxy struct {
 
 	mu    sync.Mutex
 	rules Rules
-	// epoch ends when the rules change, and takes the open connections along. It is nil once closed.
-	epoch context.Context
-	end   context.CancelFunc
+	// epoch is cancelled when the rules change, which closes the open connections. It is nil after Close.
+	epoch       context.Context
+	cancelEpoch context.CancelFunc
 }
 
-// Serve serves listener until Close. refused learns of each refusal before the client does.
+// Serve serves listener until Close. It calls refused for each refusal, before it answers the client.
 func Serve(listener net.Listener, rules Rules, outside Outside, refused func(refusal *Refusal, clientPort int)) *Proxy {
 	p := &Proxy{outside: outside, refused: refused, rules: rules}
-	p.epoch, p.end = context.WithCancel(context.Background())
-	p.server = &http.Server{Handler: p, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: silent}
+	p.epoch, p.cancelEpoch = context.WithCancel(context.Background())
+	p.server = &http.Server{Handler: p, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: discardLog}
 	p.tasks.Go(func() { _ = p.server.Serve(netutil.LimitListener(listener, maxConnections)) })
 	return p
 }
 
-// SetRules replaces the rules, and cuts the connections that the old ones allowed.
+// SetRules replaces the rules, and closes the connections that were opened under the old ones.
 func (p *Proxy) SetRules(rules Rules) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.end()
+	p.cancelEpoch()
 	p.rules = rules
-	p.epoch, p.end = context.WithCancel(context.Background())
+	p.epoch, p.cancelEpoch = context.WithCancel(context.Background())
 }
 
-// Close cuts every connection, and waits for their ends.
+// Close closes every connection, and waits for their handlers to return.
 func (p *Proxy) Close() {
 	p.mu.Lock()
-	p.end()
+	p.cancelEpoch()
 	p.epoch = nil
 	p.mu.Unlock()
 	p.server.Close()
@@ -87,8 +87,9 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if tunnel {
 		target = &url.URL{Scheme: "https", Host: r.URL.Host}
 	}
-	way, err := p.judge(r, rules, target)
-	switch refusal, refused := errors.AsType[*Refusal](err); {
+	allowed, err := p.resolveRoute(r, rules, target)
+	refusal, refused := errors.AsType[*Refusal](err)
+	switch {
 	case refused:
 		client, _ := netip.ParseAddrPort(r.RemoteAddr)
 		p.refused(refusal, int(client.Port()))
@@ -96,60 +97,63 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		unreachable(w, r, err)
 	case tunnel:
-		p.tunnel(epoch, w, r, way)
+		p.tunnel(epoch, w, r, allowed)
 	default:
-		p.forward(w, r, way)
+		p.forward(w, r, allowed)
 	}
 }
 
 func unreachable(w http.ResponseWriter, r *http.Request, err error) {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		err = errors.New(lookup.Err) // without the address of the host's resolver
+		err = errors.New(lookup.Err) // hide the address of the host's resolver
 	}
 	http.Error(w, fmt.Sprintf("sandhub: %.260q cannot be reached: %v", r.URL.Host, err), http.StatusBadGateway)
 }
 
-func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, way route) {
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, allowed route) {
 	transport := &http.Transport{
-		DisableKeepAlives: true, DisableCompression: true, Proxy: http.ProxyURL(way.upstream),
+		DisableKeepAlives: true, DisableCompression: true, Proxy: http.ProxyURL(allowed.upstream),
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			if way.upstream != nil {
+			if allowed.upstream != nil {
 				return p.outside.Dial(ctx, address)
 			}
-			return p.dialDirect(ctx, way.addresses)
+			return p.dialDirect(ctx, allowed.addresses)
 		},
 	}
 	keepQuery := func(request *httputil.ProxyRequest) { request.Out.URL.RawQuery = request.In.URL.RawQuery }
-	(&httputil.ReverseProxy{Rewrite: keepQuery, Transport: transport, ErrorHandler: unreachable, ErrorLog: silent}).ServeHTTP(w, r)
+	(&httputil.ReverseProxy{Rewrite: keepQuery, Transport: transport, ErrorHandler: unreachable, ErrorLog: discardLog}).ServeHTTP(w, r)
 }
 
-func (p *Proxy) tunnel(epoch context.Context, w http.ResponseWriter, r *http.Request, way route) {
-	var far net.Conn
+func (p *Proxy) tunnel(epoch context.Context, w http.ResponseWriter, r *http.Request, allowed route) {
+	var remote net.Conn
 	var err error
-	if way.upstream != nil {
-		far, err = p.dialThrough(r.Context(), way.upstream, r.URL.Host)
+	if allowed.upstream != nil {
+		remote, err = p.dialThrough(r.Context(), allowed.upstream, r.URL.Host)
 	} else {
-		far, err = p.dialDirect(r.Context(), way.addresses)
+		remote, err = p.dialDirect(r.Context(), allowed.addresses)
 	}
 	if err != nil {
 		unreachable(w, r, err)
 		return
 	}
-	defer far.Close()
-	near, buffered, err := http.NewResponseController(w).Hijack()
+	defer remote.Close()
+	clientConn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
-	defer near.Close()
-	defer context.AfterFunc(epoch, func() { near.Close(); far.Close() })()
-	_, _ = io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n")
+	defer clientConn.Close()
+	defer context.AfterFunc(epoch, func() {
+		clientConn.Close()
+		remote.Close()
+	})()
+	_, _ = io.WriteString(clientConn, "HTTP/1.1 200 Connection established\r\n\r\n")
 	var sending sync.WaitGroup
 	sending.Go(func() {
-		_, _ = io.Copy(far, buffered.Reader)
-		_ = closeWrite(far)
+		_, _ = io.Copy(remote, buffered.Reader)
+		_ = closeWrite(remote)
 	})
-	_, _ = io.Copy(near, far)
-	near.Close()
-	far.Close()
+	_, _ = io.Copy(clientConn, remote)
+	clientConn.Close()
+	remote.Close()
 	sending.Wait()
 }

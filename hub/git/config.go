@@ -19,7 +19,7 @@ type Setting struct {
 	Value string
 }
 
-// Config is a list of settings, of which later ones win.
+// Config is a list of settings. A later setting overrides an earlier one.
 type Config []Setting
 
 // Values returns all values of a key.
@@ -32,7 +32,7 @@ func (c Config) Values(key string) (values []string) {
 	return values
 }
 
-// Get returns the value of a key that is in force, or "".
+// Get returns the last value of a key, or "".
 func (c Config) Get(key string) string {
 	for _, setting := range slices.Backward(c) {
 		if setting.Key == key {
@@ -47,7 +47,7 @@ func (c Config) IsTrue(key string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(c.Get(key)))
 }
 
-// NewHash returns the hash that makes the object ids of a repository with this configuration.
+// NewHash returns the hash function for the object ids of a repository with this configuration.
 func (c Config) NewHash() hash.Hash {
 	if c.Get("extensions.objectformat") == "sha256" {
 		return sha256.New()
@@ -79,7 +79,8 @@ func (c Config) String() string {
 	return out.String()
 }
 
-// ParseConfig reads the syntax of git-config(1). It follows no include. A name alone has the value "true".
+// ParseConfig parses the syntax of git-config(1). It does not follow includes. A name without a value is
+// "true".
 func ParseConfig(text string) (config Config, err error) {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n") + "\n"
 	p := configParser{rest: text}

@@ -58,7 +58,7 @@ func ReadIndex(data []byte, hashSize int, visit func(path []byte, kind Kind)) (e
 	return readExtensions(rest)
 }
 
-// readEntry returns an entry's path, in the buffer of the previous one, and what follows the entry.
+// readEntry returns an entry's path, and the data after the entry. The path reuses the buffer of previous.
 func readEntry(data []byte, version uint32, hashSize int, previous []byte) (path, rest []byte, err error) {
 	at := statSize + hashSize + 2
 	if len(data) < at+2 {
@@ -69,7 +69,7 @@ func readEntry(data []byte, version uint32, hashSize int, previous []byte) (path
 		at += 2
 	}
 	kept := 0
-	if version == 4 { // a path starts with a part of the one before it
+	if version == 4 { // a path shares a prefix with the previous one
 		dropped, size := readOffset(data[at:])
 		if size == 0 || dropped > len(previous) {
 			return nil, nil, errDamagedIndex
@@ -78,7 +78,7 @@ func readEntry(data []byte, version uint32, hashSize int, previous []byte) (path
 		at += size
 	}
 	length := bytes.IndexByte(data[at:], 0)
-	// git goes by the length in the flags. If that differed, git would see other entries than this reader.
+	// git trusts the length in the flags. If that were wrong, git and this reader would see different entries.
 	if length < 0 || kept+length > maxPath || min(kept+length, nameLengthMask) != int(flags&nameLengthMask) {
 		return nil, nil, errDamagedIndex
 	}
@@ -92,7 +92,8 @@ func readEntry(data []byte, version uint32, hashSize int, previous []byte) (path
 	return append(previous[:kept], data[at:at+length]...), data[end:], nil
 }
 
-// readOffset reads a number in the offset encoding of gitformat-pack(5). The size is 0 if there is none that fits a path.
+// readOffset reads a number in the offset encoding of gitformat-pack(5). size is 0 if the number is cut
+// off, or is too large to be a path's length.
 func readOffset(data []byte) (value, size int) {
 	for i, b := range data[:min(len(data), 3)] {
 		value |= int(b & 0x7F)
@@ -120,8 +121,8 @@ func readExtensions(data []byte) (names []string, err error) {
 	return names, nil
 }
 
-// ValidPath reports whether git would put a path into an index. It refuses one that leaves the work
-// tree, or that some file system takes for a path inside .git.
+// ValidPath reports whether git would add a path to an index. git refuses a path that leaves the work
+// tree, or that some file system treats as being inside .git.
 func ValidPath(path string) bool {
 	for element := range strings.SplitSeq(path, "/") {
 		if element == "" || element == "." || element == ".." {

@@ -19,7 +19,7 @@ type Repository struct {
 	Dir, Common string
 }
 
-// At returns the repository whose work tree starts at a directory. It believes what the .git there says.
+// At returns the repository whose work tree starts at a directory. It trusts the .git there.
 func At(workTree string) (Repository, bool) {
 	dir := filepath.Join(workTree, ".git")
 	if target := ReadPointer(dir, "gitdir: "); target != "" {
@@ -46,7 +46,7 @@ func ReadPointer(file, prefix string) string {
 	return filepath.Join(filepath.Dir(file), target)
 }
 
-// ReadFile reads a regular file of at most limit bytes. It does not wait on a FIFO.
+// ReadFile reads a regular file of at most limit bytes. It does not block on a FIFO.
 func ReadFile(path string, limit int64) ([]byte, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
@@ -56,7 +56,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	return ReadOpenFile(file, limit)
 }
 
-// ReadOpenFile is ReadFile for a file that is open. It leaves the file's position alone.
+// ReadOpenFile is ReadFile for an open file. It does not change the file's offset.
 func ReadOpenFile(file *os.File, limit int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil {
@@ -82,11 +82,11 @@ func ReadConfig(path string) (Config, error) {
 	return ParseConfig(string(content))
 }
 
-// maxIncludes bounds the files that one configuration is read from, since they may include each other.
+// maxIncludes limits how many files one configuration is read from, because includes can form a cycle.
 const maxIncludes = 32
 
-// ReadWithIncludes reads a configuration file and those that it includes without a condition. A
-// file that cannot be read counts as empty, since git itself reports it.
+// ReadWithIncludes reads a configuration file and its unconditional includes. An unreadable file counts
+// as empty, because git itself reports it.
 func ReadWithIncludes(path, home string) (config Config) {
 	left := maxIncludes
 	var read func(path string)
@@ -122,7 +122,7 @@ func (r Repository) Config() (Config, error) { return ReadConfig(filepath.Join(r
 func (r Repository) Index() string { return filepath.Join(r.Dir, "index") }
 
 // Tracked calls visit for each entry of the index, if there is one. visit must not keep the path.
-// Of a split index, it also visits the entries that were removed after the split.
+// For a split index, it also visits the entries that were removed after the split.
 func (r Repository) Tracked(visit func(path []byte, kind Kind)) error {
 	config, err := r.Config()
 	if err != nil {

@@ -77,7 +77,7 @@ func (g *Glob) Match(path string) bool {
 	return g.compiled.MatchString(path)
 }
 
-// runePerByte makes a character of each byte, so that a regular expression matches bytes.
+// runePerByte turns each byte into one rune, so that a regular expression matches bytes.
 func runePerByte(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return text
@@ -151,7 +151,7 @@ func translate(glob []rune, git bool) (string, error) {
 	return string(out), nil
 }
 
-// namedClasses holds pairs of a range's first and last character.
+// namedClasses maps a POSIX class to its ranges. Each range is two characters: its first and its last.
 var namedClasses = map[string]string{
 	"alnum": "09AZaz", "alpha": "AZaz", "blank": "  \t\t", "cntrl": "\x00\x1f\x7f\x7f", "digit": "09", "graph": "!~",
 	"lower": "az", "print": " ~", "punct": "!/:@[`{~", "space": "  \t\n\r\r", "upper": "AZ", "xdigit": "09AFaf",

@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// PathRule names some paths, and all that lies beneath them.
+// PathRule matches the paths of a glob, and everything under them.
 type PathRule struct {
 	glob string
-	// covers matches the named paths and those beneath them.
+	// covers matches the glob's paths and everything under them.
 	covers *Glob
 }
 
-// NewPathRule compiles a rule. The glob is absolute, or else it is a name at any depth.
+// NewPathRule compiles a rule. A glob that is not absolute matches at any depth.
 func NewPathRule(glob string) (PathRule, error) {
 	whole := glob
 	if !path.IsAbs(glob) {
@@ -22,7 +22,7 @@ func NewPathRule(glob string) (PathRule, error) {
 	return PathRule{glob, covers}, err
 }
 
-// Covers reports whether the rule names a clean absolute path, or one of its parents.
+// Covers reports whether the rule matches a clean absolute path, or one of its parents.
 func (r PathRule) Covers(absolute string) bool { return r.covers.Match(absolute) }
 
 // String returns the rule's glob.

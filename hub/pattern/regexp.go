@@ -18,11 +18,11 @@ import (
 const (
 	// MaxRegexp is the longest regular expression, in bytes.
 	MaxRegexp = 16 << 10
-	// maxTerms bounds a regular expression with its repetitions written out.
+	// maxTerms limits the size of a regular expression after its repetitions are expanded.
 	maxTerms = 20_000
-	// maxFolded bounds the characters in ranges that ignore case. The parser visits each of them.
+	// maxFolded limits the characters in case-insensitive ranges. The parser visits each of them.
 	maxFolded = 2_000_000
-	// uninterruptedWork is the most terms times bytes that a match may take without looking for a cancel.
+	// uninterruptedWork is the largest match, in terms times bytes, that runs without checking for cancellation.
 	uninterruptedWork = 1 << 22
 )
 
@@ -63,7 +63,7 @@ func CompileRegexp(expression, flags string) (*Regexp, error) {
 
 var (
 	foldingFlag = regexp.MustCompile(`\(\?[msU]*i`)
-	// wideRange matches a range that ends beyond ASCII, and takes that end.
+	// wideRange matches a range whose last character is not ASCII, and captures that character.
 	wideRange = regexp.MustCompile(`-(?:([^\x00-\x7F])|\\x\{0*([[:xdigit:]]{1,6})\})`)
 )
 
@@ -105,7 +105,7 @@ func countTerms(tree *syntax.Regexp) int {
 	return terms
 }
 
-// Match reports whether the text holds a match. Once ctx has ended, it may give up and report false.
+// Match reports whether the text contains a match. Once ctx has ended, it may give up and report false.
 func (r *Regexp) Match(ctx context.Context, text []byte) bool {
 	if r.terms*len(text) <= uninterruptedWork {
 		return r.compiled.Match(text)

@@ -6,8 +6,9 @@ import (
 	"sync/atomic"
 )
 
-// Budget bounds the memory of all logs together. Retired logs may fill an eighth of it, and leave
-// first, oldest first. If that is not enough, live logs shrink to their last Whole bytes.
+// Budget limits the total memory of all logs. Retired logs may use an eighth of it. When the budget is
+// exceeded, retired logs are evicted, oldest first. If that is not enough, live logs shrink to their
+// last Whole bytes.
 type Budget struct {
 	total int64
 	used  atomic.Int64
@@ -17,7 +18,7 @@ type Budget struct {
 	retiredSize int64
 }
 
-type retiree struct {
+type retiredLog struct {
 	log  *Log
 	size int64
 }
@@ -33,7 +34,7 @@ func (b *Budget) NewLog(offset int64) *Log {
 // Used is the number of bytes that the logs hold.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
-func (b *Budget) spent() bool { return b.used.Load() > b.total }
+func (b *Budget) exceeded() bool { return b.used.Load() > b.total }
 
 func (b *Budget) charge(size int64) {
 	if b.used.Add(size) > b.total {
@@ -44,20 +45,20 @@ func (b *Budget) charge(size int64) {
 }
 
 func (b *Budget) evict() {
-	for b.retired.Len() > 0 && (b.retiredSize > b.total/8 || b.spent()) {
-		b.free(b.retired.Front().Value.(retiree).log)
+	for b.retired.Len() > 0 && (b.retiredSize > b.total/8 || b.exceeded()) {
+		b.free(b.retired.Front().Value.(retiredLog).log)
 	}
 }
 
 func (b *Budget) free(l *Log) {
 	if l.retired != nil {
-		b.retiredSize -= b.retired.Remove(l.retired).(retiree).size
+		b.retiredSize -= b.retired.Remove(l.retired).(retiredLog).size
 		l.retired = nil
 	}
 	b.used.Add(-l.empty())
 }
 
-// Retire closes the log and lets the budget take its bytes when it needs them.
+// Retire closes the log, and lets the budget evict it when memory is needed.
 func (l *Log) Retire() {
 	l.Close()
 	l.mu.Lock()
@@ -70,7 +71,7 @@ func (l *Log) Retire() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l.retired == nil {
-		l.retired = b.retired.PushBack(retiree{l, size})
+		l.retired = b.retired.PushBack(retiredLog{l, size})
 		b.retiredSize += size
 		b.evict()
 	}

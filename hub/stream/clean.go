@@ -10,21 +10,22 @@ import (
 )
 
 const (
-	// reach is how many rows the cursor can climb, and the column to which it can jump past a row's end.
-	reach = 200
-	// longRow is the length at which Lines gives up waiting for a row's end.
+	// maxCursorJump limits cursor movement: how many rows it can go up, and the furthest column past a row's end.
+	maxCursorJump = 200
+	// longRow is the length at which Lines stops waiting for a row to end.
 	longRow = 64 << 10
-	// freePadding is how many spaces jumps of the cursor can add, beyond one for each byte of input.
+	// freePadding is how many spaces cursor jumps can insert, in addition to one for each byte of input.
 	freePadding = 64 << 10
 )
 
-// Cleaner turns terminal output into the text that it would leave on a screen of endless width.
+// Cleaner turns terminal output into the text that it would leave on a screen of unlimited width.
 type Cleaner struct {
 	parser   *ansi.Parser
 	finished []byte
 	rows     [][]rune
 	row, col int
-	// padding is how many more spaces may be added. Without a bound, a few bytes could each become a row of them.
+	// padding is how many more spaces cursor jumps may insert. Without a limit, a short escape code could
+	// expand to a whole row.
 	padding int
 }
 
@@ -37,7 +38,7 @@ func Clean(data []byte) []byte {
 
 var unfinishedCode = regexp.MustCompile(`^\x1b(\[[0-?]{0,64})?$`)
 
-// WholeCodes returns data without the start of an escape code at its end.
+// WholeCodes returns data without an incomplete escape code at its end.
 func WholeCodes(data []byte) []byte {
 	if at := bytes.LastIndexByte(data, ansi.ESC); at >= 0 && unfinishedCode.Match(data[at:]) {
 		return data[:at]
@@ -48,22 +49,22 @@ func WholeCodes(data []byte) []byte {
 // NewCleaner returns a cleaner with an empty screen.
 func NewCleaner() *Cleaner {
 	c := &Cleaner{parser: ansi.NewParser(), rows: make([][]rune, 1), padding: freePadding}
-	c.parser.SetHandler(ansi.Handler{Print: c.print, Execute: c.control, HandleCsi: c.sequence})
+	c.parser.SetHandler(ansi.Handler{Print: c.print, Execute: c.control, HandleCsi: c.handleCSI})
 	return c
 }
 
-// Feed takes more output. It must not end inside a character.
+// Feed processes more output. data must not end inside a character.
 func (c *Cleaner) Feed(data []byte) {
 	c.padding += len(data)
 	for _, b := range bytes.ToValidUTF8(data, []byte("\uFFFD")) {
-		// Inside a title or the like, the parser would take a byte of a character for the title's end.
+		// Inside a string sequence such as a title, the parser would mistake a UTF-8 byte for the terminator.
 		if state := c.parser.State(); b < utf8.RuneSelf || state == parser.GroundState || state == parser.Utf8State {
 			c.parser.Advance(b)
 		}
 	}
 }
 
-// Lines takes the lines above the cursor off the screen.
+// Lines removes the lines above the cursor from the screen, and returns them.
 func (c *Cleaner) Lines() []byte {
 	c.finish(c.row)
 	if len(c.rows) == 1 && c.col > longRow {
@@ -74,7 +75,7 @@ func (c *Cleaner) Lines() []byte {
 	return lines
 }
 
-// Rest takes all text off the screen.
+// Rest removes all text from the screen, and returns it.
 func (c *Cleaner) Rest() []byte {
 	c.finish(len(c.rows))
 	text := c.finished[:len(c.finished)-1]
@@ -93,29 +94,29 @@ func (c *Cleaner) finish(rows int) {
 		c.finished = append(c.finished, '\n')
 	}
 	c.rows = c.rows[rows:]
-	c.row = c.row - rows
+	c.row -= rows
 }
 
 func (c *Cleaner) print(r rune) {
 	row := c.rows[c.row]
-	c.col = min(c.col, max(len(row), reach), len(row)+max(c.padding, 1))
+	c.col = min(c.col, max(len(row), maxCursorJump), len(row)+max(c.padding, 1))
 	c.padding -= max(0, c.col-len(row))
 	for len(row) <= c.col {
 		row = append(row, ' ')
 	}
 	row[c.col] = r
 	c.rows[c.row] = row
-	c.col = c.col + 1
+	c.col++
 }
 
 func (c *Cleaner) control(b byte) {
 	switch b {
 	case '\n':
-		c.row = c.row + 1
+		c.row++
 		c.col = 0
 		if c.row == len(c.rows) {
 			c.rows = append(c.rows, nil)
-			c.finish(max(0, c.row-reach))
+			c.finish(max(0, c.row-maxCursorJump))
 		}
 	case '\r':
 		c.col = 0
@@ -126,7 +127,7 @@ func (c *Cleaner) control(b byte) {
 	}
 }
 
-func (c *Cleaner) sequence(cmd ansi.Cmd, params ansi.Params) {
+func (c *Cleaner) handleCSI(cmd ansi.Cmd, params ansi.Params) {
 	if cmd.Prefix() != 0 || cmd.Intermediate() != 0 {
 		return
 	}
@@ -156,14 +157,14 @@ func (c *Cleaner) sequence(cmd ansi.Cmd, params ansi.Params) {
 	}
 }
 
-// erase clears the row after the cursor (mode 0), before it (1) or wholly (2).
+// erase clears the row after the cursor (mode 0), before the cursor (1), or entirely (2).
 func (c *Cleaner) erase(mode int) {
 	row := c.rows[c.row]
 	switch {
 	case mode == 0:
 		row = row[:min(c.col, len(row))]
 	case mode == 1 && c.col+1 < len(row):
-		for i := max(0, c.col-reach); i <= c.col; i++ {
+		for i := max(0, c.col-maxCursorJump); i <= c.col; i++ {
 			row[i] = ' '
 		}
 	default:

@@ -13,7 +13,7 @@ type Limits struct {
 	Head, Tail int
 }
 
-// Excerpt is a stream without the bytes from From up to To. If they are equal, Head is all of it.
+// Excerpt is a stream with the bytes from From up to To cut out. If From equals To, Head is the whole stream.
 type Excerpt struct {
 	Head, Tail []byte
 	From, To   int64
@@ -37,7 +37,7 @@ func (e Excerpt) Bytes() []byte {
 
 // Excerpt returns the head and the tail of a log that began at offset 0. No cut splits a character.
 func (l *Log) Excerpt(limits Limits) Excerpt {
-	head, tail, total := l.ends(limits.Bytes)
+	head, tail, total := l.headAndTail(limits.Bytes)
 	headShare := limits.Bytes / 5
 	tailShare := limits.Bytes - limits.Bytes/5
 	if limits.Bytes == Whole {
@@ -53,20 +53,20 @@ func (l *Log) Excerpt(limits Limits) Excerpt {
 	if int64(len(head)) == total && int64(keepHead+keepTail) >= total {
 		return Excerpt{Head: head}
 	}
-	if keepHead+keepTail > limits.Bytes { // what one end does not need goes to the other
+	if keepHead+keepTail > limits.Bytes { // one end gets the share that the other does not need
 		shares := headShare + tailShare
 		keepHead = min(keepHead, max(headShare, shares-keepTail))
 		keepTail = min(keepTail, shares-keepHead)
 	}
 	head = head[:keepHead]
 	tail = tail[len(tail)-keepTail:]
-	head = head[:wholePrefix(head)]
-	tail = tail[strayPrefix(tail):]
+	head = head[:completeRunesLen(head)]
+	tail = tail[leadingContinuationBytes(tail):]
 	return Excerpt{Head: head, Tail: tail, From: int64(len(head)), To: total - int64(len(tail))}
 }
 
-// ends returns up to size bytes from each end of the stream, and its length.
-func (l *Log) ends(size int) (head, tail []byte, total int64) {
+// headAndTail returns up to size bytes from each end of the stream, and its length.
+func (l *Log) headAndTail(size int) (head, tail []byte, total int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	head = bytes.Clone(l.head[:min(size, len(l.head))])

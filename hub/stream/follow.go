@@ -8,22 +8,22 @@ const followSize = 62 << 10
 // Pair is a command's stdout and stderr.
 type Pair [2]*Log
 
-// Follower passes on what two logs hold and what they are yet given. Each log's chunks come in order.
+// Follower forwards the current and future content of two logs. Each log's chunks come in order.
 type Follower struct {
 	Logs    Pair
 	Offsets [2]int64
-	// Text keeps characters whole.
+	// Text prevents a chunk from ending inside a UTF-8 character.
 	Text bool
-	// Held says that the follower owns the logs' holds, and so misses nothing.
+	// Held says that the follower owns the logs' holds (see Log.Hold), so it misses no bytes.
 	Held bool
-	// Emit takes a chunk of log 0 or 1, which it must not keep. If bytes were missed, from is below
-	// the chunk's offset, and the chunk may be empty.
+	// Emit receives a chunk of log 0 or 1, and must not keep it. If bytes were missed, from is below the
+	// chunk's offset, and the chunk may be empty.
 	Emit func(stream int, from int64, chunk Chunk) error
-	// Asides are run between chunks, each after all that the logs held when it came.
+	// Asides are functions to run between chunks. Each runs after the output that was logged before it arrived.
 	Asides <-chan func() error
 }
 
-// Run returns when both logs are closed and passed on, or at the first error.
+// Run returns when both logs are closed and fully forwarded, or at the first error.
 func (f *Follower) Run(ctx context.Context) error {
 	for {
 		changed := [2]<-chan struct{}{f.Logs[0].Changed(), f.Logs[1].Changed()}

@@ -1,8 +1,8 @@
 // Package stream keeps the output of commands: a bounded log with offsets, the pipe that fills it,
 // and the rules that cut it to a head and a tail.
 //
-// Offsets count from a stream's first byte and never go back. A reader is an offset, so any number
-// of them cost the writer nothing. Only a hold makes a writer wait.
+// Offsets count from a stream's first byte and never decrease. A reader's only state is its offset, so
+// readers cost the writer nothing. Only a hold (see Log.Hold) makes a writer wait.
 package stream
 
 import (
@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// Keep is how many of its last bytes a log holds.
+	// Keep is how many of its most recent bytes a log keeps.
 	Keep = 4 << 20
-	// Whole is the longest stream that comes back uncut by default. A log keeps this much even
-	// when the budget is spent.
+	// Whole is the longest stream that is returned uncut by default. A log keeps this much even when the
+	// budget is exceeded.
 	Whole = 512 << 10
 
 	pageSize = 32 << 10
-	// holdWindow is how far a writer may run ahead of a hold. With drainLimit it stays below Keep.
+	// holdWindow is how far a writer may run ahead of a hold. holdWindow plus drainLimit must be below Keep.
 	holdWindow = 512 << 10
 	noHold     = math.MaxInt64
 )
@@ -36,7 +36,7 @@ type Log struct {
 	pages    [][]byte // all but the last are full
 	base     int64    // the offset of the first page
 	end      int64
-	head     []byte // the start of the stream, once its pages have gone
+	head     []byte // the start of the stream, saved when its pages are dropped
 	headSize int
 	hold     int64
 	closed   bool
@@ -66,7 +66,7 @@ func (l *Log) append(data []byte) {
 	for len(data) > 0 {
 		switch {
 		case len(l.pages) == 0:
-			l.pages = append(l.pages, nil) // most streams are short, so the first page grows by need
+			l.pages = append(l.pages, nil) // most streams are short, so the first page grows on demand
 		case len(l.pages[len(l.pages)-1]) == pageSize:
 			l.pages = append(l.pages, pages.Get().(*[pageSize]byte)[:0])
 		}
@@ -79,7 +79,7 @@ func (l *Log) append(data []byte) {
 
 func (l *Log) trim() {
 	keep := int64(Keep)
-	if l.budget.spent() {
+	if l.budget.exceeded() {
 		keep = Whole
 	}
 	for l.base+pageSize <= min(l.end-keep, l.hold) {
@@ -88,7 +88,9 @@ func (l *Log) trim() {
 			l.head = append(l.head, page...)
 		}
 		pages.Put((*[pageSize]byte)(page))
-		l.pages[0], l.pages, l.base = nil, l.pages[1:], l.base+pageSize
+		l.pages[0] = nil
+		l.pages = l.pages[1:]
+		l.base += pageSize
 	}
 }
 
@@ -102,7 +104,7 @@ func (l *Log) copyOut(dst []byte, from, to int64) []byte {
 		page := l.pages[(from-l.base)/pageSize][(from-l.base)%pageSize:]
 		page = page[:min(int64(len(page)), to-from)]
 		dst = append(dst, page...)
-		from = from + int64(len(page))
+		from += int64(len(page))
 	}
 	return dst
 }
@@ -145,15 +147,15 @@ func (l *Log) Changed() <-chan struct{} {
 	return l.changed
 }
 
-// KeepHead makes the log hold its first size bytes for Excerpt, however long it grows.
+// KeepHead makes the log keep its first size bytes for Excerpt, however long it grows.
 func (l *Log) KeepHead(size int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.headSize = size
 }
 
-// Hold keeps every byte from offset on, and slows the log's pipe to the pace at which the hold is
-// moved. A log has one hold, and its owner must Release it.
+// Hold keeps every byte from offset on. It also applies backpressure: the log's pipe is read only as
+// fast as the hold advances. A log has one hold, and its owner must Release it.
 func (l *Log) Hold(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -190,7 +192,7 @@ func (l *Log) Close() {
 	wake(&l.room)
 }
 
-// empty closes the log and forgets its bytes. It returns how many there were.
+// empty closes the log and discards its bytes. It returns how many there were.
 func (l *Log) empty() int64 {
 	l.Close()
 	l.mu.Lock()

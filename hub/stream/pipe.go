@@ -19,23 +19,23 @@ var buffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 
 // Pipe moves what is written to a pipe or a terminal into a log.
 type Pipe struct {
-	file   *os.File
-	raw    syscall.RawConn
-	before func(end int64)
+	file        *os.File
+	raw         syscall.RawConn
+	beforeWrite func(end int64)
 
 	mu  sync.Mutex // makes a read and its append one step; no read blocks
 	log *Log
 }
 
-// NewPipe takes over file, which must be non-blocking. If before is not nil, it learns each offset
-// that the log is about to reach.
-func NewPipe(file *os.File, log *Log, before func(end int64)) *Pipe {
+// NewPipe takes ownership of file, which must be non-blocking. If beforeWrite is not nil, it is called
+// beforeWrite each write to the log, with the offset at which that write will end.
+func NewPipe(file *os.File, log *Log, beforeWrite func(end int64)) *Pipe {
 	raw, _ := file.SyscallConn() // fails only for a nil file
-	return &Pipe{file: file, raw: raw, log: log, before: before}
+	return &Pipe{file: file, raw: raw, log: log, beforeWrite: beforeWrite}
 }
 
-// Run copies until the last writer has gone or ctx ends, and closes the file. It goes on reading
-// after the log has closed, so that a process left in the background can go on writing.
+// Run copies until the last writer closes or ctx ends, and then closes the file. It keeps reading after
+// the log has closed, so that a background process can keep writing.
 func (p *Pipe) Run(ctx context.Context) {
 	defer p.file.Close()
 	defer context.AfterFunc(ctx, func() {
@@ -47,7 +47,7 @@ func (p *Pipe) Run(ctx context.Context) {
 		err := p.raw.Read(func(fd uintptr) bool {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			n, err := p.move(fd)
+			n, err := p.readOnce(fd)
 			open = n > 0
 			return !errors.Is(err, syscall.EAGAIN)
 		})
@@ -55,16 +55,16 @@ func (p *Pipe) Run(ctx context.Context) {
 	}
 }
 
-func (p *Pipe) move(fd uintptr) (int, error) {
+func (p *Pipe) readOnce(fd uintptr) (int, error) {
 	buffer := buffers.Get().(*[readSize]byte)
 	defer buffers.Put(buffer)
 	n, err := syscall.Read(int(fd), buffer[:])
 	if errors.Is(err, syscall.EINTR) {
-		return p.move(fd)
+		return p.readOnce(fd)
 	}
 	if n > 0 {
-		if p.before != nil {
-			p.before(p.log.End() + int64(n))
+		if p.beforeWrite != nil {
+			p.beforeWrite(p.log.End() + int64(n))
 		}
 		_, _ = p.log.Write(buffer[:n])
 	}
@@ -78,7 +78,7 @@ func (p *Pipe) Log() *Log {
 	return p.log
 }
 
-// Drain returns once all that was written before the call is in the log. It waits for no hold.
+// Drain returns once everything written before the call is in the log. It ignores the log's hold.
 func (p *Pipe) Drain() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -88,7 +88,7 @@ func (p *Pipe) Drain() {
 func (p *Pipe) drain() {
 	_ = p.raw.Control(func(fd uintptr) { // a closed file has been drained
 		for moved := 0; moved < drainLimit; {
-			n, _ := p.move(fd)
+			n, _ := p.readOnce(fd)
 			if n <= 0 {
 				return
 			}

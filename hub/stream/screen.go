@@ -16,19 +16,20 @@ import (
 )
 
 const (
-	// screenLag is how far the emulator may fall behind before it reads on unasked. Most terminals
-	// never get that far, and so need no emulator.
+	// screenLag is how far the emulator may fall behind the log before KeepUp feeds it. Most terminals never
+	// print that much, so they need no emulator.
 	screenLag = Keep / 4
 	// A larger terminal is emulated at this size, which takes 20 MiB.
-	maxScreenCols, maxScreenRows = 500, 200
-	// stepSize is how many bytes the emulator takes between looks for a cancel. One byte can scroll
-	// the whole screen. It also bounds the combining characters in one cell.
+	maxScreenCols = 500
+	maxScreenRows = 200
+	// stepSize is how many bytes the emulator processes between checks for cancellation. It is small because
+	// one byte can scroll the whole screen. It also limits the combining characters in one cell.
 	stepSize = 256
-	// maxMode is above the number of every mode that terminals have.
+	// maxMode is larger than any real terminal mode number.
 	maxMode = 9999
 )
 
-// redrawnModes change what keys, the mouse and pasting send, and how text wraps.
+// redrawnModes are the modes that a redraw restores. They control keys, the mouse, pasting and line wrapping.
 var redrawnModes = []int{1, 7, 25, 66, 1000, 1002, 1003, 1004, 1006, 2004}
 
 // Picture is a terminal as a person would see it.
@@ -49,7 +50,7 @@ type Screen struct {
 	mu         sync.Mutex // held for one step at a time
 	cols, rows int
 	emulator   *vt.Emulator
-	// pending has been read from the log, up to offset, but the emulator has yet to take it.
+	// pending is output that was read from the log, up to offset, but not yet written to the emulator.
 	pending []byte
 	offset  int64
 	modes   map[int]bool
@@ -62,7 +63,7 @@ func NewScreen(log *Log, offset int64, cols, rows int) *Screen {
 	return &Screen{log: log, cols: min(cols, maxScreenCols), rows: min(rows, maxScreenRows), offset: offset}
 }
 
-// KeepUp takes in output before it leaves the log. It returns when the log has closed, or ctx has ended.
+// KeepUp feeds output to the emulator before the log drops it. It returns when the log closes or ctx ends.
 func (s *Screen) KeepUp(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed := s.log.Changed()
@@ -72,7 +73,7 @@ func (s *Screen) KeepUp(ctx context.Context) {
 		s.mu.Unlock()
 		if changed == nil {
 			if behind || started {
-				_, _ = s.Picture(ctx) // which lets the emulator go
+				_, _ = s.Picture(ctx) // saves the final picture, and frees the emulator
 			}
 			return
 		}
@@ -115,7 +116,7 @@ func (s *Screen) Resize(ctx context.Context, cols, rows int) error {
 	})
 }
 
-// whenCurrent runs action under the lock, once the emulator has taken what the log holds now.
+// whenCurrent runs action under the lock, once the emulator has caught up with the log's current end.
 func (s *Screen) whenCurrent(ctx context.Context, action func()) error {
 	end := s.log.End()
 	for ctx.Err() == nil {
@@ -134,7 +135,7 @@ func (s *Screen) whenCurrent(ctx context.Context, action func()) error {
 
 func (s *Screen) position() int64 { return s.offset - int64(len(s.pending)) }
 
-// step gives the emulator a little more output, and reports false if there is none. It needs the lock.
+// step feeds the emulator a little more output, and reports false if there is none. The caller holds s.mu.
 func (s *Screen) step() (advanced bool) {
 	if len(s.pending) == 0 {
 		chunk := s.log.ReadText(nil, s.offset, 256<<10)
@@ -150,7 +151,7 @@ func (s *Screen) step() (advanced bool) {
 	piece := s.pending[:stepLength(s.pending)]
 	s.pending = s.pending[len(piece):]
 	defer func() {
-		if recover() != nil { // the output is hostile; start again from a blank screen
+		if recover() != nil { // hostile output crashed the emulator; restart from a blank screen
 			s.emulator = nil
 			advanced = true
 		}
@@ -159,7 +160,8 @@ func (s *Screen) step() (advanced bool) {
 	return true
 }
 
-// stepLength ends a step before an ASCII character if it can, since none combines with the one before it.
+// stepLength returns the length of the next step. A step ends before an ASCII character if possible,
+// because ASCII never combines with the previous character.
 func stepLength(data []byte) int {
 	if len(data) <= stepSize {
 		return len(data)
@@ -169,7 +171,7 @@ func stepLength(data []byte) int {
 			return end
 		}
 	}
-	return wholePrefix(data[:stepSize])
+	return completeRunesLen(data[:stepSize])
 }
 
 // visiblePart drops the plain lines that are sure to scroll away, which is most of a flood.
@@ -190,31 +192,31 @@ func visiblePart(data []byte, rows int) []byte {
 func (s *Screen) reset() {
 	e := vt.NewEmulator(s.cols, s.rows)
 	e.SetScrollbackSize(1)
-	e.InputPipe().(io.Closer).Close() // its answers to queries are the real terminal's to give
+	e.InputPipe().(io.Closer).Close() // only the real terminal should answer queries
 	e.RegisterCsiHandler('r', func(params ansi.Params) bool {
 		top, _, _ := params.Param(0, 0)
 		bottom, _, _ := params.Param(1, 0)
 		s.margins = ansi.SetTopBottomMargins(top, bottom)
 		return false
 	})
-	s.bound(e)
-	note := func(on bool) func(ansi.Mode) {
+	s.limitSequences(e)
+	recordMode := func(on bool) func(ansi.Mode) {
 		return func(mode ansi.Mode) {
 			if _, private := mode.(ansi.DECMode); private && slices.Contains(redrawnModes, mode.Mode()) {
 				s.modes[mode.Mode()] = on
 			}
 		}
 	}
-	e.SetCallbacks(vt.Callbacks{EnableMode: note(true), DisableMode: note(false)})
+	e.SetCallbacks(vt.Callbacks{EnableMode: recordMode(true), DisableMode: recordMode(false)})
 	s.emulator = e
 	s.modes = map[int]bool{}
 	s.margins = ""
 }
 
-// bound keeps a short sequence from costing more than a pass over the screen. The emulator loops
-// over counts as they are given, and remembers every mode. A handler that returns false passes the
-// sequence on to the earlier ones.
-func (s *Screen) bound(e *vt.Emulator) {
+// limitSequences keeps a short escape sequence from costing more than one pass over the screen. Without it, the
+// emulator would loop over any count, and remember every mode. A handler that returns false passes the
+// sequence on to the handlers that were registered earlier.
+func (s *Screen) limitSequences(e *vt.Emulator) {
 	clamp := func(command int, limit func() int) {
 		e.RegisterCsiHandler(command, func(params ansi.Params) bool {
 			for i, param := range params {
@@ -243,7 +245,7 @@ func (s *Screen) bound(e *vt.Emulator) {
 	e.RegisterOscHandler(hyperlink, func([]byte) bool { return true })
 }
 
-// render needs the lock.
+// render returns the current picture. The caller holds s.mu.
 func (s *Screen) render() Picture {
 	if s.emulator == nil {
 		s.reset()
@@ -256,7 +258,11 @@ func (s *Screen) render() Picture {
 	}
 	redraw.WriteString(ansi.CursorHomePosition + strings.ReplaceAll(strings.ReplaceAll(e.Render(), "\r", ""), "\n", "\r\n") + ansi.ResetStyle + s.margins)
 	for _, mode := range slices.Sorted(maps.Keys(s.modes)) {
-		fmt.Fprintf(&redraw, "\x1b[?%d%c", mode, map[bool]byte{true: 'h', false: 'l'}[s.modes[mode]])
+		final := 'l'
+		if s.modes[mode] {
+			final = 'h'
+		}
+		fmt.Fprintf(&redraw, "\x1b[?%d%c", mode, final)
 	}
 	redraw.WriteString(ansi.CursorPosition(cursor.X+1, cursor.Y+1))
 	return Picture{Text: e.String(), Cols: s.cols, Rows: s.rows, Row: cursor.Y, Col: cursor.X, Redraw: redraw.String(), Next: s.position()}

@@ -28,13 +28,16 @@ var noise = func() []byte {
 
 func TestALogIsTheEndOfAllThatWasWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		budget, first := NewBudget(1<<30), rapid.Int64Range(0, 1<<40).Draw(t, "first")
-		log, size := budget.NewLog(first), 0
+		budget := NewBudget(1 << 30)
+		first := rapid.Int64Range(0, 1<<40).Draw(t, "first")
+		log := budget.NewLog(first)
+		size := 0
 		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 100, pageSize - 1, pageSize, Keep / 3, Keep}), 0, 12).Draw(t, "writes") {
 			step = min(step, len(noise)-size)
 			_, _ = log.Write(noise[size : size+step])
 			size += step
-			offset, limit := rapid.IntRange(0, size).Draw(t, "offset"), rapid.IntRange(0, 3*pageSize).Draw(t, "limit")
+			offset := rapid.IntRange(0, size).Draw(t, "offset")
+			limit := rapid.IntRange(0, 3*pageSize).Draw(t, "limit")
 			from := max(offset, size-Keep)
 			if got := log.Read(nil, first+int64(offset), limit); got.Offset != first+int64(from) || !bytes.Equal(got.Data, noise[from:min(size, from+limit)]) {
 				t.Fatalf("read %d bytes at %d, want those at %d", len(got.Data), got.Offset-first, from)
@@ -79,9 +82,11 @@ func TestAnExcerptIsAHeadAndATail(t *testing.T) {
 		text := prose.Draw(t, "text")
 		limits := Limits{rapid.IntRange(1, 200).Draw(t, "bytes"), rapid.Bool().Draw(t, "by lines"), rapid.IntRange(0, 5).Draw(t, "head"), rapid.IntRange(0, 5).Draw(t, "tail")}
 		e := logOf(text).Excerpt(limits)
-		head, tail := text, text
+		head := text
+		tail := text
 		if lines := slices.Collect(strings.Lines(text)); limits.ByLines && limits.Head+limits.Tail < len(lines) {
-			head, tail = strings.Join(lines[:limits.Head], ""), strings.Join(lines[len(lines)-limits.Tail:], "")
+			head = strings.Join(lines[:limits.Head], "")
+			tail = strings.Join(lines[len(lines)-limits.Tail:], "")
 		} else if len(text) <= limits.Bytes {
 			tail = ""
 		}
@@ -101,7 +106,9 @@ func TestAnExcerptIsAHeadAndATail(t *testing.T) {
 
 func TestReadingTextSplitsNoCharacter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text, log, seen := prose.Draw(t, "text"), logOf(""), ""
+		text := prose.Draw(t, "text")
+		log := logOf("")
+		seen := ""
 		for rest := text; seen != text; {
 			n := rapid.IntRange(min(1, len(rest)), min(5, len(rest))).Draw(t, "write")
 			_, _ = log.Write([]byte(rest[:n]))

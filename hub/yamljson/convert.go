@@ -14,22 +14,22 @@ import (
 	"sandhub/session/wire"
 )
 
-// MaxJSON bounds the JSON that output becomes, which YAML's aliases could make huge.
+// MaxJSON limits the size of the converted JSON, which YAML aliases could make huge.
 const MaxJSON = 8 << 20
 
-// ErrTooLarge is the error of data above MaxJSON.
+// ErrTooLarge is returned for data above MaxJSON.
 var ErrTooLarge = fmt.Errorf("the data is above %d MiB; write it to a file, and select from it", MaxJSON>>20)
 
-// converter writes JSON from the library's nodes. The library's own decoder compares each key of a
-// map with every other.
+// converter writes JSON from the library's nodes. The library's own decoder is avoided because it takes
+// quadratic time in the number of a map's keys.
 type converter struct {
 	out []byte
-	// merged counts the keys that << has brought in, since they take time even where others hide them.
+	// merged counts the keys that << has merged. They cost time even when other keys override them.
 	merged int
 }
 
-// Convert returns one document as itself, and several as an array. Keys, dates and the numbers that
-// JSON lacks become strings.
+// Convert converts YAML to JSON. Several documents become an array. Keys, dates, NaN and infinities
+// become strings.
 func Convert(data []byte) ([]byte, error) {
 	c := &converter{out: []byte("[")}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -43,7 +43,7 @@ func Convert(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.separate(documents)
+		c.writeComma(documents)
 		if err := c.value(document.Content[0], 1); err != nil {
 			return nil, err
 		}
@@ -57,7 +57,7 @@ func Convert(data []byte) ([]byte, error) {
 	return append(c.out, ']'), nil
 }
 
-func (c *converter) separate(index int) {
+func (c *converter) writeComma(index int) {
 	if index > 0 {
 		c.out = append(c.out, ',')
 	}
@@ -73,7 +73,7 @@ func (c *converter) checkBounds(node *yaml.Node, depth int) error {
 	return nil
 }
 
-func withoutAlias(node *yaml.Node) *yaml.Node {
+func resolveAlias(node *yaml.Node) *yaml.Node {
 	if node.Alias != nil {
 		return node.Alias
 	}
@@ -84,7 +84,7 @@ func (c *converter) value(node *yaml.Node, depth int) error {
 	if err := c.checkBounds(node, depth); err != nil {
 		return err
 	}
-	node = withoutAlias(node)
+	node = resolveAlias(node)
 	switch node.Kind {
 	case yaml.SequenceNode:
 		return c.sequence(node, depth)
@@ -97,7 +97,7 @@ func (c *converter) value(node *yaml.Node, depth int) error {
 func (c *converter) sequence(node *yaml.Node, depth int) error {
 	c.out = append(c.out, '[')
 	for i, item := range node.Content {
-		c.separate(i)
+		c.writeComma(i)
 		if err := c.value(item, depth+1); err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) error {
 	}
 	c.out = append(c.out, '{')
 	for i, key := range slices.Sorted(maps.Keys(fields)) {
-		c.separate(i)
+		c.writeComma(i)
 		if err := c.literal(key); err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func (c *converter) collect(fields map[string]*yaml.Node, node *yaml.Node, depth
 	var sources []*yaml.Node
 	lines := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		key := withoutAlias(pair[0])
+		key := resolveAlias(pair[0])
 		value := pair[1]
 		if key.Kind != yaml.ScalarNode {
 			return fmt.Errorf("line %d: a key is a list or a map, which JSON cannot express", pair[0].Line)
@@ -150,7 +150,7 @@ func (c *converter) collect(fields map[string]*yaml.Node, node *yaml.Node, depth
 		}
 	}
 	for _, source := range sources {
-		if err := c.merge(fields, withoutAlias(source), depth+1); err != nil {
+		if err := c.merge(fields, resolveAlias(source), depth+1); err != nil {
 			return err
 		}
 	}
@@ -162,7 +162,7 @@ func (c *converter) merge(fields map[string]*yaml.Node, source *yaml.Node, depth
 		return fmt.Errorf("line %d: << takes a map, or a list of maps", source.Line)
 	}
 	for _, node := range source.Content {
-		c.merged += 1 + len(withoutAlias(node).Value)/16
+		c.merged += 1 + len(resolveAlias(node).Value)/16
 	}
 	c.merged++
 	if err := c.checkBounds(source, depth); err != nil {

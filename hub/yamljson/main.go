@@ -10,8 +10,8 @@ import (
 	"syscall"
 )
 
-// Argument is the first argument that makes this program convert its standard input to its standard
-// output. After a failure it exits with FailureCode, and the output is the reason.
+// Argument is the command-line argument that makes this program convert YAML on stdin to JSON on stdout.
+// On failure the program prints the reason to stdout, and exits with FailureCode.
 const Argument = "yaml-to-json"
 
 // FailureCode is the exit code for YAML that cannot be converted.
