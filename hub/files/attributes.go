@@ -13,25 +13,25 @@ import (
 )
 
 const (
-	// maxAttribute is Linux's limit on one value, and on the list of a file's names.
+	// maxAttribute is Linux's limit on the size of one extended attribute, and of a file's list of attribute names.
 	maxAttribute = 64 << 10
 	accessACL    = "system.posix_acl_access"
 )
 
-// inheritAttributes gives a staged file the group and the extended attributes of the file that it
-// is to replace, if there is one. Those include its access control list.
+// inheritAttributes copies the group and the extended attributes of original, if it exists, to the
+// staged file that will replace it. The attributes include the access control list.
 func inheritAttributes(staged *os.File, original string) error {
 	info, err := os.Lstat(original)
 	if err != nil {
 		return nil // the file is new
 	}
-	_ = staged.Chown(-1, int(info.Sys().(*syscall.Stat_t).Gid)) // only a member can give a file to a group
+	_ = staged.Chown(-1, int(info.Sys().(*syscall.Stat_t).Gid)) // fails unless this user is in the group
 	fd := int(staged.Fd())
 	size, err := unix.Llistxattr(original, nil)
 	if errors.Is(err, unix.ENOTSUP) {
 		return nil
 	}
-	_ = unix.Fremovexattr(fd, accessACL) // the directory may have given it one that the original lacks
+	_ = unix.Fremovexattr(fd, accessACL) // staged may have inherited an ACL that the original lacks
 	if size == 0 || err != nil {
 		return err
 	}

@@ -15,24 +15,24 @@ import (
 	"sandhub/hub/git"
 )
 
-// The base is what Diff compares a tree with. It lies in the state directory, in two parts.
+// The base is the snapshot that Diff compares a tree with. It is stored in the state directory, in two parts.
 const (
 	// baseName is a directory with a copy of each file that git did not ignore.
 	baseName = "base"
-	// ignoredName is a file that lists the others, which are often most of a tree. A record is
-	// "MODE ID PATH" and a NUL byte. That is enough for a binary patch, should the file stop being ignored.
+	// ignoredName is a file that lists the ignored files, which are often most of a tree. A record is "MODE
+	// ID PATH" and a NUL byte. That is enough for a binary patch if the file stops being ignored.
 	ignoredName = "base-ignored"
 )
 
-// keepBase makes the base from a fresh copy of the tree.
-func (t *Tree) keepBase(ctx context.Context, copied string) error {
+// saveBase creates the base from a fresh copy of the tree.
+func (t *Tree) saveBase(ctx context.Context, copied string) error {
 	base := filepath.Join(t.state, baseName)
 	if err := os.Mkdir(base, 0o755); err != nil {
 		return err
 	}
 	var failure error
 	kept := map[string]bool{}
-	// Rules or an index that cannot be read only move files from one part of the base to the other.
+	// Unreadable ignore rules or indexes are harmless here: they only change which part of the base a file goes in.
 	w := walk{root: copied, home: t.home, skip: func(string, error) {}}
 	w.visit = func(name string, entry fs.DirEntry) bool {
 		kept[name] = true
@@ -72,7 +72,7 @@ func (t *Tree) listIgnored(ctx context.Context, copied string, kept map[string]b
 		if failure == nil && !entry.IsDir() && !kept[name] {
 			failure = explain(name, record(name))
 		}
-		// No patch can remove a nested repository, so it is in the way of a file that takes its place.
+		// Record nested repositories. No patch can remove one, so it blocks a file that replaces it.
 		if entry.IsDir() && hasRepository(filepath.Join(copied, name)) {
 			fmt.Fprintf(out, "%s 0 %s/.git\x00", gitlinkMode, name)
 		}
@@ -105,7 +105,7 @@ func (t *Tree) ignoredInBase(wanted func(name string) bool) (map[string]fileVers
 	}
 }
 
-// hashOfRepository returns the hash that git apply checks binary patches with in a work tree.
+// hashOfRepository returns the hash function that git apply uses to check binary patches in a work tree.
 func hashOfRepository(workTree string) func() hash.Hash {
 	repository, _ := git.At(workTree)
 	config, _ := repository.Config() // outside a repository, git uses the default

@@ -21,9 +21,9 @@ const (
 	maxInsert = 127
 )
 
-var errOtherHash = errors.New("the repository's hash function has changed since the tree was made")
+var errHashChanged = errors.New("the repository's hash function has changed since the tree was made")
 
-// formatBinary returns a binary patch. It holds only what lies between the bytes that both versions start and end with.
+// formatBinary returns a binary patch. The patch omits the prefix and the suffix that both versions share.
 func (p filePatch) formatBinary(ctx context.Context, room int) (string, error) {
 	var err error
 	p.before, err = p.oldVersionInGit(ctx)
@@ -48,7 +48,7 @@ func (p filePatch) formatBinary(ctx context.Context, room int) (string, error) {
 		return "", err
 	}
 	if len(oldID) != len(newID) {
-		return "", errOtherHash
+		return "", errHashChanged
 	}
 	mode := ""
 	if p.before.mode == p.after.mode {
@@ -94,7 +94,7 @@ func appendCopies(delta []byte, from, to int64) []byte {
 	return delta
 }
 
-// insertWriter writes the instructions that insert what it is given.
+// insertWriter encodes what is written to it as delta insert instructions.
 type insertWriter struct{ out io.Writer }
 
 func (w insertWriter) Write(data []byte) (int, error) {

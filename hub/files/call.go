@@ -11,25 +11,25 @@ import (
 	"sandhub/session/wire"
 )
 
-// maxResponse bounds a line from the sandbox, and leaves room for a message's envelope.
+// maxResponse limits a line from the sandbox. It leaves room for the enclosing message.
 const maxResponse = 15 << 20
 
-var errCutOff = wire.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
+var errSandboxEnded = wire.Unavailable.Errorf("the sandbox ended during this call; the next call starts a new one")
 
 // Call is one operation, as the hub sees it.
 type Call struct {
 	Operation Operation
 	Arguments any
-	// Deny holds the globs, as for pattern.NewPathRule, of the paths to refuse or to skip.
+	// Deny lists the paths to refuse or skip, as globs for pattern.NewPathRule.
 	Deny []string
 	// Result is a pointer to decode the result into.
 	Result any
-	// Ready learns that a watch is in place, and Event takes its events.
+	// Ready is called once a watch is in place. Event is called for each of its events.
 	Ready func()
 	Event func(json.RawMessage) error
 	// Send is the content of an upload. If it fails, the file stays as it was.
 	Send io.Reader
-	// Receive takes the content of a download, once Result is filled.
+	// Receive is called with the content of a download, after Result is filled.
 	Receive func(io.Reader) error
 }
 
@@ -37,18 +37,18 @@ type Call struct {
 func (c Call) Run(ctx context.Context, conn io.ReadWriteCloser) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	err := c.converse(conn)
+	err := c.roundTrip(conn)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
 }
 
-func (c Call) converse(conn io.ReadWriter) error {
+func (c Call) roundTrip(conn io.ReadWriter) error {
 	encoder := json.NewEncoder(conn)
 	encoder.SetEscapeHTML(false)
 	if encoder.Encode(map[string]any{"operation": c.Operation, "arguments": c.Arguments, "deny": c.Deny}) != nil {
-		return errCutOff
+		return errSandboxEnded
 	}
 	if c.Send != nil {
 		if err := sendChunks(conn, c.Send); err != nil {
@@ -90,20 +90,20 @@ func readResponse(in *bufio.Reader) (answer response, err error) {
 			return answer, json.Unmarshal(line, &answer)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			return answer, errCutOff
+			return answer, errSandboxEnded
 		}
 	}
 }
 
-// sendChunks writes content as chunks that each follow their length, so that the receiver can tell
-// the end, an empty chunk, from a broken connection.
+// sendChunks writes content as length-prefixed chunks. An empty chunk marks the end, so the receiver can
+// tell the end from a broken connection.
 func sendChunks(conn io.Writer, content io.Reader) error {
 	buffer := make([]byte, 4+128<<10)
 	for {
 		n, err := content.Read(buffer[4:])
 		if n > 0 {
 			binary.BigEndian.PutUint32(buffer, uint32(n))
-			if _, refused := conn.Write(buffer[:4+n]); refused != nil {
+			if _, writeErr := conn.Write(buffer[:4+n]); writeErr != nil {
 				return nil //nolint:nilerr // the response says why the sandbox stopped reading
 			}
 		}
@@ -111,7 +111,7 @@ func sendChunks(conn io.Writer, content io.Reader) error {
 			_, _ = conn.Write(make([]byte, 4))
 			return nil
 		} else if err != nil {
-			return wire.Invalid.Errorf("the upload broke off, and the file is unchanged: %v", err)
+			return wire.Invalid.Errorf("the upload was interrupted, and the file is unchanged: %v", err)
 		}
 	}
 }

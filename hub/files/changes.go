@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// exactLines is how many lines the library compares exactly. It gives up on the middle of more changes than that.
+	// exactLines is how many lines the diff library compares exactly. With more changes than that, it gives
+	// up on the middle part.
 	exactLines = 100
 	// maxComparedLines bounds the lines that the library is given at once, since each takes memory.
 	maxComparedLines = 100_000
@@ -29,8 +30,8 @@ func changesBetween(before, after string) []change {
 	return c.changes
 }
 
-// compare splits a long span until the library can take its parts. Any split gives a correct diff, and
-// one at a line that both sides share gives a small diff.
+// compare splits a long span until its parts are small enough for the library. Any split gives a correct
+// diff. A split at a line that both sides share also gives a small one.
 func (c *comparison) compare(span change) {
 	head, tail := sharedLines(c.before[span.oldFrom:span.oldTo], c.after[span.newFrom:span.newTo])
 	span = change{span.oldFrom + head, span.oldTo - tail, span.newFrom + head, span.newTo - tail}
@@ -43,7 +44,8 @@ func (c *comparison) compare(span change) {
 		return
 	}
 	lines := strings.Count(before, "\n") + strings.Count(after, "\n")
-	oldSplit, newSplit, split := 0, 0, false
+	var oldSplit, newSplit int
+	split := false
 	if lines > exactLines {
 		oldSplit, newSplit, split = findUniqueLine(before, after)
 	}
@@ -105,7 +107,8 @@ func middleLine(text string) (offset int) {
 	return offset
 }
 
-// sharedLines returns the length of the whole lines that both texts start with, and of those that they end with.
+// sharedLines returns the lengths, in bytes, of the common prefix and suffix of two texts. Both are
+// whole lines.
 func sharedLines(a, b string) (head, tail int) {
 	if a == b {
 		return len(a), 0

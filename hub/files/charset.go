@@ -16,7 +16,7 @@ var (
 	utf16BE = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 )
 
-// charsetNamed returns nil for no name.
+// charsetNamed looks up a charset by name. It returns nil for an empty name.
 func charsetNamed(name string) (encoding.Encoding, error) {
 	if name == "" {
 		return nil, nil
@@ -31,7 +31,7 @@ func charsetNamed(name string) (encoding.Encoding, error) {
 	return charset, nil
 }
 
-// charsetOf returns what a file's byte order mark declares, or else the caller's choice. Nothing is guessed.
+// charsetOf returns the charset that a file's byte order mark declares, or else chosen. It never guesses.
 func charsetOf(start []byte, chosen encoding.Encoding) encoding.Encoding {
 	switch {
 	case bytes.HasPrefix(start, []byte{0xFF, 0xFE}):

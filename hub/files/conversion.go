@@ -16,8 +16,8 @@ import (
 	"sandhub/hub/pattern"
 )
 
-// git apply converts a file as git add does, patches the result, and converts that back. A patch
-// of the raw bytes then fails, and takes the whole diff with it. See gitattributes(5).
+// git apply converts a file as git add does, patches the result, and converts that back. A patch of the
+// raw bytes then fails, and git rejects the whole diff. See gitattributes(5).
 
 var errConverted = errors.New("git apply would first convert it, as .gitattributes or core.autocrlf asks; copy it with read and write")
 
@@ -32,12 +32,12 @@ type attributeRule struct {
 
 // converter knows how git converts the files of a work tree.
 type converter struct {
-	// base has the .gitattributes files that git apply finds.
+	// base is the directory with the .gitattributes files that git apply will read.
 	base     string
 	autoCRLF bool
 	// info holds the rules of .git/info/attributes, which override all others.
 	info []attributeRule
-	// inDir keeps the rules that apply in each directory, in order of growing precedence.
+	// inDir caches the rules that apply in each directory, lowest precedence first.
 	inDir map[string][]attributeRule
 }
 
@@ -53,7 +53,7 @@ func newConverter(workTree, base string) *converter {
 }
 
 func readAttributes(file, dir string) []attributeRule {
-	content, _ := git.ReadFile(file, maxIgnoreFile) // git too passes over a file that it cannot read
+	content, _ := git.ReadFile(file, maxIgnoreFile) // git also ignores an unreadable file
 	return parseAttributes(dir, string(content))
 }
 
@@ -81,7 +81,8 @@ func parseAttributes(dir, content string) (rules []attributeRule) {
 func parseSettings(text string) attributes {
 	sets := attributes{}
 	for word := range strings.FieldsSeq(text) {
-		switch name, value, hasValue := strings.Cut(word, "="); {
+		name, value, hasValue := strings.Cut(word, "=")
+		switch {
 		case word == "binary":
 			sets["text"] = "unset"
 		case word[0] == '-':
@@ -170,7 +171,7 @@ func (s *textStats) Write(data []byte) (int, error) {
 }
 
 func (s *textStats) looksBinary() bool {
-	const endOfFile = 0x1A // DOS ended a text with it
+	const endOfFile = 0x1A // Ctrl-Z, which ends a DOS text file
 	unprintable := s.unprintable
 	if s.last == endOfFile {
 		unprintable--

@@ -18,7 +18,7 @@ const CopyName = "copy"
 type CopyArguments struct {
 	// Path is the directory to copy; by default the whole tree.
 	Path string
-	// Base also keeps what Diff compares the copy with.
+	// Base also saves the snapshot that Diff compares the copy with.
 	Base bool
 }
 
@@ -31,15 +31,15 @@ func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err
 	if err := copyAll(ctx, source, copied); err != nil || !args.Base {
 		return none, err
 	}
-	return none, t.keepBase(ctx, copied)
+	return none, t.saveBase(ctx, copied)
 }
 
-// copyAll keeps modes, times and symbolic links. It leaves out sockets and devices, and whatever
-// vanishes under it.
+// copyAll copies recursively, and preserves modes, times and symbolic links. It skips sockets, devices,
+// and files that are removed during the copy.
 func copyAll(ctx context.Context, from, to string) error {
 	info, err := os.Lstat(from)
 	if err != nil || ctx.Err() != nil {
-		return errors.Join(ctx.Err(), copyFault(from, err))
+		return errors.Join(ctx.Err(), copyError(from, err))
 	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
@@ -53,17 +53,17 @@ func copyAll(ctx context.Context, from, to string) error {
 		if err == nil {
 			err = os.Symlink(target, to)
 		}
-		return copyFault(from, err)
+		return copyError(from, err)
 	default:
 		return nil
 	}
 	if err == nil {
 		err = errors.Join(os.Chmod(to, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 	}
-	return copyFault(from, err)
+	return copyError(from, err)
 }
 
-func copyFault(path string, err error) error {
+func copyError(path string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -81,7 +81,7 @@ func copyDir(ctx context.Context, from, to string) error {
 	return err
 }
 
-// copyFile shares the blocks where the file system can, and otherwise copies all but the holes.
+// copyFile makes a reflink if the file system supports it. Otherwise it copies the data and preserves holes.
 func copyFile(from, to string, size int64) (err error) {
 	in, err := os.OpenFile(from, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

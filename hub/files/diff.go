@@ -18,11 +18,11 @@ import (
 
 const (
 	maxTreeDiff = 2 << 20
-	// diffSkipRoom bounds the JSON of the files that a diff says it has left out.
-	diffSkipRoom = 2 << 20
+	// maxDiffSkipBytes limits the JSON size of a diff's list of skipped files.
+	maxDiffSkipBytes = 2 << 20
 )
 
-// The reasons to leave a file out, beside errNoRoom and errDenied.
+// The reasons to skip a file, in addition to errNoRoom and errDenied.
 var (
 	errBlocked     = errors.New("the patch cannot remove what is in its place")
 	errRefusedName = errors.New("git refuses its name")
@@ -40,26 +40,26 @@ type treeDiff struct {
 	inBase, inTree map[string]bool
 	// wasIgnored holds the old versions of the files that matter now, but were ignored in the base.
 	wasIgnored map[string]fileVersion
-	// staying holds the paths that are still there after the patch, though the tree lacks them.
-	// A file among them has the value true, and a directory false.
-	staying map[string]bool
-	patches map[string]string
-	room    int
-	skipped skipList
+	// leftInPlace holds the paths that the tree lacks, but that the patch does not remove. The value is true for
+	// a file, and false for a directory.
+	leftInPlace map[string]bool
+	patches     map[string]string
+	room        int
+	skipped     skipList
 }
 
-// diff compares the tree with its base, in the form that git apply reads. Each changed file is
-// either whole in the patch, or is named as skipped.
+// diff compares the tree with its base, and returns a patch for git apply. Each changed file is either
+// complete in the patch, or listed as skipped.
 func (t *Tree) diff(ctx context.Context, _ struct{}) (wire.TreeDiff, error) {
 	d := &treeDiff{
 		tree: t, base: filepath.Join(t.state, baseName), newHash: hashOfRepository(t.dir),
-		staying: map[string]bool{}, patches: map[string]string{}, room: maxTreeDiff, skipped: skipList{room: diffSkipRoom},
+		leftInPlace: map[string]bool{}, patches: map[string]string{}, room: maxTreeDiff, skipped: skipList{room: maxDiffSkipBytes},
 	}
 	d.converter = newConverter(t.dir, d.base)
 	if err := d.findFiles(ctx); err != nil {
 		return wire.TreeDiff{}, err
 	}
-	// Removals come first, since a new file may need the place of one.
+	// Removals come first, because a new file may take the path of a removed one.
 	for _, name := range slices.Concat(d.removalCandidates(), slices.Sorted(maps.Keys(d.inTree))) {
 		if err := d.compare(ctx, name); err != nil {
 			return wire.TreeDiff{}, cmp.Or(ctx.Err(), errUnreadable(name, err))
@@ -77,7 +77,7 @@ func errUnreadable(name string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
 		return wire.Forbidden.Errorf("%s cannot be read, so the diff would be wrong; allow it with chmod, or add it to .gitignore", name)
 	}
-	return wire.Conflict.Errorf("%s cannot be compared (%v), so the diff would be wrong; mend that, and call again", name, err)
+	return wire.Conflict.Errorf("%s cannot be compared (%v), so the diff would be wrong; fix that, and call again", name, err)
 }
 
 // filesOf returns the files that a walk finds, and the directories in which it finds nothing.
@@ -115,7 +115,7 @@ func (d *treeDiff) findFiles(ctx context.Context) (err error) {
 		}
 	}
 	d.wasIgnored, err = d.tree.ignoredInBase(func(name string) bool { return needed[name] || anyParent(name, d.inTree) })
-	if vanished(err) {
+	if isNotExist(err) {
 		d.skipFilesWithoutBase()
 	} else if err != nil {
 		return err
@@ -127,14 +127,14 @@ func (d *treeDiff) findFiles(ctx context.Context) (err error) {
 	}
 	for dir := range emptyDirs {
 		if anyParent(dir, d.inTree) { // git apply replaces an empty directory, but not one with another in it
-			d.markStaying(dir, false)
+			d.markLeftInPlace(dir, false)
 		}
 	}
 	return nil
 }
 
-// skipFilesWithoutBase serves a tree whose base has no list of ignored files. There, a file that the
-// base's rules ignore may or may not be new.
+// skipFilesWithoutBase handles a base that has no list of ignored files. It skips each file that the
+// base's rules ignore, because there is no way to know whether that file is new.
 func (d *treeDiff) skipFilesWithoutBase() {
 	old := walk{root: d.base, skip: func(string, error) {}}
 	for name := range d.inTree {
@@ -155,10 +155,10 @@ func anyParent(name string, set map[string]bool) bool {
 	return false
 }
 
-func (d *treeDiff) markStaying(name string, isFile bool) {
-	d.staying[name] = isFile
+func (d *treeDiff) markLeftInPlace(name string, isFile bool) {
+	d.leftInPlace[name] = isFile
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		d.staying[dir] = false
+		d.leftInPlace[dir] = false
 	}
 }
 
@@ -169,7 +169,7 @@ func (d *treeDiff) removalCandidates() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return d.inTree[name] })
 }
 
-// compare adds a file's patch, or names the file as skipped, if it has changed.
+// compare adds a changed file's patch to the diff, or lists the file as skipped.
 func (d *treeDiff) compare(ctx context.Context, name string) error {
 	seen := git.VersionOf(filepath.Join(d.tree.dir, name))
 	p, err := d.open(name)
@@ -182,19 +182,19 @@ func (d *treeDiff) compare(ctx context.Context, name string) error {
 	if err != nil || p.before.mode == p.after.mode && (same || !p.after.exists()) {
 		return err
 	}
-	if why := d.obstacle(p); why != nil {
-		d.leaveOut(p, why)
+	if why := d.skipReason(p); why != nil {
+		d.skipFile(p, why)
 		return nil
 	}
 	p.attributes = d.converter.attributesOf(name)
 	text, err := p.format(ctx, same, d.room)
 	switch {
-	case errors.Is(err, errNoRoom), errors.Is(err, errOtherHash), errors.Is(err, errConverted):
-		d.leaveOut(p, err)
+	case errors.Is(err, errNoRoom), errors.Is(err, errHashChanged), errors.Is(err, errConverted):
+		d.skipFile(p, err)
 	case err != nil:
 		return err
 	case p.after.file != nil && seen != git.VersionOf(filepath.Join(d.tree.dir, name)):
-		return errChanging
+		return errChangedDuringRead
 	default:
 		d.patches[name] = text
 		d.room -= len(text)
@@ -221,23 +221,23 @@ func (d *treeDiff) open(name string) (p filePatch, err error) {
 	return p, err
 }
 
-// obstacle says why a file's change cannot be in the patch, or is nil.
-func (d *treeDiff) obstacle(p filePatch) error {
-	_, taken := d.staying[p.name]
+// skipReason returns the reason that a file's change cannot be in the patch, or nil.
+func (d *treeDiff) skipReason(p filePatch) error {
+	_, taken := d.leftInPlace[p.name]
 	switch {
 	case d.tree.denied(p.name):
 		return errDenied
 	case !git.ValidPath(p.name), p.after.mode == linkMode && strings.Contains(strings.ToLower("/"+p.name+"/"), "/.gitmodules/"):
 		return errRefusedName
-	case p.after.exists() && (taken || anyParent(p.name, d.staying)):
+	case p.after.exists() && (taken || anyParent(p.name, d.leftInPlace)):
 		return errBlocked
 	}
 	return nil
 }
 
-func (d *treeDiff) leaveOut(p filePatch, why error) {
+func (d *treeDiff) skipFile(p filePatch, why error) {
 	d.skipped.add(p.name, why)
 	if !p.after.exists() {
-		d.markStaying(p.name, true)
+		d.markLeftInPlace(p.name, true)
 	}
 }

@@ -21,7 +21,8 @@ type failer interface{ Fatalf(string, ...any) }
 
 func shell(t failer, dir, input, script string) string {
 	command := exec.Command("bash", "-ec", script)
-	command.Dir, command.Stdin = dir, strings.NewReader(input)
+	command.Dir = dir
+	command.Stdin = strings.NewReader(input)
 	command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "HOME=/nonexistent")
 	out, err := command.CombinedOutput()
 	if err != nil {
@@ -93,14 +94,15 @@ func TestApplyingADiffReproducesTheTree(outer *testing.T) {
 		tree := branch(outer, source)
 		change(t, tree)
 		deny := rapid.SampledFrom([][]string{nil, nil, {"secret"}}).Draw(t, "deny")
-		diff := must(must(tree.denying(deny)).diff(t.Context(), struct{}{}))
+		diff := must(must(tree.withDenyRules(deny)).diff(t.Context(), struct{}{}))
 
 		// What git ignores both before and after is outside the diff.
 		const visible = "git ls-files -z --cached --others --exclude-standard"
 		covered := shell(t, source.dir, "", visible) + shell(t, tree.dir, "", visible)
 		before := describe(source)
 		shell(t, source.dir, diff.Diff, "git apply --allow-empty")
-		got, want := describe(source), describe(tree)
+		got := describe(source)
+		want := describe(tree)
 		for _, skip := range diff.Skipped {
 			if deny == nil && skip.Reason != errBlocked.Error() || got[skip.Path] != before[skip.Path] || !diff.Truncated {
 				t.Fatalf("it skipped %q", skip)

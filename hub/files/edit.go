@@ -16,24 +16,24 @@ import (
 )
 
 const (
-	// maxEditSize bounds all the files of one edit together, before and after it.
+	// maxEditSize limits the total size of one edit's files, both before and after the edit.
 	maxEditSize = 128 << 20
 	maxEditDiff = 32 << 10
 )
 
-// draft is a file under edit.
+// draft is the in-memory state of a file that is being edited.
 type draft struct {
 	path, name string
 	mode       fs.FileMode
 	sum        [sha256.Size]byte
-	charset    encoding.Encoding // nil if nobody has said
+	charset    encoding.Encoding // nil if neither the caller nor a byte order mark gives one
 	before     string
 	text       string
 }
 
 func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
-	t.changing.Lock()
-	defer t.changing.Unlock()
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
 	var drafts []*draft
 	room := maxEditSize
 	for _, edit := range args.Files {
@@ -72,7 +72,8 @@ func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
 	return wire.Edited{Files: results}, t.commit(rewrites)
 }
 
-// draftOf returns the draft of the file, which an earlier entry may have begun under any name.
+// draftOf returns the file's draft. It reuses the draft of an earlier entry for the same file, even
+// under another path.
 func (t *Tree) draftOf(edit wire.FileEdit, drafts []*draft, room int) (*draft, error) {
 	file, name, info, err := t.open(edit.Path)
 	if err != nil {
@@ -100,7 +101,7 @@ func (t *Tree) draftOf(edit wire.FileEdit, drafts []*draft, room int) (*draft, e
 	if d.charset != nil {
 		d.before, _ = d.charset.NewDecoder().String(d.before)
 		if back, err := d.encode(d.before); err != nil || !slices.Equal(back, raw) {
-			return nil, wire.Invalid.Errorf(`%s is not wholly in its charset, so an edit would change other bytes; check "charset"`, edit.Path)
+			return nil, wire.Invalid.Errorf(`%s has bytes that are invalid in its charset, so an edit would change other bytes; check "charset"`, edit.Path)
 		}
 	}
 	d.text = d.before

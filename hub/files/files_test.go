@@ -55,14 +55,17 @@ func snapshot(tree *Tree) map[string]string {
 // Each step either fails, as on a full disk, or is the last before the supervisor is killed.
 func TestAnEditIsWhollyOldOrWhollyNew(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
-		before, after := map[string]string{"bystander": "old"}, map[string]string{"bystander": "old"}
+		before := map[string]string{"bystander": "old"}
+		after := map[string]string{"bystander": "old"}
 		var args wire.Edit
 		for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "d/a", "d/e/f", "é x"}), 1, 5, rapid.ID).Draw(t, "files") {
 			text := rapid.StringMatching(`[a-c\n]{0,9}`).Draw(t, "new")
-			before[name], after[name] = "<old>", "<"+text+">"
+			before[name] = "<old>"
+			after[name] = "<" + text + ">"
 			args.Files = append(args.Files, wire.FileEdit{Path: name, Edits: []wire.Replacement{{Old: "old", New: text}}})
 		}
-		tree, killed := plant(outer, before), rapid.Bool().Draw(t, "killed")
+		tree := plant(outer, before)
+		killed := rapid.Bool().Draw(t, "killed")
 		left := rapid.IntRange(0, 3*len(args.Files)+2).Draw(t, "steps")
 		tree.step = func() error {
 			if left--; left >= 0 {
@@ -72,7 +75,8 @@ func TestAnEditIsWhollyOldOrWhollyNew(outer *testing.T) {
 			}
 			return errors.New("no space")
 		}
-		want, ended := before, make(chan struct{})
+		want := before
+		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
 			if _, err := tree.edit(t.Context(), args); err == nil {
@@ -109,7 +113,7 @@ func agreesWithRegexp(t interface{ Fatalf(string, ...any) }, pattern, text strin
 		return
 	}
 	var got, want []string
-	m.each(context.Background(), []byte(text), new([]byte), func(start, end int) bool {
+	m.eachMatch(context.Background(), []byte(text), new([]byte), func(start, end int) bool {
 		got = append(got, text[start:end])
 		return true
 	})

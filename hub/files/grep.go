@@ -28,7 +28,7 @@ const (
 )
 
 func matchSize(m wire.Match) int {
-	size := matchFrame + jsonSize(m.Path) + jsonSize(m.Text)
+	size := matchOverhead + jsonSize(m.Path) + jsonSize(m.Text)
 	for _, line := range slices.Concat(m.Before, m.After) {
 		size += jsonSize(line) + 3
 	}
@@ -63,7 +63,7 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 	workers := min(runtime.GOMAXPROCS(0), 8)
 	todo := make(chan batch, 4*workers)
 	ordered := make(chan batch, 4*workers)
-	skipped := &skipList{room: searchSkipRoom}
+	skipped := &skipList{room: maxSearchSkipBytes}
 	var binaries atomic.Int64
 	var all sync.WaitGroup
 	for range workers {
@@ -107,7 +107,7 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 			w.visit(top, fs.FileInfoToDirEntry(info))
 		}
 	})
-	room := listRoom
+	room := maxListBytes
 	for b := range ordered {
 		for _, found := range <-b.found {
 			room -= matchSize(found)
@@ -142,7 +142,7 @@ type searcher struct {
 
 func (s *searcher) search(names []string) []wire.Match {
 	s.found = nil
-	s.room = listRoom
+	s.room = maxListBytes
 	for _, name := range names {
 		// os.Open would add four system calls to the three that a small file needs.
 		fd, err := unix.Open(filepath.Join(s.dir, name), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
@@ -150,7 +150,7 @@ func (s *searcher) search(names []string) []wire.Match {
 			err = s.searchFile(name, descriptor(fd), true)
 			_ = unix.Close(fd)
 		}
-		if err != nil && !vanished(err) {
+		if err != nil && !isNotExist(err) {
 			s.skipped.add(name, err)
 		}
 	}
@@ -169,8 +169,8 @@ func (fd descriptor) Read(buffer []byte) (int, error) {
 	return max(n, 0), err
 }
 
-// searchFile keeps, ahead of each block, the lines of context before it, and leaves unsearched
-// the lines of context after it.
+// searchFile searches a file block by block. The buffer keeps the context lines before each block. The
+// context lines after a block are searched as part of the next one.
 func (s *searcher) searchFile(name string, in io.Reader, raw bool) error {
 	text := s.buffer[:0]
 	from := 0
@@ -197,7 +197,7 @@ func (s *searcher) searchFile(name string, in io.Reader, raw bool) error {
 			to = max(from, linesBack(text, bytes.LastIndexByte(text, '\n')+1, s.context))
 		}
 		counted := from
-		s.matcher.each(s.ctx, text[from:to], &s.scratch, func(start, end int) bool {
+		s.matcher.eachMatch(s.ctx, text[from:to], &s.scratch, func(start, end int) bool {
 			line += bytes.Count(text[counted:from+start], []byte("\n"))
 			counted = from + start
 			s.add(name, line, text, from+start, from+end)
@@ -244,10 +244,10 @@ func (s *searcher) add(name string, line int, text []byte, start, end int) {
 		found.After = append(found.After, clipLine(bytes.TrimRight(after, "\r\n"), 0))
 	}
 	s.found = append(s.found, found)
-	s.room = s.room - matchSize(found)
+	s.room -= matchSize(found)
 }
 
-// clipLine shows the part of a long line that holds the offset around.
+// clipLine shortens a long line to the part that contains the offset around.
 func clipLine(line []byte, around int) string {
 	if len(line) <= maxLineText {
 		return string(line)

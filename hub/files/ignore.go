@@ -19,13 +19,13 @@ const maxIgnoreFile = 4 << 20
 
 // ignoreRule is a line of a .gitignore, as gitignore(5) describes it.
 type ignoreRule struct {
-	dir                        string // with a closing slash, or empty at the top
+	dir                        string // ends in a slash, or is empty at the top
 	glob                       *pattern.Glob
 	negated, anchored, dirOnly bool
 	ignoreCase                 bool
 }
 
-// ignoreRules are in order of growing precedence.
+// ignoreRules are ordered by precedence, lowest first.
 type ignoreRules []ignoreRule
 
 func parseIgnore(dir, content string, ignoreCase bool) (rules ignoreRules) {
@@ -60,7 +60,7 @@ func trimTrailingSpaces(line string) string {
 	return trimmed
 }
 
-// match reports whether the rules name this path. It must lie beneath the directory of each.
+// match reports whether the rules match a path. The path must be under every rule's directory.
 func (r ignoreRules) match(name string, isDir bool) bool {
 	base := path.Base(name)
 	for _, rule := range slices.Backward(r) {
@@ -81,15 +81,15 @@ func (r ignoreRules) match(name string, isDir bool) bool {
 // ignoreScope decides which entries of one directory git ignores.
 type ignoreScope struct {
 	rules ignoreRules
-	// excluded says that the rules name the directory itself, so only what git tracks in it counts.
+	// excluded says that the rules match the directory itself, so only its tracked files are listed.
 	excluded bool
 	// ignoreCase is the repository's core.ignoreCase.
 	ignoreCase bool
-	// tracked returns the sorted paths in the index of the directory's repository. It is nil outside any.
+	// tracked returns the sorted paths in the index of the directory's repository. It is nil outside a repository.
 	tracked func() []string
 }
 
-// ignores reports whether git ignores an entry of the directory. It never ignores what it tracks.
+// ignores reports whether git ignores an entry of the directory. git never ignores a tracked file.
 func (s ignoreScope) ignores(name string, isDir bool) bool {
 	if !s.excluded && !s.rules.match(name, isDir) {
 		return false
@@ -179,7 +179,7 @@ func (w walk) scopeOf(dir string) ignoreScope {
 		return w.enter(ignoreScope{}, dir)
 	}
 	parent := w.scopeOf(path.Dir(dir))
-	// A client that asks for an ignored directory wants to see into it, so the rules above it lapse.
+	// A client that asks for an ignored directory wants its content, so drop the rules above it.
 	if (dir == w.top || beneath(dir, w.top)) && parent.ignores(dir, true) {
 		parent = ignoreScope{}
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// The journal makes an edit of many files all or nothing. While the file "undo" exists, the edit
-// has not happened: each target is put back from its backup. Renaming it to "done" commits the edit.
-// Neither way needs free space, since a backup is a hard link.
+// The journal makes an edit of many files atomic. While the file "undo" exists, the edit is not
+// committed, and recovery restores each target from its backup. Renaming "undo" to "done" commits the
+// edit. Neither step needs free space, because a backup is a hard link.
 const (
 	undoJournal = "undo"
 	doneJournal = "done"
@@ -28,7 +28,7 @@ type rewrite struct {
 	content    []byte
 }
 
-// commit replaces all of the files, or none. It needs the lock on changes.
+// commit replaces all of the files, or none. The caller holds t.writeMu.
 func (t *Tree) commit(rewrites []rewrite) error {
 	if err := t.finishJournal(); err != nil {
 		return fmt.Errorf("an earlier edit could not be undone: %w", err)
@@ -74,7 +74,7 @@ func (t *Tree) commit(rewrites []rewrite) error {
 	return failure
 }
 
-// finishJournal undoes an edit that did not commit, and removes the scratch files of either kind.
+// finishJournal undoes an uncommitted edit. It removes the edit's scratch files, whether or not it committed.
 func (t *Tree) finishJournal() error {
 	for _, kind := range []string{undoJournal, doneJournal} {
 		path := filepath.Join(t.state, kind)
@@ -84,7 +84,7 @@ func (t *Tree) finishJournal() error {
 		} else if err != nil {
 			return err
 		}
-		// If the record is torn, no file had been touched.
+		// A partly written record is safe: no file changes until the record is complete.
 		for names := strings.Split(string(record), "\x00"); len(names) > 3; names = names[3:] {
 			s := swap{names[0], names[1], names[2]}
 			if _, err := t.root.Lstat(s.Staged); err != nil && kind == undoJournal {
@@ -102,9 +102,9 @@ func (t *Tree) finishJournal() error {
 	return nil
 }
 
-// track notes a scratch file, so that it is removed even if the supervisor is killed. The result
-// removes the file and the note.
-func (t *Tree) track(name string) (remove func()) {
+// trackScratch records a scratch file, so that it is removed even if the supervisor is killed. The returned
+// function removes the file and the record.
+func (t *Tree) trackScratch(name string) (remove func()) {
 	note := filepath.Join(t.state, filepath.Base(name))
 	_ = os.Symlink(name, note)
 	return func() {
@@ -113,12 +113,12 @@ func (t *Tree) track(name string) (remove func()) {
 	}
 }
 
-// settle clears up after a supervisor that was killed.
-func (t *Tree) settle() error {
+// cleanUpAfterCrash removes the scratch files of a killed supervisor, and undoes its uncommitted edit.
+func (t *Tree) cleanUpAfterCrash() error {
 	notes, _ := fs.Glob(os.DirFS(t.state), scratchPrefix+"*")
 	for _, note := range notes {
 		if name, err := os.Readlink(filepath.Join(t.state, note)); err == nil {
-			t.track(name)()
+			t.trackScratch(name)()
 		}
 	}
 	return t.finishJournal()

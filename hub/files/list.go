@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// listRoom bounds the JSON of all entries or matches of one answer.
-	listRoom = 4 << 20
-	// entryFrame and matchFrame are the most that one takes besides its texts.
-	entryFrame = len(`{"path":"","type":"symlink","size":9223372036854775807,"modified":"2006-01-02T15:04:05Z"},`)
-	matchFrame = len(`{"path":"","line":9999999999,"text":"","before":[],"after":[]},`)
-	// lastJSONSecond ends the year 9999.
+	// maxListBytes limits the JSON size of all entries or matches in one answer.
+	maxListBytes = 4 << 20
+	// entryOverhead and matchOverhead are the largest JSON sizes of an entry and a match, without their strings.
+	entryOverhead = len(`{"path":"","type":"symlink","size":9223372036854775807,"modified":"2006-01-02T15:04:05Z"},`)
+	matchOverhead = len(`{"path":"","line":9999999999,"text":"","before":[],"after":[]},`)
+	// lastJSONSecond is the last second of the year 9999, the latest time that can be encoded as JSON.
 	lastJSONSecond = 253402300799
 	// hexCursor starts a cursor for a path that JSON cannot carry. No listed path starts with a slash.
 	hexCursor = "/hex/"
@@ -37,8 +37,8 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 	if w.after, err = pathOfCursor(args.After); err != nil {
 		return result, err
 	}
-	skipped := skipList{room: searchSkipRoom}
-	room := listRoom
+	skipped := skipList{room: maxSearchSkipBytes}
+	room := maxListBytes
 	w.depth = args.Depth
 	w.ignored = args.Ignored
 	w.skip = skipped.add
@@ -46,7 +46,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 		if !wanted(name) {
 			return true
 		}
-		room -= entryFrame + jsonSize(name)
+		room -= entryOverhead + jsonSize(name)
 		if len(result.Entries) == args.Limit || room < 0 {
 			result.Truncated = true
 			result.Next = cursorOf(result.Entries[len(result.Entries)-1].Path)
@@ -56,7 +56,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 		if err == nil {
 			modified := time.Unix(min(max(info.ModTime().Unix(), 0), lastJSONSecond), 0).UTC()
 			result.Entries = append(result.Entries, wire.Entry{Path: name, Type: typeOf(info.Mode()), Size: info.Size(), Modified: modified})
-		} else if !vanished(err) {
+		} else if !isNotExist(err) {
 			skipped.add(name, err)
 		}
 		return true
@@ -83,7 +83,7 @@ func pathOfCursor(cursor string) (string, error) {
 	}
 	name, err := hex.DecodeString(strings.TrimPrefix(cursor, hexCursor))
 	if err != nil {
-		return "", wire.Invalid.Errorf("after is %.100q; give the next of an earlier answer", cursor)
+		return "", wire.Invalid.Errorf("after is %.100q; use the value of next from an earlier answer", cursor)
 	}
 	return string(name), nil
 }

@@ -15,15 +15,16 @@ import (
 	"sandhub/session/wire"
 )
 
-// matcher finds the lines that match a pattern. Go's regexp is slow over whole files, so it only
-// sees the lines that hold one of the needles, without which no line can match.
+// matcher finds the lines that match a pattern. Go's regexp is slow over whole files, so matcher first
+// searches for needles: literals of which every match contains at least one. Only lines with a needle go
+// to the regexp.
 type matcher struct {
 	pattern *pattern.Regexp
 	needles []needle // none if the pattern has no required text
-	folded  bool     // the needles are to be sought in text with its ASCII in lower case
+	folded  bool     // search for the needles in text whose ASCII is lower-cased
 }
 
-// needle is text, and the place in it of the byte least likely to occur.
+// needle is a literal to search for. rare is the index of its least common byte.
 type needle struct {
 	text []byte
 	rare int
@@ -46,7 +47,7 @@ func newMatcher(expression string, literal, ignoreCase bool) (*matcher, error) {
 		return nil, err
 	}
 	m := &matcher{pattern: compiled}
-	for _, text := range m.required(compiled.Syntax) {
+	for _, text := range m.requiredLiterals(compiled.Syntax) {
 		m.needles = append(m.needles, needle{text: []byte(text)})
 	}
 	for i := range m.needles {
@@ -66,16 +67,16 @@ func newMatcher(expression string, literal, ignoreCase bool) (*matcher, error) {
 // commonBytes are the bytes that source code and prose are mostly made of, the most common last.
 var commonBytes = []byte("ZQJjzqKYWHGXVUBFkw_NDLMPOCIRTEAS{}\"*:=/yvb21hgx0.()mpf,udlcsoianrt\te ")
 
-// required returns texts of which every match holds at least one, or nil if it knows of none.
-func (m *matcher) required(re *syntax.Regexp) []string {
+// requiredLiterals returns literals of which every match contains at least one, or nil if it finds none.
+func (m *matcher) requiredLiterals(re *syntax.Regexp) []string {
 	switch re.Op {
 	case syntax.OpLiteral:
 		return m.literal(re)
 	case syntax.OpCapture, syntax.OpPlus:
-		return m.required(re.Sub[0])
+		return m.requiredLiterals(re.Sub[0])
 	case syntax.OpRepeat:
 		if re.Min > 0 {
-			return m.required(re.Sub[0])
+			return m.requiredLiterals(re.Sub[0])
 		}
 	case syntax.OpCharClass:
 		var texts []string
@@ -91,7 +92,7 @@ func (m *matcher) required(re *syntax.Regexp) []string {
 	case syntax.OpConcat:
 		var best []string
 		for _, sub := range re.Sub {
-			if texts := m.required(sub); shortest(texts) > shortest(best) {
+			if texts := m.requiredLiterals(sub); shortest(texts) > shortest(best) {
 				best = texts
 			}
 		}
@@ -99,7 +100,7 @@ func (m *matcher) required(re *syntax.Regexp) []string {
 	case syntax.OpAlternate:
 		var all []string
 		for _, sub := range re.Sub {
-			texts := m.required(sub)
+			texts := m.requiredLiterals(sub)
 			all = append(all, texts...)
 			if texts == nil || len(all) > maxNeedles {
 				return nil
@@ -110,7 +111,7 @@ func (m *matcher) required(re *syntax.Regexp) []string {
 	return nil
 }
 
-// literal returns the longest run of a literal that lowering ASCII is enough to find.
+// literal returns the longest part of a literal that a search can find by lower-casing only ASCII.
 func (m *matcher) literal(re *syntax.Regexp) []string {
 	fold := re.Flags&syntax.FoldCase != 0
 	m.folded = m.folded || fold
@@ -137,7 +138,7 @@ func (m *matcher) literal(re *syntax.Regexp) []string {
 	return append(others, string(best))
 }
 
-// shortest is the length of the shortest of the texts. One that is not ASCII counts as long, being rare.
+// shortest returns the length of the shortest text. Non-ASCII text is rare, so it counts as longer.
 func shortest(texts []string) int {
 	size := 0
 	for _, text := range texts {
@@ -152,7 +153,7 @@ func shortest(texts []string) int {
 	return size
 }
 
-// lowerASCII lowers eight bytes at a time, and moves none.
+// lowerASCII lower-cases ASCII letters, eight bytes at a time. Every byte keeps its offset.
 func lowerASCII(dst, text []byte) []byte {
 	dst = append(dst[:0], text...)
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
@@ -171,7 +172,7 @@ func lowerASCII(dst, text []byte) []byte {
 	return dst
 }
 
-// index returns the first place of the needle at or after from, or len(text).
+// index returns the offset of the needle's first occurrence at or after from, or len(text).
 func (n needle) index(text []byte, from int) int {
 	for from+len(n.text) <= len(text) {
 		at := bytes.Index(text[from+n.rare:], n.text[n.rare:])
@@ -187,9 +188,9 @@ func (n needle) index(text []byte, from int) int {
 	return len(text)
 }
 
-// each calls found with the bounds of each matching line of text, without its line end, until that
-// returns false. scratch is a buffer to reuse.
-func (m *matcher) each(ctx context.Context, text []byte, scratch *[]byte, found func(start, end int) bool) {
+// eachMatch calls found with the bounds of each matching line of text, excluding the line ending. It stops
+// when found returns false. scratch is a buffer to reuse.
+func (m *matcher) eachMatch(ctx context.Context, text []byte, scratch *[]byte, found func(start, end int) bool) {
 	haystack := text
 	if m.folded && m.needles != nil {
 		*scratch = lowerASCII(*scratch, text)
@@ -210,7 +211,8 @@ func (m *matcher) each(ctx context.Context, text []byte, scratch *[]byte, found 
 			start += bytes.LastIndexByte(text[start:hit], '\n') + 1
 		}
 		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
-		if bare := bytes.TrimSuffix(line, []byte("\r")); m.pattern.Match(ctx, bare) && !found(start, start+len(bare)) {
+		content := bytes.TrimSuffix(line, []byte("\r"))
+		if m.pattern.Match(ctx, content) && !found(start, start+len(content)) {
 			return
 		}
 		start += len(line) + 1

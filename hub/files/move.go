@@ -33,8 +33,8 @@ func (t *Tree) move(ctx context.Context, args wire.Move) (none wire.None, err er
 	if err := t.requireNoneDenied(ctx, from, stillDenied); err != nil {
 		return none, err
 	}
-	t.changing.Lock()
-	defer t.changing.Unlock()
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
 	errExists := wire.Conflict.Errorf(`%s exists; give the whole new path, and set "overwrite": true to replace a file`, args.To)
 	if replaced, err := t.root.Lstat(to); err == nil && (replaced.IsDir() || !args.Overwrite) {
 		return none, errExists
@@ -52,7 +52,7 @@ func (t *Tree) move(ctx context.Context, args wire.Move) (none wire.None, err er
 	return none, explain(args.To, err)
 }
 
-// leadsThrough reports whether from is a hard link to the entry to, or a chain of symbolic links that passes it.
+// leadsThrough reports whether from is a hard link to to, or a chain of symbolic links that passes through to.
 func (t *Tree) leadsThrough(from, to string) bool {
 	replaced, err := t.root.Lstat(to)
 	if err != nil {
@@ -76,19 +76,19 @@ func (t *Tree) leadsThrough(from, to string) bool {
 	return false
 }
 
-// rename replaces nothing unless it may, even if a command has just made something there.
+// rename replaces an existing file only if overwrite is set, even if a command has just created that file.
 func (t *Tree) rename(from, to string, overwrite bool) error {
 	if !overwrite {
 		err := unix.Renameat2(unix.AT_FDCWD, filepath.Join(t.dir, from), unix.AT_FDCWD, filepath.Join(t.dir, to), unix.RENAME_NOREPLACE)
-		if !errors.Is(err, unix.EINVAL) { // which is the answer of a file system without the flag, such as NFS
+		if !errors.Is(err, unix.EINVAL) { // EINVAL means that the file system lacks the flag, as NFS does
 			return err
 		}
 	}
 	return t.root.Rename(from, to)
 }
 
-// requireNoneDenied refuses a directory that holds a denied path, unless that path is excused.
-func (t *Tree) requireNoneDenied(ctx context.Context, from string, excused func(name string) bool) error {
+// requireNoneDenied returns an error if a directory contains a denied path that is not exempt.
+func (t *Tree) requireNoneDenied(ctx context.Context, from string, exempt func(name string) bool) error {
 	if t.deny == nil {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (t *Tree) requireNoneDenied(ctx context.Context, from string, excused func(
 	w := t.walkFrom(from)
 	w.ignored = true
 	w.visit = func(name string, _ fs.DirEntry) bool {
-		if t.denied(name) && !excused(name) {
+		if t.denied(name) && !exempt(name) {
 			refusal = errDeniedPath(name)
 		}
 		return refusal == nil
@@ -134,8 +134,8 @@ func requireNoMount(given, absolute string) error {
 	return nil
 }
 
-// resolveEntry resolves the path of something that exists, and can be moved or removed. A symbolic
-// link stands for itself.
+// resolveEntry resolves the path of an existing entry that is to be moved or removed. It does not follow
+// a final symbolic link.
 func (t *Tree) resolveEntry(given string) (string, fs.FileInfo, error) {
 	name, err := t.resolve(given, false)
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 const maxDiffFile = 16 << 20
 
 var (
-	errNoRoom   = errors.New("its changes do not fit in the diff")
-	errChanging = errors.New("it changed while it was read")
+	errNoRoom            = errors.New("its changes do not fit in the diff")
+	errChangedDuringRead = errors.New("it changed while it was read")
 )
 
 // filePatch is the change of one file, in the form that git apply reads.
@@ -92,7 +92,7 @@ func (p filePatch) formatBody(ctx context.Context, room int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A binary patch removes a long text in a few bytes, and leaves the room to other files.
+	// A binary patch removes a long text in a few bytes, which leaves more room for other files.
 	longRemoval := !p.after.exists() && len(before) > room/8
 	if !beforeIsText || !afterIsText || longRemoval {
 		return p.formatBinary(ctx, room)
@@ -141,7 +141,7 @@ func quotePath(path string, asciiOnly bool) string {
 	return `"` + string(quoted) + `"`
 }
 
-// fileLabel is a path as it stands after --- or +++, where a tab marks the end of a name with spaces.
+// fileLabel formats a path for a --- or +++ line. There, a tab marks the end of a name with spaces.
 func fileLabel(path string, asciiOnly bool) string {
 	if strings.Contains(path, " ") {
 		return quotePath(path, asciiOnly) + "\t"

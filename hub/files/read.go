@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// readPerFile bounds one file's content, and readPerCall that of all files, as bytes of JSON.
+	// readPerFile limits the content of one file, and readPerCall that of all files. Both count bytes of JSON.
 	readPerFile = 2 << 20
 	readPerCall = 12 << 20
-	// sniffSize is how far into a file a NUL byte makes it binary.
+	// sniffSize is how many of a file's first bytes are checked for a NUL, which marks it as binary.
 	sniffSize = 8 << 10
 )
 
@@ -91,12 +91,12 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 
 // selectLines reads to the end, counts the lines, and keeps up to budget bytes of those asked for.
 func selectLines(c *wire.Found, in *bufio.Reader, first, limit, budget int) (kept []byte, err error) {
-	for fresh := true; ; {
+	for atLineStart := true; ; {
 		part, err := in.ReadSlice('\n')
-		if fresh && len(part) > 0 {
+		if atLineStart && len(part) > 0 {
 			c.TotalLines++
 		}
-		fresh = err == nil
+		atLineStart = err == nil
 		if c.TotalLines >= first && (limit == 0 || c.TotalLines-first < limit) {
 			fits := min(len(part), budget-len(kept))
 			kept = append(kept, part[:fits]...)
@@ -110,7 +110,7 @@ func selectLines(c *wire.Found, in *bufio.Reader, first, limit, budget int) (kep
 	}
 }
 
-// wholeLines drops an unfinished last line, or if it is the only one, its last character.
+// wholeLines drops an incomplete last line. If that is the only line, it drops just the last character.
 func wholeLines(text []byte) []byte {
 	if end := bytes.LastIndexByte(text, '\n'); end >= 0 {
 		return text[:end+1]

@@ -9,8 +9,9 @@ import (
 	"sandhub/session/wire"
 )
 
-// applyReplacement returns text with the replacement made. A line end in Old matches one of either kind, and
-// those in New become the kind found at that place, so a file with mixed ends keeps its mix.
+// applyReplacement returns text with the replacement made. A line ending in Old matches both LF and
+// CRLF. Line endings in New take the style of the replaced line, so a file with mixed endings keeps
+// them.
 func applyReplacement(r wire.Replacement, path, text string, room int) (string, error) {
 	if r.Old == "" {
 		return "", wire.Invalid.Errorf("%s: old is empty; give the text to replace, or use write for a whole file", path)
@@ -22,15 +23,15 @@ func applyReplacement(r wire.Replacement, path, text string, room int) (string, 
 	}
 	first := strings.Index(plain, old)
 	if first < 0 {
-		return "", wire.Conflict.Errorf("%s: %s does not occur; %s", path, quote(old), nearest(plain, old))
+		return "", wire.Conflict.Errorf("%s: %s does not occur; %s", path, quote(old), closestMatch(plain, old))
 	}
 	if !r.ReplaceAll && strings.Contains(plain[first+1:], old) {
 		return "", wire.Conflict.Errorf(`%s: %s occurs on %s; add surrounding text, or set "replace_all": true`, path, quote(old), linesOf(plain, old))
 	}
 
 	withCRLF := strings.ReplaceAll(strings.ReplaceAll(r.New, "\r\n", "\n"), "\n", "\r\n")
-	// advance returns the length of the start of text that n bytes of plain stand for.
 	exact := len(plain) == len(text)
+	// advance returns how many bytes of text correspond to the next n bytes of plain.
 	advance := func(n int) (size int) {
 		if exact {
 			return n
@@ -65,8 +66,8 @@ func applyReplacement(r wire.Replacement, path, text string, room int) (string, 
 	return out.String(), nil
 }
 
-// lineEnds tells how the line at an offset ends, for offsets that only grow. A last line with no
-// end counts as the one before it.
+// lineEnds reports how the line at an offset ends. Offsets must not decrease between calls. A last line
+// without an ending takes that of the previous line.
 type lineEnds struct {
 	text    string
 	checked int
@@ -107,7 +108,7 @@ func linesOf(text, old string) string {
 		}
 		line += strings.Count(text[:at], "\n")
 		numbers = append(numbers, strconv.Itoa(line))
-		line = line + strings.Count(text[at:at+1], "\n")
+		line += strings.Count(text[at:at+1], "\n")
 		text = text[at+1:]
 	}
 	if len(slices.Compact(slices.Clone(numbers))) == 1 {
@@ -116,36 +117,40 @@ func linesOf(text, old string) string {
 	return "lines " + strings.Join(numbers[:len(numbers)-1], ", ") + " and " + numbers[len(numbers)-1]
 }
 
-// nearest describes the run of lines that is most like old. Likeness is the share of pairs of
-// adjacent bytes in common, white space aside, which a sliding window finds in one pass.
-func nearest(text, old string) string {
+// closestMatch describes the run of lines that is most similar to old. Similarity is the share of byte pairs
+// (bigrams) in common, ignoring white space. A sliding window computes it in one pass.
+func closestMatch(text, old string) string {
 	lines := slices.Collect(strings.Lines(text))
 	span := strings.Count(strings.TrimSuffix(old, "\n"), "\n") + 1
-	var wanted, held [1 << 16]int32
-	var wantedSize, heldSize, common int
+	var wanted, window [1 << 16]int32
+	var wantedSize, windowSize, common int
 	for line := range strings.Lines(old) {
-		pairs(line, func(pair uint16) { wanted[pair]++; wantedSize++ })
+		eachBigram(line, func(pair uint16) {
+			wanted[pair]++
+			wantedSize++
+		})
 	}
-	best, bestScore := 0, 0.0
+	best := 0
+	bestScore := 0.0
 	for i, line := range lines {
-		pairs(line, func(pair uint16) {
-			heldSize++
-			held[pair]++
-			if held[pair] <= wanted[pair] {
+		eachBigram(line, func(pair uint16) {
+			windowSize++
+			window[pair]++
+			if window[pair] <= wanted[pair] {
 				common++
 			}
 		})
 		if i >= span {
-			pairs(lines[i-span], func(pair uint16) {
-				heldSize--
-				held[pair]--
-				if held[pair] < wanted[pair] {
+			eachBigram(lines[i-span], func(pair uint16) {
+				windowSize--
+				window[pair]--
+				if window[pair] < wanted[pair] {
 					common--
 				}
 			})
 		}
-		// old may be part of a line, so what the window has too much weighs less than what it lacks.
-		if score := float64(common) / (float64(wantedSize) + float64(heldSize-common)/4 + 0.01); score > bestScore {
+		// old may be only part of a line, so extra text in the window costs less than missing text.
+		if score := float64(common) / (float64(wantedSize) + float64(windowSize-common)/4 + 0.01); score > bestScore {
 			best = max(0, i-span+1)
 			bestScore = score
 		}
@@ -157,7 +162,7 @@ func nearest(text, old string) string {
 	return fmt.Sprintf("the nearest text is at line %d: %.600q", best+1, found)
 }
 
-func pairs(line string, visit func(pair uint16)) {
+func eachBigram(line string, visit func(pair uint16)) {
 	var pair uint16
 	for i := range len(line) {
 		if line[i] > ' ' {

@@ -13,7 +13,7 @@ import (
 // Operation names something that a tree can do.
 type Operation string
 
-// The operations. Those that are tools take and give the JSON of the tool.
+// The operations. Those that are tools use the tool's JSON for their arguments and result.
 const (
 	Read     Operation = "read"
 	Write    Operation = "write"
@@ -29,8 +29,8 @@ const (
 	Diff     Operation = "diff"
 )
 
-// A connection carries one operation: a line with the request, lines with events, and a line with
-// the result or the error. An upload's bytes follow the request, and a download's the result.
+// A connection carries one operation: a line with the request, lines with events, and a line with the
+// result or the error. An upload's bytes follow the request. A download's bytes follow the result.
 // Closing the connection cancels the operation.
 type request struct {
 	Operation Operation       `json:"operation"`
@@ -45,7 +45,7 @@ type response struct {
 	Error  *wire.Error     `json:"error,omitempty"`
 }
 
-// exchange is the serving end of a connection.
+// exchange is the server's end of a connection.
 type exchange struct {
 	in  *bufio.Reader
 	out io.Writer
@@ -56,9 +56,9 @@ type exchange struct {
 type handler func(t *Tree, x *exchange, arguments []byte) (any, error)
 
 var handlers = map[Operation]handler{
-	Read: plain((*Tree).read), Write: plain((*Tree).write), Edit: plain((*Tree).edit),
-	Grep: plain((*Tree).grep), List: plain((*Tree).list), Move: plain((*Tree).move),
-	Remove: plain((*Tree).remove), Copy: plain((*Tree).copy), Diff: plain((*Tree).diff),
+	Read: unary((*Tree).read), Write: unary((*Tree).write), Edit: unary((*Tree).edit),
+	Grep: unary((*Tree).grep), List: unary((*Tree).list), Move: unary((*Tree).move),
+	Remove: unary((*Tree).remove), Copy: unary((*Tree).copy), Diff: unary((*Tree).diff),
 	Watch: streaming((*Tree).watch), Upload: streaming((*Tree).upload), Download: streaming((*Tree).download),
 }
 
@@ -72,11 +72,11 @@ func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
 	}
 }
 
-func plain[A, R any](run func(*Tree, context.Context, A) (R, error)) handler {
+func unary[A, R any](run func(*Tree, context.Context, A) (R, error)) handler {
 	return streaming(func(t *Tree, x *exchange, arguments A) (R, error) { return run(t, x.untilClosed(), arguments) })
 }
 
-// untilClosed returns a context that ends with the connection. It uses up the input.
+// untilClosed returns a context that is cancelled when the connection closes. It discards all further input.
 func (x *exchange) untilClosed() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
@@ -101,7 +101,7 @@ func (t *Tree) Serve(conn io.ReadWriteCloser) {
 	}
 	encoder := json.NewEncoder(conn)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(answer) // nobody is left to hear of a failure
+	_ = encoder.Encode(answer) // a failure means that the caller has gone
 	if x.body != nil {
 		defer x.body.Close()
 		_, _ = io.Copy(conn, x.body)
@@ -110,7 +110,7 @@ func (t *Tree) Serve(conn io.ReadWriteCloser) {
 
 func (t *Tree) perform(x *exchange) (result any, err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // the supervisor's death would take every process along
+		if cause := recover(); cause != nil { // a crash of the supervisor would kill every process in the sandbox
 			err = fmt.Errorf("a file operation panicked: %v", cause)
 		}
 	}()
@@ -122,7 +122,7 @@ func (t *Tree) perform(x *exchange) (result any, err error) {
 	if err := json.Unmarshal(line, &req); err != nil {
 		return nil, err
 	}
-	view, err := t.denying(req.Deny)
+	view, err := t.withDenyRules(req.Deny)
 	if err != nil {
 		return nil, err
 	}

@@ -12,13 +12,14 @@ import (
 	"sandhub/session/wire"
 )
 
-// searchSkipRoom bounds the JSON of the paths that a list or a grep says it has skipped.
-const searchSkipRoom = 8 << 10
+// maxSearchSkipBytes limits the JSON size of the skipped paths that list and grep report.
+const maxSearchSkipBytes = 8 << 10
 
 var errDenied = errors.New("the hub's policy denies it")
 
-// denying returns a view of the tree that refuses, or skips, the paths that the globs of pattern.PathRule cover.
-func (t *Tree) denying(globs []string) (*Tree, error) {
+// withDenyRules returns a view of the tree that refuses or skips the paths that the globs cover. See
+// pattern.PathRule.
+func (t *Tree) withDenyRules(globs []string) (*Tree, error) {
 	view := *t
 	for _, glob := range globs {
 		rule, err := pattern.NewPathRule(glob)
@@ -34,7 +35,7 @@ func (t *Tree) denied(name string) bool {
 	return slices.ContainsFunc(t.deny, func(rule pattern.PathRule) bool { return rule.Covers(filepath.Join(t.dir, name)) })
 }
 
-// skipList collects what an operation has left out. It is safe for concurrent use.
+// skipList collects the paths that an operation has skipped. It is safe for concurrent use.
 type skipList struct {
 	mu    sync.Mutex
 	room  int
@@ -55,7 +56,7 @@ func (l *skipList) add(name string, why error) {
 	l.skips.Skipped = append(l.skips.Skipped, wire.Skip{Path: name, Reason: why.Error()})
 }
 
-// sorted returns the list once nothing adds to it any more.
+// sorted returns the sorted list. Call it only after the last add.
 func (l *skipList) sorted() wire.Skips {
 	slices.SortFunc(l.skips.Skipped, func(a, b wire.Skip) int { return strings.Compare(a.Path, b.Path) })
 	return l.skips

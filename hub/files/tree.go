@@ -24,33 +24,35 @@ import (
 type Tree struct {
 	dir, state, home string
 	root             *os.Root
-	changing         *sync.Mutex // edits and replacements take turns
-	// deny is the policy of the operation that has this view of the tree.
+	writeMu          *sync.Mutex // serializes edits, writes and moves
+	// deny lists the paths that the current operation must not touch.
 	deny []pattern.PathRule
-	// step, if set, runs before each step of an edit, and can fail it.
+	// step is a hook for tests. If set, it runs before each step of an edit, and can make that step fail.
 	step func() error
 }
 
-// maxLinks is how many symbolic links one path can pass, as in Linux.
+// maxLinks is how many symbolic links are followed in one path, as in Linux.
 const maxLinks = 40
 
-// Open opens the tree in dir. state is a directory, outside the tree, that lasts as long as it does.
+// Open opens the tree in dir. state is a directory outside the tree, with the same lifetime as the tree.
 // home is where git finds the user's configuration.
 func Open(dir, state, home string) (*Tree, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, fmt.Errorf("opening the working directory: %w", err)
 	}
-	return &Tree{dir: dir, state: state, home: home, root: root, changing: new(sync.Mutex)}, nil
+	return &Tree{dir: dir, state: state, home: home, root: root, writeMu: new(sync.Mutex)}, nil
 }
 
-// Recover settles an edit that was cut short. It must come before any operation.
+// Recover cleans up after an interrupted edit. Call it before any operation.
 func (t *Tree) Recover() {
-	_ = t.settle() // the next edit tries again, and reports it; commands must run, to mend the cause
+	// Ignore a failure, because commands must be able to run and fix its cause. The next edit retries, and
+	// reports it.
+	_ = t.cleanUpAfterCrash()
 }
 
-// Freeze waits for a running edit, and holds back all later ones for good.
-func (t *Tree) Freeze() { t.changing.Lock() }
+// Freeze waits for a running edit, and blocks all later edits permanently.
+func (t *Tree) Freeze() { t.writeMu.Lock() }
 
 // Directory returns the absolute path of a directory in the tree.
 func (t *Tree) Directory(path string) (string, error) {
@@ -65,9 +67,11 @@ func (t *Tree) Directory(path string) (string, error) {
 	return dir, explain(path, unix.Faccessat(unix.AT_FDCWD, dir+"/.", unix.X_OK, unix.AT_EACCESS))
 }
 
-// resolve turns a client's path into one relative to the root, with no symbolic link in it, or only
-// as its last element if follow is false. Its end need not exist. os.Root alone would refuse
-// absolute links that stay inside; it still guards every use against a link swapped in later.
+// resolve turns a client's path into one that is relative to the root and has no symbolic links. If
+// follow is false, the last element may be a link. The path need not exist.
+//
+// os.Root alone would refuse absolute links that stay inside the tree. It still guards every use of the
+// result against a link that is swapped in later.
 func (t *Tree) resolve(path string, follow bool) (string, error) {
 	if strings.ContainsRune(path, 0) || len(path) > unix.PathMax {
 		return "", wire.Invalid.Errorf("%.100q is not a path: it holds a NUL byte, or is too long", path)
@@ -144,7 +148,7 @@ func requireRegular(path string, info fs.FileInfo) error {
 	return nil
 }
 
-// explain turns the error of a system call on a client's path into a fault.
+// explain turns the error of a system call on a client's path into an error for the client.
 func explain(path string, err error) error {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	if !ok {
@@ -184,11 +188,11 @@ func removeAll(root *os.Root, name string) error {
 	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	unlock(root, name)
+	makeDirsWritable(root, name)
 	return root.RemoveAll(name)
 }
 
-func unlock(parent *os.Root, name string) {
+func makeDirsWritable(parent *os.Root, name string) {
 	if info, err := parent.Lstat(name); err != nil || !info.IsDir() || parent.Chmod(name, 0o700) != nil {
 		return
 	}
@@ -200,7 +204,7 @@ func unlock(parent *os.Root, name string) {
 	entries, _ := fs.ReadDir(dir.FS(), ".")
 	for _, entry := range entries {
 		if entry.IsDir() {
-			unlock(dir, entry.Name())
+			makeDirsWritable(dir, entry.Name())
 		}
 	}
 }

@@ -16,7 +16,7 @@ func unifiedDiff(oldLabel, newLabel, before, after string) string {
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "--- %s\n+++ %s\n", oldLabel, newLabel)
-	// These count the bytes and the lines that earlier hunks have passed.
+	// These count the bytes and the lines up to the end of the previous hunk.
 	var passed, oldLine, newLine int
 	for len(changes) > 0 {
 		size := hunkSize(before, changes)
@@ -45,7 +45,7 @@ func unifiedDiff(oldLabel, newLabel, before, after string) string {
 	return out.String()
 }
 
-// hunkSize returns how many of the changes, from the first, lie so close that their contexts meet.
+// hunkSize returns how many of the first changes are close enough to share a hunk.
 func hunkSize(before string, changes []change) int {
 	size := 1
 	for size < len(changes) && changes[size].oldFrom <= linesForward(before, changes[size-1].oldTo, 2*diffContext) {

@@ -21,14 +21,18 @@ func TestGitAppliesEveryDiff(t *testing.T) {
 			}
 			return text + strings.Join(lines.Draw(t, "lines"), "")
 		}
-		head, middle, tail := part(), part(), part()
-		before, after := head+part()+middle+tail, head+middle+part()+tail
+		head := part()
+		middle := part()
+		tail := part()
+		before := head + part() + middle + tail
+		after := head + middle + part() + tail
 		patch := unifiedDiff("a/f", "b/f", before, after)
 		if err := os.WriteFile(filepath.Join(dir, "f"), []byte(before), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		git := exec.Command("git", "apply", "--allow-empty")
-		git.Dir, git.Stdin = dir, strings.NewReader(patch)
+		git.Dir = dir
+		git.Stdin = strings.NewReader(patch)
 		words, err := git.CombinedOutput()
 		if got, _ := os.ReadFile(filepath.Join(dir, "f")); err != nil || string(got) != after {
 			t.Fatalf("%s gave %q, not %q: %s", patch, got, after, words)

@@ -35,7 +35,7 @@ func openVersion(root, name string) (fileVersion, error) {
 	path := filepath.Join(root, name)
 	info, err := os.Lstat(path)
 	switch {
-	case vanished(err):
+	case isNotExist(err):
 		return fileVersion{}, nil
 	case err != nil:
 		return fileVersion{}, err
@@ -56,13 +56,14 @@ func openVersion(root, name string) (fileVersion, error) {
 	return version, nil
 }
 
-// hasParents reports whether each parent of a path is a directory. What lies behind a link is another file.
+// hasParents reports whether each parent of a path is a real directory. A path through a link names a
+// different file.
 func hasParents(root, name string) (bool, error) {
 	dir := root
 	for element := range strings.SplitSeq(filepath.Dir(name), "/") {
 		dir = filepath.Join(dir, element)
 		info, err := os.Lstat(dir)
-		if vanished(err) {
+		if isNotExist(err) {
 			return false, nil
 		}
 		if err != nil || !info.IsDir() {
@@ -94,12 +95,12 @@ func (v fileVersion) copyTo(ctx context.Context, out io.Writer, from, to int64) 
 	}
 	_, err := io.CopyN(out, &countingReader{ctx: ctx, in: io.NewSectionReader(v.content, from, to-from)}, to-from)
 	if errors.Is(err, io.EOF) {
-		return errChanging
+		return errChangedDuringRead
 	}
 	return err
 }
 
-// objectID returns the name that git gives the content.
+// objectID returns the git object id of the content.
 func (v fileVersion) objectID(ctx context.Context, newHash func() hash.Hash) (string, error) {
 	sum := newHash()
 	if !v.exists() {
@@ -113,7 +114,8 @@ func (v fileVersion) objectID(ctx context.Context, newHash func() hash.Hash) (st
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-// sharedBytes counts the bytes that two versions start with, or end with, up to a limit.
+// sharedBytes returns the length of the common prefix of two versions, or with fromEnd their common
+// suffix, up to limit.
 func sharedBytes(ctx context.Context, a, b fileVersion, limit int64, fromEnd bool) (shared int64, _ error) {
 	var blocks [2]bytes.Buffer
 	for shared < limit {

@@ -14,7 +14,7 @@ import (
 	"sandhub/session/wire"
 )
 
-// walk lists what lies beneath a directory, in the order of the paths' bytes. It follows no symbolic link.
+// walk lists everything under a directory, sorted bytewise by path. It does not follow symbolic links.
 type walk struct {
 	// root and home are absolute. All other paths are relative to root.
 	root, home string
@@ -26,13 +26,13 @@ type walk struct {
 	ignored bool
 	// after leaves out the paths up to and including this one.
 	after string
-	// denied, unless nil, names the directories that must not be entered.
+	// denied, if set, reports whether a directory must not be entered.
 	denied func(name string) bool
-	// indexes, unless nil, keeps what repositories track from one walk to the next.
+	// indexes, if set, caches each repository's tracked files between walks.
 	indexes map[string]func() []string
 	// visit returns false to end the walk.
 	visit func(name string, entry fs.DirEntry) bool
-	// skip learns of each directory that is not entered, and of ignore rules that cannot be read.
+	// skip is called for each directory that is not entered, and for ignore rules that cannot be read.
 	skip func(name string, why error)
 }
 
@@ -51,7 +51,7 @@ func (w walk) from(ctx context.Context, dir string) error {
 	return ctx.Err()
 }
 
-// neverListed reports whether a name is git's or the hub's own.
+// neverListed reports whether a name is .git or one of the hub's scratch files.
 func neverListed(base string) bool { return base == ".git" || strings.HasPrefix(base, scratchPrefix) }
 
 func beneath(dir, name string) bool {
@@ -60,7 +60,7 @@ func beneath(dir, name string) bool {
 
 func (w walk) dir(ctx context.Context, name string, scope ignoreScope, level int) bool {
 	entries, err := os.ReadDir(filepath.Join(w.root, name))
-	if err != nil && !vanished(err) {
+	if err != nil && !isNotExist(err) {
 		w.skip(name, err)
 	}
 	// A directory's content sorts at "name/", which is after "name.txt".
@@ -107,11 +107,11 @@ func (w walk) descend(ctx context.Context, dir string, scope ignoreScope, level 
 	return w.dir(ctx, dir, scope, level)
 }
 
-// vanished reports whether an error says that there is nothing at a path.
-func vanished(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+// isNotExist reports whether an error says that a path does not exist.
+func isNotExist(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
-// globFilter returns a test of paths beneath dir. A glob with a slash may start at the tree's top
-// or at dir. One that starts with ! stands for all that the rest does not match.
+// globFilter returns a filter for paths under dir. A glob with a slash may be relative to the tree's top
+// or to dir. A leading ! negates the glob.
 func globFilter(text, dir string) (func(name string) bool, error) {
 	if rest, negated := strings.CutPrefix(text, "!"); negated {
 		matches, err := globFilter(strings.TrimLeft(rest, "!"), dir)

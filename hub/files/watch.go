@@ -23,7 +23,7 @@ type watcher struct {
 	x      *exchange
 	notify *fsnotify.Watcher
 	top    string
-	dirs   map[string]bool // those that are watched
+	dirs   map[string]bool // the watched directories
 	// scopes and indexes cache what git ignores, until that changes.
 	scopes  map[string]ignoreScope
 	indexes map[string]func() []string
@@ -36,13 +36,13 @@ func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 	}
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
-		return none, watchFault(err)
+		return none, watchError(err)
 	}
 	defer notify.Close()
 	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top, dirs: map[string]bool{}}
 	w.scopes = map[string]ignoreScope{}
 	w.indexes = map[string]func() []string{}
-	err = w.attach(false)
+	err = w.watchTop(false)
 	if err == nil {
 		err = json.NewEncoder(x.out).Encode(response{Ready: true})
 	}
@@ -56,39 +56,40 @@ func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 			err = w.ctx.Err()
 		}
 	}
-	return none, watchFault(err)
+	return none, watchError(err)
 }
 
-func watchFault(err error) error {
+func watchError(err error) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EMFILE) {
 		return wire.Limit.Errorf("the host's limit on inotify watches is reached; watch a smaller directory, or cancel another watch")
 	}
 	return err
 }
 
-// attach watches what was asked for, and its parents: editors replace a file, and builds a directory.
-func (w watcher) attach(fresh bool) error {
+// watchTop watches the requested path. It also watches the parents, because editors replace files and
+// builds replace directories.
+func (w watcher) watchTop(isNew bool) error {
 	dir := "."
 	for element := range strings.SplitSeq(w.top, "/") {
-		if err := w.one(dir); err != nil {
+		if err := w.watchDir(dir); err != nil {
 			return err
 		}
 		dir = path.Join(dir, element)
 	}
 	info, err := os.Lstat(filepath.Join(w.tree.dir, w.top))
-	if err == nil && fresh {
+	if err == nil && isNew {
 		if err := w.x.emit(wire.Change{Path: w.top, Op: "create"}); err != nil {
 			return err
 		}
 	}
 	if err == nil && info.IsDir() {
-		return w.add(w.top, fresh)
+		return w.watchRecursively(w.top, isNew)
 	}
 	return nil
 }
 
-// one watches a single directory, unless it has gone.
-func (w watcher) one(dir string) error {
+// watchDir watches a single directory, if it still exists.
+func (w watcher) watchDir(dir string) error {
 	err := w.notify.Add(filepath.Join(w.tree.dir, dir))
 	w.dirs[dir] = true
 	if errors.Is(err, unix.ENOSPC) {
@@ -121,8 +122,8 @@ func (w watcher) hides(name string, isDir bool) bool {
 	return scope.ignores(name, isDir)
 }
 
-// ruledDir returns the directory in which a change to this path can change what git ignores.
-func ruledDir(name string) (string, bool) {
+// dirOfIgnoreFile reports whether a path affects what git ignores, and if so, in which directory.
+func dirOfIgnoreFile(name string) (string, bool) {
 	for _, file := range []string{".gitignore", ".git", ".git/index", ".git/info", ".git/info/exclude"} {
 		if dir, ok := strings.CutSuffix("./"+name, "/"+file); ok {
 			return path.Clean(dir), true
@@ -131,15 +132,15 @@ func ruledDir(name string) (string, bool) {
 	return "", false
 }
 
-// add watches a directory and those beneath it. If it is new, what it holds is announced, since
-// that may have come before the watch did.
-func (w watcher) add(dir string, fresh bool) error {
-	failure := w.one(dir)
+// watchRecursively watches a directory and its subdirectories. If the directory is new, add reports its content as
+// created, because that content may be older than the watch.
+func (w watcher) watchRecursively(dir string, isNew bool) error {
+	failure := w.watchDir(dir)
 	err := w.walker(func(name string, entry fs.DirEntry) bool {
 		if entry.IsDir() && failure == nil {
-			failure = w.one(name)
+			failure = w.watchDir(name)
 		}
-		if fresh && failure == nil {
+		if isNew && failure == nil {
 			failure = w.x.emit(wire.Change{Path: name, Op: "create"})
 		}
 		return failure == nil
@@ -147,42 +148,42 @@ func (w watcher) add(dir string, fresh bool) error {
 	return errors.Join(failure, err)
 }
 
-// drop ends the watches of a directory that has moved, which would go on reporting its old paths.
-func (w watcher) drop(moved string) {
+// unwatchRecursively removes the watches of a moved directory, which would otherwise keep reporting its old paths.
+func (w watcher) unwatchRecursively(moved string) {
 	if !w.dirs[moved] {
 		return
 	}
 	for dir := range w.dirs {
 		if dir == moved || beneath(moved, dir) {
-			w.forget(dir)
+			w.unwatchDir(dir)
 		}
 	}
 }
 
-func (w watcher) forget(dir string) {
+func (w watcher) unwatchDir(dir string) {
 	_ = w.notify.Remove(filepath.Join(w.tree.dir, dir))
 	delete(w.dirs, dir)
 }
 
-// reconsider makes the watches follow a change to what git ignores in a directory. Those that stay miss nothing meanwhile.
-func (w watcher) reconsider(dir string) error {
+// refreshWatches updates the watches after a change to what git ignores in dir. Watches that remain miss no events.
+func (w watcher) refreshWatches(dir string) error {
 	clear(w.scopes)
 	clear(w.indexes)
 	if beneath(dir, w.top) {
 		dir = w.top
 	}
 	listed := map[string]bool{}
-	failure := w.one(dir)
+	failure := w.watchDir(dir)
 	err := w.walker(func(name string, entry fs.DirEntry) bool {
 		if entry.IsDir() {
 			listed[name] = true
-			failure = w.one(name)
+			failure = w.watchDir(name)
 		}
 		return failure == nil
 	}).from(w.ctx, dir)
 	for name := range w.dirs {
 		if beneath(dir, name) && !listed[name] {
-			w.forget(name)
+			w.unwatchDir(name)
 		}
 	}
 	return errors.Join(failure, err)
@@ -193,16 +194,16 @@ func (w watcher) report(event fsnotify.Event) error {
 	info, err := os.Lstat(event.Name)
 	isDir := err == nil && info.IsDir()
 	if event.Has(fsnotify.Rename) {
-		w.drop(name)
+		w.unwatchRecursively(name)
 	}
 	if isDir && event.Has(fsnotify.Create) && beneath(name, w.top) {
-		return w.attach(true)
+		return w.watchTop(true)
 	}
 	if isDir { // a cached scope may be that of an earlier directory at this path
 		clear(w.scopes)
 	}
-	if dir, changesRules := ruledDir(name); changesRules {
-		if err := w.reconsider(dir); err != nil {
+	if dir, changesRules := dirOfIgnoreFile(name); changesRules {
+		if err := w.refreshWatches(dir); err != nil {
 			return err
 		}
 	}
@@ -224,5 +225,5 @@ func (w watcher) report(event fsnotify.Event) error {
 	if err := w.x.emit(wire.Change{Path: name, Op: op}); err != nil || !isDir || op != "create" {
 		return err
 	}
-	return w.add(name, true)
+	return w.watchRecursively(name, true)
 }

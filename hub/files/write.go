@@ -18,7 +18,7 @@ import (
 	"sandhub/session/wire"
 )
 
-// scratchPrefix starts the name of every file that an operation makes for a moment.
+// scratchPrefix starts the name of every temporary file that an operation creates.
 const scratchPrefix = ".sandhub-tmp-"
 
 func scratchBeside(name string) string {
@@ -43,7 +43,7 @@ func (t *Tree) upload(x *exchange, args wire.Write) (wire.Sized, error) {
 	return t.replace(args, func(out io.Writer) error { return receiveChunks(out, x.in) })
 }
 
-// replace gives a file its whole new content in one step, or leaves it as it was.
+// replace replaces a file's content atomically. After a failure the file is unchanged.
 func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized, error) {
 	name, err := t.resolve(args.Path, true)
 	if err != nil {
@@ -66,13 +66,13 @@ func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized,
 		return wire.Sized{}, err
 	}
 	staged := scratchBeside(name)
-	defer t.track(staged)()
+	defer t.trackScratch(staged)()
 	size, err := t.stage(staged, name, mode, fill)
 	if err != nil {
 		return wire.Sized{}, explain(args.Path, err)
 	}
-	t.changing.Lock()
-	defer t.changing.Unlock()
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
 	if args.SHA256 != "" {
 		if err := t.requireVersion(args.Path, name, args.SHA256); err != nil {
 			return wire.Sized{}, err
@@ -97,7 +97,7 @@ func (t *Tree) requireWritable(path, name string, info fs.FileInfo) error {
 	return explain(path, unix.Faccessat(unix.AT_FDCWD, filepath.Join(t.dir, name), unix.W_OK, unix.AT_EACCESS))
 }
 
-// requireVersion checks a file's sha256, or for "none", that there is no such file.
+// requireVersion checks that a file's sha256 is want. If want is "none", the file must not exist.
 func (t *Tree) requireVersion(path, name, want string) error {
 	if want == "none" {
 		if _, err := t.root.Lstat(name); err == nil {
@@ -124,7 +124,7 @@ func compareVersion(path string, sum []byte, want string) error {
 	return nil
 }
 
-// stage makes a new file that is to replace target. The caller removes it if anything fails.
+// stage creates the file that will replace target. The caller removes it if anything fails.
 func (t *Tree) stage(name, target string, mode fs.FileMode, fill func(io.Writer) error) (int64, error) {
 	file, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
