@@ -13,17 +13,17 @@ import (
 )
 
 var (
-	// inert are the builtins that start no program, and so need no place in an allow list.
-	inert = strings.Fields("cd pwd echo printf true false : test [ exit return break continue shift set read wait umask")
-	// steering are the variables that make an allowed name run something else.
-	steering = strings.Fields("PATH BASH_ENV ENV LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT SHELLOPTS BASHOPTS PS4 BASH_CMDS BASH_ALIASES")
-	// systemBins are where a program is the one that its name in an allow list means.
+	// harmlessBuiltins lists the builtins that start no program, so they need not be in an allow list.
+	harmlessBuiltins = strings.Fields("cd pwd echo printf true false : test [ exit return break continue shift set read wait umask")
+	// unsafeVariables lists the variables that can make an allowed name run something else.
+	unsafeVariables = strings.Fields("PATH BASH_ENV ENV LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT SHELLOPTS BASHOPTS PS4 BASH_CMDS BASH_ALIASES")
+	// systemBins lists the directories whose programs match a bare name in an allow list.
 	systemBins = strings.Fields("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin")
 )
 
 const maxDepth = 8
 
-// Check is the check of one call against a policy. Its methods return a refusal, or the error that kept them from checking.
+// Check checks one call against a policy. Its methods return a refusal, or the error that prevented the check.
 type Check struct {
 	Policy *Policy
 	Paths  *DeniedPaths
@@ -33,15 +33,15 @@ type Check struct {
 
 	shell *shell
 	depth int
-	// dirs are where the script may have moved to with cd.
+	// dirs lists the directories that the script may have entered with cd.
 	dirs []string
-	// python holds the bodies of python -c. They are checked last, since that waits for a process.
+	// python holds the bodies of python -c. They are checked last, because that check waits for a process.
 	python []string
 }
 
 // Variable checks the name of a variable that is being set.
 func (c *Check) Variable(name string) error {
-	if slices.Contains(steering, name) || strings.HasPrefix(name, "BASH_FUNC_") {
+	if slices.Contains(unsafeVariables, name) || strings.HasPrefix(name, "BASH_FUNC_") {
 		return c.Policy.Unchecked("a command that sets " + name)
 	}
 	return nil
@@ -82,11 +82,11 @@ func (c *Check) script(source string) error {
 	case err != nil:
 		return err
 	case c.depth == maxDepth:
-		return refuse("the script nests other scripts more than %d deep; write it more plainly", maxDepth)
+		return refuse("the script nests other scripts more than %d deep; simplify it", maxDepth)
 	}
 	c.depth++
 	defer func() { c.depth-- }()
-	functions := map[string]bool{} // those that are sure to be defined, and whose bodies have been checked
+	functions := map[string]bool{} // functions that are certainly defined, and whose bodies have been checked
 	for _, statement := range file.Stmts {
 		if declared, ok := statement.Cmd.(*syntax.FuncDecl); ok && declared.Name != nil && !statement.Background {
 			functions[declared.Name.Value] = true
@@ -190,13 +190,13 @@ func (c *Check) program(w word) error {
 	if listed(p.deny, name) || listed(p.deny, path.Clean(w.text)) || slices.ContainsFunc(systemBins, func(bin string) bool { return plain && listed(p.deny, bin+"/"+name) }) {
 		return refuse("the program %.100s is denied; do without it, or ask the hub's operator", name)
 	}
-	if p.allow != nil && !slices.Contains(inert, w.text) && !listed(p.allow, w.text) && (!plain || !listed(p.allow, name)) {
+	if p.allow != nil && !slices.Contains(harmlessBuiltins, w.text) && !listed(p.allow, w.text) && (!plain || !listed(p.allow, name)) {
 		return refuse("%.100s is not among the allowed programs, which are: %s", w.text, strings.Join(p.allow, ", "))
 	}
 	return nil
 }
 
-// arguments follows the programs whose arguments are commands.
+// arguments checks the commands that a program runs from its arguments, as eval and find -exec do.
 func (c *Check) arguments(words []word) error {
 	name := path.Base(words[0].text)
 	args := words[1:]
@@ -239,7 +239,7 @@ func (c *Check) arguments(words []word) error {
 	return nil
 }
 
-// commandLength counts the words of one of find's commands.
+// commandLength counts the words of the command after find's -exec.
 func commandLength(words []word) int {
 	if end := slices.IndexFunc(words, func(w word) bool { return w.text == ";" || w.text == "+" || strings.HasPrefix(w.text, "-exec") }); end >= 0 {
 		return end
@@ -264,14 +264,15 @@ func (c *Check) Python(source string) error {
 		return nil
 	}
 	survey, err := c.Survey(kernel.SurveyRequest{Source: source, Cell: true})
-	if name := importedOf(survey, c.Policy.modules); name != "" {
+	if name := firstImported(survey, c.Policy.modules); name != "" {
 		return refuse("the module %s is forbidden; do without it, or ask the hub's operator", name)
 	}
 	return err
 }
 
-// importedOf returns the first of the modules that is imported, whole or in part, and is not the tree's own.
-func importedOf(survey kernel.Survey, modules []string) string {
+// firstImported returns the first of modules that is imported, whole or in part. It ignores the tree's own
+// modules.
+func firstImported(survey kernel.Survey, modules []string) string {
 	for _, imported := range survey.Imports {
 		for _, module := range modules {
 			within := func(name string) bool { return strings.HasPrefix(imported.Module+"."+name+".", module+".") }

@@ -97,8 +97,8 @@ func TestScriptsPastTheLimitsAreRefused(t *testing.T) {
 		strings.Repeat("a && ", 490) + "a": nil, strings.Repeat("a && ", 4900) + "a": errTooDeep,
 		"echo $((" + strings.Repeat("(", 900) + "1" + strings.Repeat(")", 900) + "))": errTooDeep,
 		strings.Repeat("a b; ", 50_000):                                               nil, heredoc(MaxScript): nil, heredoc(MaxScript + 1): errTooLong,
-		strings.Repeat("env ", 60_000): errTooInvolved,
-		strings.Repeat(`eval "$(`, 7) + strings.Repeat("a ", 50_000) + strings.Repeat(`)"`, 7): errTooInvolved,
+		strings.Repeat("env ", 60_000): errTooComplex,
+		strings.Repeat(`eval "$(`, 7) + strings.Repeat("a ", 50_000) + strings.Repeat(`)"`, 7): errTooComplex,
 	} {
 		if err := checker(t, "deny: [rm]\ndeny_paths: [.env, a/b/c]").Script(t.Context(), script); !errors.Is(err, want) {
 			t.Errorf("%.30q of %d bytes: %v", script, len(script), err)
@@ -125,7 +125,8 @@ func FuzzScripts(f *testing.F) {
 		if c.Script(t.Context(), "rm\n"+script) == nil || !strings.HasSuffix(script, DropLeadingCd(script)) || !strings.Contains(script, Unfence(script)) {
 			t.Fatalf("%q", script)
 		}
-		_, _ = c.Script(t.Context(), script), Guards{Survey: c.Survey}.Command(t.Context(), script)
+		_ = c.Script(t.Context(), script)
+		_ = Guards{Survey: c.Survey}.Command(t.Context(), script)
 		_, _ = UnfinishedShell(t.Context(), script)
 	})
 }

@@ -1,6 +1,6 @@
-// Package guard refuses things before they run: the mistakes that execute catches, and what the
-// operator's policy forbids. It judges parsed source, never patterns in it. It is a guard rail, not
-// a boundary: that is the sandbox.
+// Package guard refuses code before it runs: the mistakes that execute catches, and what the operator's
+// policy forbids. It checks parsed source, not text patterns. It is a guard rail; the security boundary
+// is the sandbox.
 package guard
 
 import (
@@ -29,19 +29,19 @@ func block(guard, format string, args ...any) error {
 // toolModules are tools that models try to import.
 var toolModules = []string{"execute", "knowledge_base", "postgres_admin"}
 
-// Guards are the checks of execute. Each returns a *Block, or the error that kept it from checking.
+// Guards are the checks of execute. Each returns a *Block, or the error that prevented the check.
 type Guards struct {
-	// Survey asks Python about source.
+	// Survey parses source with Python.
 	Survey func(kernel.SurveyRequest) (kernel.Survey, error)
-	// CheckScript returns Node's complaint about source, which starts with "line N", or nothing.
+	// CheckScript returns Node's syntax error for source, which starts with "line N", or "" if there is none.
 	CheckScript func(source string) (string, error)
-	// BashParses asks bash itself, which takes a few forms that this package's parser does not.
+	// BashParses checks the syntax with bash itself, which accepts a few forms that this package's parser rejects.
 	BashParses func(source string) (bool, error)
-	// Tools are more names that are no modules.
+	// Tools lists more tool names that must not be imported as modules.
 	Tools []string
 }
 
-// Command refuses a script that is squeezed into python -c or bash -c.
+// Command refuses a python -c or bash -c whose script belongs in a file.
 func (g Guards) Command(ctx context.Context, command string) error {
 	var scripts []inlineScript
 	err := withShell(ctx, len(command), func(s *shell) (err error) {
@@ -62,7 +62,8 @@ var (
 func (g Guards) inline(script inlineScript) (err error) {
 	survey := kernel.Survey{Statements: script.statements}
 	body := script.body.text
-	program, file := "bash -c", "script.sh"
+	program := "bash -c"
+	file := "script.sh"
 	if script.language == kernel.Python {
 		program = "python -c"
 		file = "script.py"
@@ -81,11 +82,11 @@ func (g Guards) inline(script inlineScript) (err error) {
 	default:
 		return nil
 	}
-	hint, skill := "", ""
+	var hint, skill string
 	if found := skillFile.FindStringSubmatch(body); found != nil {
 		skill = found[1]
 	}
-	for _, found := range fromImport.FindAllStringSubmatch(body, -1) { // the Python may be inside a body of bash
+	for _, found := range fromImport.FindAllStringSubmatch(body, -1) { // the Python may be nested in a bash -c
 		if found[1] == found[2] {
 			skill = found[1]
 		}
@@ -109,14 +110,14 @@ func Extension(name string) error {
 	return block("extension", "%.200s is not a .py, .sh or .js file. Save other files with the write tool, and run them with command.", name)
 }
 
-// File checks the source of a file that Extension has let through.
+// File checks the source of a file that Extension has accepted.
 func (g Guards) File(ctx context.Context, name, source string) (err error) {
 	var problem string
 	switch path.Ext(name) {
 	case ".py":
 		return g.python(kernel.SurveyRequest{Source: source, Filename: name})
 	case ".sh":
-		if problem, err = shellProblem(ctx, source); err != nil {
+		if problem, err = shellSyntaxError(ctx, source); err != nil {
 			return err
 		}
 		if problem != "" {
@@ -135,7 +136,7 @@ func (g Guards) File(ctx context.Context, name, source string) (err error) {
 	return nil
 }
 
-// Cell checks Python for a kernel. An error of syntax is the kernel's to report.
+// Cell checks the source of a Python cell. It leaves syntax errors for the kernel to report.
 func (g Guards) Cell(source string) error {
 	return g.python(kernel.SurveyRequest{Source: source, Cell: true})
 }
@@ -151,14 +152,14 @@ func (g Guards) python(request kernel.SurveyRequest) error {
 	case survey.Problem != "" && !request.Cell:
 		return errSyntax(request.Filename, fmt.Sprintf("line %d: %.300s\n%s", survey.Line, survey.Problem, kernel.Around(request.Source, survey.Line)))
 	}
-	if name := importedOf(survey, request.Suspects); name != "" {
+	if name := firstImported(survey, request.Suspects); name != "" {
 		return block("forbidden_module", "%s is not a module that can be imported here. If it is a tool, call it directly, as a tool, and pass its result to the script.", name)
 	}
 	return nil
 }
 
 func errSyntax(name, problem string) error {
-	return block("syntax", "%.200s does not parse, so nothing was written or run. Mend it and call again. The error is at %s", name, strings.TrimSpace(problem))
+	return block("syntax", "%.200s does not parse, so nothing was written or run. Fix it and call again. The error is at %s", name, strings.TrimSpace(problem))
 }
 
 // Unfence removes a Markdown code fence from around source.

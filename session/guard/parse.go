@@ -17,24 +17,25 @@ const (
 	MaxScript = 256 << 10
 	// maxTreeDepth bounds the syntax tree. A $(…) takes four levels of it, and an && or a | takes two.
 	maxTreeDepth = 1000
-	// maxFrames stops the parser's recursion before it has made a tree. No script within maxTreeDepth needs so many.
+	// maxFrames stops the parser's recursion while it is still building the tree. No script within
+	// maxTreeDepth needs so many frames.
 	maxFrames = 10 * maxTreeDepth
 	// maxWork bounds the bytes that one check parses and compares. Scripts inside scripts count again.
 	maxWork = 16 * MaxScript
-	// smallScript is the size up to which a script need not wait for a turn.
+	// smallScript is the largest script that is checked without waiting for parseSemaphore.
 	smallScript = 4 << 10
 )
 
 var (
 	errTooLong = wire.Limit.Errorf("the script is above %d KiB, which is the most that the hub checks; save its data with write, or pass it as stdin", MaxScript>>10)
-	errTooDeep = wire.Limit.Errorf("the script nests too deeply to be checked, at more than about %d levels or %d commands in one chain; write it more plainly",
+	errTooDeep = wire.Limit.Errorf("the script nests too deeply to be checked, at more than about %d levels or %d commands in one chain; simplify it",
 		maxTreeDepth/4, maxTreeDepth/2)
-	errTooInvolved = wire.Limit.Errorf("the script holds too many scripts and paths to be checked; split it over several calls")
+	errTooComplex = wire.Limit.Errorf("the script holds too many scripts and paths to be checked; split it over several calls")
 )
 
-// turns bounds the large scripts that are checked at once, and so their memory. The work needs
-// only the processor, so no more could run anyway.
-var turns = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+// parseSemaphore limits how many large scripts are checked at once, and so their memory. The work is
+// CPU-bound, so a higher limit would not be faster.
+var parseSemaphore = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 
 // shell parses the scripts of one check, within the limits above.
 type shell struct {
@@ -42,12 +43,12 @@ type shell struct {
 	work int
 }
 
-// withShell runs a check of so many bytes on its turn. The check must not wait for anything.
+// withShell runs a check of size bytes, under parseSemaphore if it is large. The check must not block.
 func withShell(ctx context.Context, size int, check func(*shell) error) error {
 	if size > smallScript {
 		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
+		case parseSemaphore <- struct{}{}:
+			defer func() { <-parseSemaphore }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -55,11 +56,11 @@ func withShell(ctx context.Context, size int, check func(*shell) error) error {
 	return check(&shell{ctx: ctx})
 }
 
-// spend accounts for work. It fails when the check must end.
+// spend counts work against maxWork. It fails if that is exceeded, or if the context has ended.
 func (s *shell) spend(work int) error {
 	s.work += work
 	if s.work > maxWork {
-		return errTooInvolved
+		return errTooComplex
 	}
 	return s.ctx.Err()
 }
@@ -80,15 +81,16 @@ func (s *shell) parse(source string) (*syntax.File, error) {
 	return file, nil
 }
 
-// isSyntaxError reports whether parse found the script wrong, as opposed to giving up on it.
+// isSyntaxError reports whether an error from parse means invalid syntax, as opposed to a limit or a
+// cancellation.
 func isSyntaxError(err error) bool {
 	_, malformed := errors.AsType[syntax.ParseError](err)
 	_, foreign := errors.AsType[syntax.LangError](err)
 	return malformed || foreign
 }
 
-// scriptReader stops a parser that has gone too far. The parser has no limits of its own, but it
-// asks for a little input at a time, and it does so from the depth that it has reached.
+// scriptReader enforces limits on the parser, which has none of its own. The parser reads a little input
+// at a time, from inside its recursion, so Read can measure the stack depth.
 type scriptReader struct {
 	shell  *shell
 	source *strings.Reader

@@ -7,11 +7,12 @@ import (
 	"sandhub/hub/pattern"
 )
 
-// DeniedPaths is a policy's deny_paths in one tree. A nil one denies nothing. It serves one call.
+// DeniedPaths is a policy's deny_paths, resolved for one tree. Use it for one call only. A nil
+// DeniedPaths denies nothing.
 type DeniedPaths struct {
 	top, home string
 	rules     []deniedPath
-	// globs keeps the globs that a script has named, since it is checked from several directories.
+	// globs caches the compiled globs of a script, because each is checked from several directories.
 	globs map[string]*pattern.Glob
 }
 
@@ -21,7 +22,8 @@ type deniedPath struct {
 	written string
 }
 
-// PathsIn returns the denied paths of a tree, given where its commands see the files and the home.
+// PathsIn returns the denied paths of a tree. top and home are the working and home directories as its
+// commands see them.
 func (p *Policy) PathsIn(top, home string) *DeniedPaths {
 	if p == nil || len(p.denyPaths) == 0 {
 		return nil
@@ -33,7 +35,7 @@ func (p *Policy) PathsIn(top, home string) *DeniedPaths {
 			glob = absolute(written, pattern.Escape(top), pattern.Escape(home))
 		}
 		rule, err := pattern.NewPathRule(glob)
-		if err != nil { // with the tree's own path, it is too long for a glob; it must not deny less
+		if err != nil { // the tree's path made the glob too long; fail closed
 			rule, _ = pattern.NewPathRule("/")
 		}
 		d.rules = append(d.rules, deniedPath{rule, written})
@@ -95,14 +97,15 @@ func (d *DeniedPaths) couldExpandTo(named, rule string) bool {
 	return false
 }
 
-// A bare * is taken to mean other files, or nothing could be done in a directory.
+// isBareStar reports whether an element is only asterisks. Such a glob is assumed to mean other files.
+// Otherwise * would be refused in every directory that has a denied file.
 func isBareStar(element string) bool { return strings.Trim(element, "*") == "" }
 
 func (d *DeniedPaths) matches(glob, text string) bool {
 	const maxKept = 64
 	compiled, known := d.globs[glob]
 	if !known {
-		compiled, _ = pattern.CompileGlob(glob) // a word that is no glob expands to nothing else
+		compiled, _ = pattern.CompileGlob(glob) // an invalid glob does not expand
 		if len(d.globs) == maxKept {
 			clear(d.globs)
 		}

@@ -15,7 +15,7 @@ import (
 
 // Policy is the operator's rules for what may run. A nil Policy allows everything.
 type Policy struct {
-	// allow is nil if there is no such list; an empty one allows no program.
+	// allow is nil if there is no allow list. An empty list allows no program.
 	allow, deny, denyPaths, modules []string
 	// globs holds the entries of allow and deny, compiled.
 	globs map[string]*pattern.Glob
@@ -28,11 +28,13 @@ func ReadPolicy(in io.Reader) (*Policy, error) {
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(in)
 	p := &Policy{globs: map[string]*pattern.Glob{}}
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&document)
+	switch {
+	case errors.Is(err, io.EOF):
 		return nil, errEmpty
-	} else if err != nil && !strings.Contains(err.Error(), "line ") { // the library leaves out the number of the first
+	case err != nil && !strings.Contains(err.Error(), "line "): // the library omits the line number for line 1
 		return nil, fmt.Errorf("line 1: %w", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
@@ -49,7 +51,7 @@ func ReadPolicy(in io.Reader) (*Policy, error) {
 	for pair := range slices.Chunk(top.Content, 2) {
 		key := pair[0]
 		value := pair[1]
-		list := lists[pair[0].Value]
+		list := lists[key.Value]
 		switch {
 		case list == nil:
 			return nil, fmt.Errorf("line %d: no setting %q; there are allow, deny, deny_paths and forbidden_modules", key.Line, key.Value)
@@ -80,7 +82,8 @@ func (p *Policy) Modules() []string {
 	return p.modules
 }
 
-// Unchecked refuses, under an allow list, something whose commands cannot be known before they run.
+// Unchecked refuses something whose commands cannot be known in advance. It returns nil if there is no
+// allow list.
 func (p *Policy) Unchecked(what string) error {
 	if p == nil || p.allow == nil {
 		return nil

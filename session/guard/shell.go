@@ -19,14 +19,16 @@ import (
 	"sandhub/kernel"
 )
 
-// UnfinishedShell reports whether a script only lacks its end. One too long to be parsed counts as finished.
+// UnfinishedShell reports whether a script is valid so far, but incomplete. A script too long to parse
+// counts as complete.
 func UnfinishedShell(ctx context.Context, source string) (bool, error) {
 	line := strings.TrimSuffix(source, "\n")
-	if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {
+	backslashes := len(line) - len(strings.TrimRight(line, `\`))
+	if backslashes%2 == 1 {
 		return true, nil
 	}
 	err := parseOnly(ctx, source)
-	return syntax.IsIncomplete(err), unlessLeftToBash(err)
+	return syntax.IsIncomplete(err), ignoreUnparsable(err)
 }
 
 func parseOnly(ctx context.Context, source string) error {
@@ -36,30 +38,31 @@ func parseOnly(ctx context.Context, source string) error {
 	})
 }
 
-// unlessLeftToBash drops the errors of a script that only gets advice. bash says what is wrong with it.
-func unlessLeftToBash(err error) error {
+// ignoreUnparsable drops syntax errors and errTooLong. It is for checks that only give advice, where
+// bash reports what is wrong.
+func ignoreUnparsable(err error) error {
 	if isSyntaxError(err) || errors.Is(err, errTooLong) {
 		return nil
 	}
 	return err
 }
 
-func shellProblem(ctx context.Context, source string) (string, error) {
+func shellSyntaxError(ctx context.Context, source string) (string, error) {
 	err := parseOnly(ctx, source)
 	if found, ok := errors.AsType[syntax.ParseError](err); ok {
 		return fmt.Sprintf("line %d: %s\n%s", found.Pos.Line(), found.Text, kernel.Around(source, int(found.Pos.Line()))), nil
 	}
-	return "", unlessLeftToBash(err)
+	return "", ignoreUnparsable(err)
 }
 
-// leadingCd matches any comments, the cd with any redirections, and what ends it.
+// leadingCd matches leading comments, a cd with its redirections, and the separator after it.
 var leadingCd = regexp.MustCompile(`^(?:\s*#.*\n)*\s*cd[ \t]+['"]?(?:/sandbox|/home/user)/*['"]?(?:[ \t]+[&\d]?>&?[ \t]*[\w/]+)*(?:[ \t]*(?:&&|;|\n|$)|[ \t]+#.*)\s*`)
 
 // DropLeadingCd removes a first command that changes to where other sandboxes keep their files.
 func DropLeadingCd(command string) string { return command[len(leadingCd.FindString(command)):] }
 
-// word is an argument without its quotes. If part of it is computed, that part is left as source
-// in text, and is a plain name in masked, for another language's parser.
+// word is an argument without its quotes. A computed part, such as $x, stays as source in text. In
+// masked it becomes a plain name, so that another language's parser accepts it.
 type word struct {
 	text, masked string
 	computed     bool
@@ -133,11 +136,12 @@ type inlineScript struct {
 	statements int
 }
 
-// inlineScripts finds them wherever they stand, also inside a body of bash that is short enough to pass.
+// inlineScripts finds every python -c and bash -c in source. It also looks inside a bash -c that is
+// shorter than maxInline.
 func (s *shell) inlineScripts(source string) (found []inlineScript, err error) {
 	file, err := s.parse(source)
 	if err != nil {
-		return nil, unlessLeftToBash(err)
+		return nil, ignoreUnparsable(err)
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		call, ok := node.(*syntax.CallExpr)
@@ -162,7 +166,7 @@ func (s *shell) appendInline(found []inlineScript, script inlineScript) ([]inlin
 	}
 	file, err := s.parse(script.body.text)
 	if err != nil {
-		return append(found, script), unlessLeftToBash(err)
+		return append(found, script), ignoreUnparsable(err)
 	}
 	script.statements = statementsIn(file)
 	if utf8.RuneCountInString(script.body.text) >= maxInline {
@@ -172,7 +176,8 @@ func (s *shell) appendInline(found []inlineScript, script inlineScript) ([]inlin
 	return append(append(found, script), inner...), err
 }
 
-// statementsIn counts what semicolons and lines keep apart, also inside brackets, loops and branches.
+// statementsIn counts the statements separated by semicolons and newlines, including those in blocks,
+// loops and branches.
 func statementsIn(file *syntax.File) int {
 	count := len(file.Stmts)
 	syntax.Walk(file, func(node syntax.Node) bool {
@@ -197,17 +202,17 @@ func statementsIn(file *syntax.File) int {
 
 // wrapper is a program that runs the command in its arguments.
 type wrapper struct {
-	// valued are its options that take a separate value, and operands counts the arguments before the command.
-	valued   []string
-	operands int
+	// valueOptions lists the options that take a separate value. operands counts the arguments before the command.
+	valueOptions []string
+	operands     int
 }
 
 var wrappers = map[string]wrapper{
-	"env": {valued: []string{"-u", "-C", "--unset", "--chdir"}}, "sudo": {valued: []string{"-u", "-g", "-C", "-D"}},
-	"command": {}, "builtin": {}, "exec": {valued: []string{"-a"}}, "nohup": {}, "setsid": {}, "time": {valued: []string{"-f", "-o"}},
-	"nice": {valued: []string{"-n"}}, "stdbuf": {valued: []string{"-i", "-o", "-e"}},
-	"timeout": {valued: []string{"-s", "-k", "--signal", "--kill-after"}, operands: 1},
-	"xargs":   {valued: []string{"-a", "-d", "-E", "-I", "-L", "-n", "-P", "-s"}},
+	"env": {valueOptions: []string{"-u", "-C", "--unset", "--chdir"}}, "sudo": {valueOptions: []string{"-u", "-g", "-C", "-D"}},
+	"command": {}, "builtin": {}, "exec": {valueOptions: []string{"-a"}}, "nohup": {}, "setsid": {}, "time": {valueOptions: []string{"-f", "-o"}},
+	"nice": {valueOptions: []string{"-n"}}, "stdbuf": {valueOptions: []string{"-i", "-o", "-e"}},
+	"timeout": {valueOptions: []string{"-s", "-k", "--signal", "--kill-after"}, operands: 1},
+	"xargs":   {valueOptions: []string{"-a", "-d", "-E", "-I", "-L", "-n", "-P", "-s"}},
 }
 
 // unwrap yields a command, then the one that it runs if it is a wrapper, and so on.
@@ -226,7 +231,7 @@ func unwrap(words []word) iter.Seq[[]word] {
 					return
 				}
 				words = words[1:]
-				if slices.Contains(w.valued, option) && len(words) > 0 {
+				if slices.Contains(w.valueOptions, option) && len(words) > 0 {
 					words = words[1:]
 				}
 			}
