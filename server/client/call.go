@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// resendWithin is a little less than the hub remembers a key. Later, a call could run again.
+	// resendWithin is slightly shorter than the time that the hub remembers a key. A later resend could run
+	// the call twice.
 	resendWithin = 10*time.Minute - dialTimeout
 	// cancelGrace is how long a cancelled call tries to tell the hub.
 	cancelGrace = 5 * time.Second
@@ -24,17 +25,17 @@ const (
 
 var (
 	errBroken = errors.New("the connection broke")
-	// errLeft is the cause when the loop over a stream's events is left early.
-	errLeft = fmt.Errorf("the stream was left before its end: %w", context.Canceled)
+	// errAbandoned is the error of a stream whose caller broke out of the loop over its events.
+	errAbandoned = fmt.Errorf("the stream was left before its end: %w", context.Canceled)
 )
 
-// call is one call, over as many connections as it takes.
+// call is one tool call. It may span several connections.
 type call struct {
 	client    *Client
 	tool, key string
 	arguments json.RawMessage
-	place     place
-	// firstSent is by the wall clock, which unlike the other goes on while a laptop sleeps.
+	cursor    cursor
+	// firstSent uses the wall clock, because the monotonic clock stops while a laptop sleeps.
 	firstSent time.Time
 }
 
@@ -46,7 +47,7 @@ type message struct {
 	Error  *wire.Error
 }
 
-// do makes a call, and gives its events to yield, which cancels it by returning false.
+// do makes a call, and passes its events to yield. If yield returns false, the call is cancelled.
 func (c *Client) do(ctx context.Context, tool string, args any, yield func(wire.Event) bool) (json.RawMessage, error) {
 	arguments, err := wire.Marshal(args)
 	if err != nil {
@@ -62,46 +63,48 @@ func (c *Client) do(ctx context.Context, tool string, args any, yield func(wire.
 	defer leave()
 	k := &call{client: c, tool: tool, key: rand.Text(), arguments: arguments}
 	var result json.RawMessage
-	err = k.persist(ctx, func(l *link) (err error) {
-		result, err = k.converse(ctx, l, yield)
+	err = k.retry(ctx, func(l *link) (err error) {
+		result, err = k.roundTrip(ctx, l, yield)
 		return err
 	})
 	return result, err
 }
 
-// live reports whether the tool only watches, so that it ends with its connection and can always be called again.
-func (k *call) live() bool {
+// onlyWatches reports whether the tool only watches. Such a call ends with its connection, and is always safe
+// to repeat.
+func (k *call) onlyWatches() bool {
 	return k.tool == "process_attach" || k.tool == "events" || k.tool == "watch"
 }
 
-// persist tries one link after another, until attempt ends with anything but errBroken. attempt owns the link.
-func (k *call) persist(ctx context.Context, attempt func(*link) error) error {
-	var lost time.Time
+// retry runs attempt on one link after another, until it returns anything but errBroken. attempt owns
+// the link.
+func (k *call) retry(ctx context.Context, attempt func(*link) error) error {
+	var failingSince time.Time
 	for pause := time.Duration(0); ; pause = min(2*pause+5*time.Millisecond, time.Second) {
 		if ctx.Err() != nil {
 			k.abort(nil)
 			return context.Cause(ctx)
 		}
-		l, err := k.client.take(ctx)
+		l, err := k.client.acquireLink(ctx)
 		if err == nil {
 			began := time.Now()
-			heard := k.place.delivered
+			deliveredBefore := k.cursor.delivered
 			err = attempt(l)
 			if !errors.Is(err, errBroken) {
 				return err
 			}
 			err = k.client.unreachable(err)
-			if k.place.delivered > heard || time.Since(began) > time.Second {
-				lost = time.Time{}
+			if k.cursor.delivered > deliveredBefore || time.Since(began) > time.Second {
+				failingSince = time.Time{}
 				pause = 0
 			}
 		}
 		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code != wire.Unavailable {
 			return err
 		}
-		if lost.IsZero() {
-			lost = time.Now()
-		} else if time.Since(lost) > k.client.config.Patience && ctx.Err() == nil {
+		if failingSince.IsZero() {
+			failingSince = time.Now()
+		} else if time.Since(failingSince) > k.client.config.Patience && ctx.Err() == nil {
 			return err
 		}
 		select {
@@ -117,29 +120,30 @@ func (k *call) request() []byte {
 }
 
 func (k *call) expired() bool {
-	return !k.firstSent.IsZero() && !k.live() && time.Since(k.firstSent) > resendWithin
+	return !k.firstSent.IsZero() && !k.onlyWatches() && time.Since(k.firstSent) > resendWithin
 }
 
-// converse sends the call, anew or again, and follows it to its answer.
-func (k *call) converse(ctx context.Context, l *link, yield func(wire.Event) bool) (json.RawMessage, error) {
+// roundTrip sends or resends the call, and reads its events until the answer arrives.
+func (k *call) roundTrip(ctx context.Context, l *link, yield func(wire.Event) bool) (json.RawMessage, error) {
 	if k.expired() {
-		k.client.keep(l)
+		k.client.releaseLink(l)
 		return nil, wire.Unavailable.Errorf("the connection broke 10 minutes or more after %s began, too late to send it again safely; check what it did", k.tool)
 	}
-	again := !k.firstSent.IsZero()
-	if !again {
+	resending := !k.firstSent.IsZero()
+	if !resending {
 		k.firstSent = time.Now().Round(0)
 	} else if k.tool == "process_attach" {
-		k.arguments = k.place.resume(k.arguments)
+		k.arguments = k.cursor.resume(k.arguments)
 	}
-	k.place.rewind()
+	k.cursor.rewind()
 	if l.send(ctx, k.request()) != nil {
 		l.close()
 		return nil, errBroken
 	}
-	if notice := missed(k.tool); again && notice != nil && !yield(notice) {
+	notice := missedNotice(k.tool)
+	if resending && notice != nil && !yield(notice) {
 		k.abort(l)
-		return nil, errLeft
+		return nil, errAbandoned
 	}
 	for {
 		var frame []byte
@@ -151,19 +155,19 @@ func (k *call) converse(ctx context.Context, l *link, yield func(wire.Event) boo
 		}
 		m, head, data := parse(frame)
 		switch {
-		case m.ID == nil: // no frame, or the last words of a hub that is leaving
+		case m.ID == nil: // the connection closed, or the hub is shutting down
 			l.close()
 			return nil, errBroken
 		case m.Error != nil:
-			k.client.keep(l)
+			k.client.releaseLink(l)
 			return nil, m.Error
 		case m.Event == "":
-			k.client.keep(l)
+			k.client.releaseLink(l)
 			return m.Result, nil
 		}
-		event, err := k.place.admit(decodeEvent(m.Event, head, data), head)
+		event, err := k.cursor.deduplicate(decodeEvent(m.Event, head, data), head)
 		if err == nil && event != nil && !yield(event) {
-			err = errLeft
+			err = errAbandoned
 		}
 		if err != nil {
 			k.abort(l)
@@ -172,9 +176,10 @@ func (k *call) converse(ctx context.Context, l *link, yield func(wire.Event) boo
 	}
 }
 
-// abort ends the call on the hub, where a keyed call outlives its connection. l carries the call, or is nil.
+// abort cancels the call on the hub, where a call with a key outlives its connection. l is the call's
+// link, or nil.
 func (k *call) abort(l *link) {
-	if k.live() || k.firstSent.IsZero() {
+	if k.onlyWatches() || k.firstSent.IsZero() {
 		if l != nil {
 			l.close()
 		}
@@ -187,7 +192,8 @@ func (k *call) abort(l *link) {
 	}
 	for ctx.Err() == nil && !k.expired() {
 		// Only a connection that has joined the call can cancel it.
-		if l, err := k.client.take(ctx); err == nil && k.cancelOn(ctx, l, k.request()) || errors.Is(err, syscall.ECONNREFUSED) {
+		l, err := k.client.acquireLink(ctx)
+		if err == nil && k.cancelOn(ctx, l, k.request()) || errors.Is(err, syscall.ECONNREFUSED) {
 			return
 		}
 		select {
@@ -197,7 +203,7 @@ func (k *call) abort(l *link) {
 	}
 }
 
-// cancelOn sends a cancel, after request unless that is nil, and reports whether the call has ended.
+// cancelOn sends request, if it is not nil, and then a cancel. It reports whether the call has ended.
 func (k *call) cancelOn(ctx context.Context, l *link, request []byte) bool {
 	defer l.close()
 	if l.send(ctx, append(request, cancelMessage...)) != nil {
@@ -215,7 +221,8 @@ func (k *call) cancelOn(ctx context.Context, l *link, request []byte) bool {
 	}
 }
 
-// parse splits a frame into its JSON and, for output, the bytes after it. What is no message has no ID.
+// parse splits a frame into its JSON and, for output, the bytes after it. An invalid frame gives a
+// message with no ID.
 func parse(frame []byte) (m message, head, data []byte) {
 	head, data, _ = bytes.Cut(frame, []byte("\n"))
 	if json.Unmarshal(head, &m) != nil {

@@ -3,11 +3,11 @@
 //
 // It guarantees that
 //   - a call runs at most once, however often its connection breaks;
-//   - a stream gives each byte once and in order, or a [wire.Gap] for what the hub no longer has;
+//   - a stream delivers each byte once and in order, or a [wire.Gap] for bytes that the hub no longer has;
 //   - ending a call's context ends the call on the hub;
 //   - a slow reader slows only its own call, since each running call has a connection to itself.
 //
-// What the hub refuses is a *[wire.Error]. A command that fails is a result.
+// An error from the hub is a *[wire.Error]. A command that fails is a result, not an error.
 package client
 
 import (
@@ -29,9 +29,9 @@ import (
 const maxIdleLinks = 8
 
 var (
-	// ErrUnreachable is wrapped by the error of a hub that does not answer. A call that fails with it may have run.
+	// ErrUnreachable is wrapped in the error when the hub does not answer. A call that fails with it may have run.
 	ErrUnreachable = errors.New("cannot reach the hub")
-	// ErrClosed is the error of calls that Close has ended, and of those made after it.
+	// ErrClosed is the error of calls that Close cancelled, and of calls made after Close.
 	ErrClosed = errors.New("the client is closed")
 )
 
@@ -40,9 +40,9 @@ type Config struct {
 	// URL is the hub's address, such as http://127.0.0.1:7788.
 	URL   string
 	Token string
-	// Workspace and Tree are for calls that name none. By default they are the token's.
+	// Workspace and Tree are the defaults for calls that name none. If they are empty, the token's defaults apply.
 	Workspace, Tree string
-	// Patience is how long a call tries to get its connection back: 30 seconds by default.
+	// Patience is how long a call keeps trying to reconnect. The default is 30 seconds.
 	Patience time.Duration
 	// Transport makes the connections. Set it to trust a private certificate.
 	Transport http.RoundTripper
@@ -50,33 +50,34 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	config    Config
-	base      string
-	web       *http.Client
-	pingEvery time.Duration
-	ctx       context.Context
-	stop      context.CancelFunc
-	calls     sync.WaitGroup
+	config     Config
+	base       string
+	httpClient *http.Client
+	pingEvery  time.Duration
+	ctx        context.Context
+	stop       context.CancelFunc
+	calls      sync.WaitGroup
 
 	mu   sync.Mutex
 	idle []*link
 }
 
-// Dial connects to a hub, and fails at once if there is none or it refuses the token. ctx covers only this.
+// Dial connects to a hub. It fails at once if the hub is unreachable or refuses the token. ctx applies
+// only to Dial itself.
 func Dial(ctx context.Context, config Config) (*Client, error) {
 	address, err := url.Parse(config.URL)
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" || address.RawQuery != "" || address.User != nil {
-		return nil, errors.New("a hub's URL looks like http://HOST:PORT or https://HOST, and the token is given apart from it")
+		return nil, errors.New("a hub's URL looks like http://HOST:PORT or https://HOST, and the token is given separately")
 	}
 	if strings.ContainsFunc(config.Token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
-		return nil, errors.New("the token has a line end or another control character in it; give it without")
+		return nil, errors.New("the token has a line end or another control character in it; remove that character")
 	}
 	address.Fragment = ""
 	config.Patience = cmp.Or(config.Patience, 30*time.Second)
 	c := &Client{config: config, base: strings.TrimRight(address.String(), "/"), pingEvery: 15 * time.Second}
-	c.web = &http.Client{Transport: config.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	c.httpClient = &http.Client{Transport: config.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if config.Transport == nil {
-		c.web.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
+		c.httpClient.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	first, err := c.dial(ctx)
@@ -84,12 +85,12 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		c.Close()
 		return nil, err
 	}
-	c.keep(first)
+	c.releaseLink(first)
 	return c, nil
 }
 
-// Close cancels the calls that are running, and waits for them, so it must not be called from the
-// loop over a stream's events. Detached processes and kernels live on.
+// Close cancels the running calls and waits for them, so it must not be called from the loop over a
+// stream's events. Detached processes and kernels keep running.
 func (c *Client) Close() {
 	c.mu.Lock()
 	c.stop()
@@ -101,11 +102,11 @@ func (c *Client) Close() {
 	}
 	c.calls.Wait()
 	if c.config.Transport == nil {
-		c.web.CloseIdleConnections()
+		c.httpClient.CloseIdleConnections()
 	}
 }
 
-// enter returns a context that Close also ends. Close waits until leave is called.
+// enter registers a call, and returns a context that Close also cancels. Close waits until leave is called.
 func (c *Client) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,11 +116,16 @@ func (c *Client) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	c.calls.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)
 	unhook := context.AfterFunc(c.ctx, func() { cancel(ErrClosed) })
-	return ctx, func() { unhook(); cancel(nil); c.calls.Done() }, nil
+	leave = func() {
+		unhook()
+		cancel(nil)
+		c.calls.Done()
+	}
+	return ctx, leave, nil
 }
 
-// take returns a link that no call is using. It may have broken meanwhile.
-func (c *Client) take(ctx context.Context) (*link, error) {
+// acquireLink returns an idle link, or dials a new one. An idle link may have broken since its last use.
+func (c *Client) acquireLink(ctx context.Context) (*link, error) {
 	c.mu.Lock()
 	if last := len(c.idle) - 1; last >= 0 {
 		defer c.mu.Unlock()
@@ -131,8 +137,8 @@ func (c *Client) take(ctx context.Context) (*link, error) {
 	return c.dial(ctx)
 }
 
-// keep takes back a link whose call has been answered.
-func (c *Client) keep(l *link) {
+// releaseLink returns a link to the idle pool, after its call has been answered.
+func (c *Client) releaseLink(l *link) {
 	c.mu.Lock()
 	wanted := c.ctx.Err() == nil && len(c.idle) < maxIdleLinks
 	if wanted {

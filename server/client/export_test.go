@@ -7,5 +7,6 @@ func (c *Client) PingEvery(every time.Duration) {
 	for _, l := range c.idle {
 		l.close()
 	}
-	c.pingEvery, c.idle = every, nil
+	c.pingEvery = every
+	c.idle = nil
 }

@@ -17,25 +17,25 @@ import (
 
 const dialTimeout = 10 * time.Second
 
-// link is a WebSocket that carries one call at a time. It queues nothing: while the call takes no
-// frame, the socket is not read, and the hub slows the command.
+// link is a WebSocket that carries one call at a time. It has no queue: the socket is not read until the
+// call takes the current frame, so the hub slows the command.
 type link struct {
 	conn   *websocket.Conn
 	frames chan []byte // closed once the connection has ended
 	ctx    context.Context
 	drop   context.CancelFunc
 	tasks  sync.WaitGroup
-	// pieces counts what has been sent or received, and stalled is set while a frame waits to be
-	// taken. Either explains a late pong.
-	pieces  atomic.Int64
-	stalled atomic.Bool
+	// progress counts the pieces sent and received. stalled is set while a frame waits to be taken. Either
+	// one explains a late pong.
+	progress atomic.Int64
+	stalled  atomic.Bool
 }
 
 func (c *Client) dial(ctx context.Context) (*link, error) {
 	query := url.Values{"frames": {"binary"}, "workspace": {c.config.Workspace}, "tree": {c.config.Tree}}
 	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, response, err := websocket.Dial(dialing, c.base+"/v1/ws?"+query.Encode(), &websocket.DialOptions{HTTPClient: c.web, HTTPHeader: c.header()}) //nolint:bodyclose // the library closes it
+	conn, response, err := websocket.Dial(dialing, c.base+"/v1/ws?"+query.Encode(), &websocket.DialOptions{HTTPClient: c.httpClient, HTTPHeader: c.header()}) //nolint:bodyclose // the library closes it
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -49,7 +49,7 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 	l := &link{conn: conn, frames: make(chan []byte)}
 	l.ctx, l.drop = context.WithCancel(context.Background())
 	l.tasks.Go(l.read)
-	l.tasks.Go(func() { l.watch(c.pingEvery) })
+	l.tasks.Go(func() { l.keepAlive(c.pingEvery) })
 	return l, nil
 }
 
@@ -73,7 +73,7 @@ func (l *link) read() {
 		case <-l.ctx.Done():
 			return
 		}
-		l.pieces.Add(1)
+		l.progress.Add(1)
 		l.stalled.Store(false)
 	}
 }
@@ -82,7 +82,7 @@ func (l *link) readFrame() ([]byte, error) {
 	_, reader, err := l.conn.Reader(l.ctx)
 	var frame bytes.Buffer
 	for err == nil {
-		l.pieces.Add(1)
+		l.progress.Add(1)
 		_, err = io.CopyN(&frame, reader, 64<<10)
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 			return frame.Bytes(), nil
@@ -91,19 +91,19 @@ func (l *link) readFrame() ([]byte, error) {
 	return nil, err
 }
 
-// watch drops a connection that has gone silent, which TCP takes many minutes to notice.
-func (l *link) watch(every time.Duration) {
+// keepAlive pings the hub, and drops a connection that has gone silent. TCP would take many minutes to notice.
+func (l *link) keepAlive(every time.Duration) {
 	for {
 		select {
 		case <-time.After(every):
 		case <-l.ctx.Done():
 			return
 		}
-		before := l.pieces.Load()
+		before := l.progress.Load()
 		ctx, cancel := context.WithTimeout(l.ctx, every)
 		if l.conn.Ping(ctx) != nil {
 			<-ctx.Done()
-			if !l.stalled.Load() && l.pieces.Load() == before {
+			if !l.stalled.Load() && l.progress.Load() == before {
 				l.drop()
 			}
 		}
@@ -111,7 +111,7 @@ func (l *link) watch(every time.Duration) {
 	}
 }
 
-// send writes a message. If ctx ends in the middle of it, so does the connection.
+// send writes a message. If ctx ends during the write, the connection is closed.
 func (l *link) send(ctx context.Context, message []byte) error {
 	const piece = 64 << 10
 	if len(message) <= piece {
@@ -122,7 +122,7 @@ func (l *link) send(ctx context.Context, message []byte) error {
 		n := min(len(message), piece)
 		_, err = writer.Write(message[:n])
 		message = message[n:]
-		l.pieces.Add(1)
+		l.progress.Add(1)
 	}
 	if err != nil {
 		return err

@@ -19,8 +19,8 @@ func (t Tool[A, R]) Call(ctx context.Context, c *Client, args A) (R, error) {
 	return t.run(ctx, c, args, func(wire.Event) bool { return true })
 }
 
-// Stream prepares a call whose events are wanted. It starts when the stream is first used. For
-// Exec, KernelRun and Execute it sets the argument Stream.
+// Stream prepares a call whose events the caller wants. The call starts when the stream is first used.
+// For Exec, KernelRun and Execute, it sets the argument Stream.
 func (t Tool[A, R]) Stream(ctx context.Context, c *Client, args A) *Stream[R] {
 	switch args := any(&args).(type) {
 	case *wire.Exec:
@@ -39,12 +39,12 @@ func (t Tool[A, R]) run(ctx context.Context, c *Client, args A, yield func(wire.
 		return result, err
 	}
 	if err := json.Unmarshal(encoded, &result); err != nil {
-		return result, fmt.Errorf("%s ran, but its result is no %T: %w", string(t), result, err)
+		return result, fmt.Errorf("%s ran, but its result is not a %T: %w", string(t), result, err)
 	}
 	return result, nil
 }
 
-// Stream is one call with its events, for one goroutine.
+// Stream is one call with its events. It is not safe for concurrent use.
 type Stream[R any] struct {
 	run    func(yield func(wire.Event) bool) (R, error)
 	result R
@@ -65,14 +65,14 @@ func (s *Stream[R]) Events() iter.Seq[wire.Event] {
 	}
 }
 
-// Result returns the call's result. If Events has not been used, it makes the call and drops them.
+// Result returns the call's result. If Events has not been used, Result makes the call and discards the events.
 func (s *Stream[R]) Result() (R, error) {
 	s.Events()(func(wire.Event) bool { return true })
 	return s.result, s.err
 }
 
-// Copy makes the call, and writes its output as it comes. A failed write cancels the call. If
-// there was a gap, the call goes on, and its result comes with an error that says so.
+// Copy makes the call, and writes its output as it arrives. A failed write cancels the call. If output
+// was lost, the call still finishes, and Copy returns its result together with an error.
 func (s *Stream[R]) Copy(stdout, stderr io.Writer) (R, error) {
 	var failed error
 	var lost int64

@@ -41,7 +41,7 @@ func (s stdin) Close() error {
 }
 
 // Upload replaces a file of the client's tree with content of any size. If it fails, the file is
-// as it was. Unlike a call, it is not repeated when its connection breaks.
+// unchanged. Unlike a call, it is not retried when its connection breaks.
 func (c *Client) Upload(ctx context.Context, path string, content io.Reader) error {
 	body, err := c.transfer(ctx, http.MethodPut, path, io.NopCloser(content))
 	if err != nil {
@@ -57,7 +57,7 @@ func (c *Client) Download(ctx context.Context, path string) (io.ReadCloser, erro
 }
 
 func (c *Client) transfer(ctx context.Context, method, path string, content io.Reader) (io.ReadCloser, error) {
-	workspace, err := WorkspaceInfo.Call(ctx, c, wire.Target{}) // the route has no default
+	workspace, err := WorkspaceInfo.Call(ctx, c, wire.Target{}) // the URL must name the workspace
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (c *Client) transfer(ctx context.Context, method, path string, content io.R
 		return nil, err
 	}
 	request.Header = c.header()
-	response, err := c.web.Do(request)
+	response, err := c.httpClient.Do(request)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)

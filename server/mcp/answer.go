@@ -15,7 +15,7 @@ import (
 	"sandhub/session/wire"
 )
 
-// answer gives a result twice, as text and as data, since clients show only one or the other.
+// answer returns a result both as text and as structured data, because clients show only one or the other.
 func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolResult {
 	if kind == "read" {
 		files := as[wire.Files](encoded)
@@ -44,7 +44,7 @@ func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolR
 	return &sdk.CallToolResult{Content: append([]sdk.Content{&sdk.TextContent{Text: text}}, images...), StructuredContent: encoded}
 }
 
-// failure is a result, not an error of the protocol, so that the model reads it.
+// failure reports an error as a tool result, not as a protocol error, so that the model sees it.
 func failure(err error) *sdk.CallToolResult {
 	problem, ok := errors.AsType[*wire.Error](err)
 	if !ok {
@@ -56,13 +56,13 @@ func failure(err error) *sdk.CallToolResult {
 	}
 }
 
-// as decodes what fits the type, and leaves the rest zero.
+// as decodes JSON leniently: fields that do not fit the type stay zero.
 func as[T any](encoded json.RawMessage) (value T) {
 	_ = json.Unmarshal(encoded, &value)
 	return value
 }
 
-// splitOutputs takes the images out of rich output, and leaves of each output one form that is text.
+// splitOutputs extracts the images from rich output, and reduces each output to one text form.
 func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content) {
 	outputs = []any{}
 	for _, display := range displays {
@@ -91,7 +91,8 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 	return outputs, images
 }
 
-// imageOf checks what the sandbox calls an image, since a provider refuses the whole conversation for a false one.
+// imageOf returns a display's image, if it is valid. A model provider rejects the whole conversation
+// over an invalid one.
 func imageOf(display wire.Display) *sdk.ImageContent {
 	for _, form := range []string{"image/png", "image/jpeg"} {
 		if encoded := display.Data[form]; len(encoded) <= maxImage {

@@ -15,24 +15,24 @@ import (
 const (
 	// streamBudget is the default max_bytes.
 	streamBudget = 16 << 10
-	// answerBudget bounds the text in one result: some ten thousand tokens.
+	// answerBudget limits the text in one result, to about ten thousand tokens.
 	answerBudget = 40 << 10
 	// shortestCut is the length below which a string is not worth cutting.
 	shortestCut = 512
-	// leastShare is the budget that each answer of a batch has, however many there are.
-	leastShare = 256
-	maxImages  = 8
-	// maxImage is in base64. Model providers refuse a whole request for one image above 5 MB.
+	// minBatchBudget is the smallest budget for one answer of a batch, however many answers there are.
+	minBatchBudget = 256
+	maxImages      = 8
+	// maxImage counts bytes of base64. Model providers reject a whole request over one image above 5 MB.
 	maxImage = 4 << 20
 )
 
 // fitResult cuts a result down to about answerBudget.
 func fitResult(kind string, result object) {
 	if answers, ok := result["answers"].([]any); ok && kind == "batch" && sizeOf(result, answerBudget) > answerBudget {
-		for _, answer := range answers { // none is left out, since any may be the failure
+		for _, answer := range answers { // keep every answer, because any of them may be the failure
 			answer, _ := answer.(object)
 			if inner, ok := answer["result"].(object); ok {
-				answer["result"] = fitInner(inner, max(answerBudget/len(answers), leastShare))
+				answer["result"] = fitInner(inner, max(answerBudget/len(answers), minBatchBudget))
 			}
 		}
 		return
@@ -49,7 +49,7 @@ func fitResult(kind string, result object) {
 	maps.Copy(result, streams)
 }
 
-// fitInner cuts one result of a batch, whose tool is known only by its fields.
+// fitInner cuts one result of a batch. It infers the tool from the result's fields.
 func fitInner(result object, budget int) any {
 	for field, kind := range map[string]string{"diff": "tree_diff", "entries": "list"} {
 		if result[field] != nil {
@@ -62,10 +62,11 @@ func fitInner(result object, budget int) any {
 	return result
 }
 
-// fit cuts first the longest strings of a result, then the ends of its lists, and marks what it has cut.
+// fit cuts a result down to budget, and marks it as truncated. It cuts the longest strings first, and
+// then the ends of lists.
 func fit(result object, budget int) {
 	over := func() bool { return sizeOf(result, math.MaxInt) > budget }
-	if result["parsed"] != nil && over() { // a part of it would pass for the whole
+	if result["parsed"] != nil && over() { // a partial value would look complete
 		delete(result, "parsed")
 		result["parse_error"] = "the value is too large for this answer; print less, or give max_bytes"
 	}
@@ -130,7 +131,7 @@ func cutStrings(value any, limit int) any {
 	return value
 }
 
-// headAndTail cuts as the hub cuts output.
+// headAndTail cuts the middle out of a text, in the same way as the hub cuts output.
 func headAndTail(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -148,8 +149,8 @@ func boundary(text string, offset int) int {
 	return offset
 }
 
-// fitFiles cuts a read at the ends of lines, so that the next one can go on from there. Short files
-// leave their share to the long ones.
+// fitFiles cuts the files of a read at line boundaries, so that the next read can continue from there.
+// Long files get the budget that short ones do not use.
 func fitFiles(files []wire.File) {
 	total := func(limit int) (size int) {
 		for _, file := range files {

@@ -23,20 +23,20 @@ const (
 
 // Endpoint serves MCP over HTTP. The zero value is ready.
 //
-// The SDK serves its newest protocol only without sessions, and that also lets a client outlive a
-// restart of the hub. The older protocols then lose two things, which Endpoint gives back: a cancel
-// that comes in a request of its own, and the GET that carries notifications. A session's id is
-// only a name for telling clients' request ids apart, and nothing is kept for it.
+// The SDK serves its newest protocol only in stateless mode, which also lets a client survive a restart
+// of the hub. In that mode the older protocols lose two features, which Endpoint restores: cancellation
+// by a separate request, and the GET stream of notifications. A session id only keeps clients' request
+// ids apart. No state is stored for it.
 type Endpoint struct {
-	running sync.Map // of requestName to *context.CancelFunc
+	running sync.Map // of requestKey to *context.CancelFunc
 }
 
-type requestName struct{ owner, session, id string }
+type requestKey struct{ owner, session, id string }
 
-// Serve answers a request that has been authorized, and whose body has been read. owner names the
+// Serve answers a request that has been authorized, and whose body has been read. owner identifies the
 // token: a request can be cancelled only with the token that made it.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, body []byte, owner string, view View) {
-	w = patientWriter{w}
+	w = deadlineWriter{w}
 	switch r.Method {
 	case http.MethodGet:
 		serveNotifications(w, r, view)
@@ -50,7 +50,7 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, body []byte, ow
 		Method string
 		Params struct{ RequestID json.RawMessage }
 	}
-	_ = json.Unmarshal(body, &message) // the SDK says what is wrong with it
+	_ = json.Unmarshal(body, &message) // the SDK reports invalid JSON
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(r.Context())
@@ -61,16 +61,17 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, body []byte, ow
 	case "initialize":
 		w.Header().Set(sessionHeader, rand.Text())
 	case "tools/call":
-		if name := (requestName{owner, session, string(message.ID)}); session != "" {
+		if session != "" {
+			name := requestKey{owner, session, string(message.ID)}
 			e.running.Store(name, &cancel)
 			defer e.running.CompareAndDelete(name, &cancel)
 		}
 	case "notifications/cancelled":
-		if cancel, ok := e.running.Load(requestName{owner, session, string(message.Params.RequestID)}); ok {
+		if cancel, ok := e.running.Load(requestKey{owner, session, string(message.Params.RequestID)}); ok {
 			(*cancel.(*context.CancelFunc))()
 		}
 	case "subscriptions/listen":
-		watcher.Go(func() { view.watchSkills(ctx, func() { announce(server) }) })
+		watcher.Go(func() { view.watchSkills(ctx, func() { notifyToolsChanged(server) }) })
 	}
 	r = r.WithContext(ctx)
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -114,14 +115,14 @@ func serveNotifications(w http.ResponseWriter, r *http.Request, view View) {
 	}
 }
 
-// patientWriter gives up on a client that has stopped reading.
-type patientWriter struct{ http.ResponseWriter }
+// deadlineWriter sets a deadline on each write, to drop a client that has stopped reading.
+type deadlineWriter struct{ http.ResponseWriter }
 
-func (w patientWriter) Write(data []byte) (int, error) {
+func (w deadlineWriter) Write(data []byte) (int, error) {
 	control := http.NewResponseController(w.ResponseWriter)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // only a closed connection fails it
 	return w.ResponseWriter.Write(data)
 }
 
-func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w deadlineWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -58,13 +58,15 @@ func prints(t *testing.T, command *exec.Cmd, wanted ...string) {
 }
 
 func TestTheTypeScriptClientOverHTTP(t *testing.T) {
-	script, h := interop(t, "client.js"), hubtest.Start(t)
+	script := interop(t, "client.js")
+	h := hubtest.Start(t)
 	prints(t, program(t, h.URL, "node", script, "http", h.URL+"/mcp", hubtest.Token), "passed")
 }
 
 // The command is the plugin's, so that this also checks what Claude Code would run.
 func TestTheTypeScriptClientOverStdio(t *testing.T) {
-	script, h := interop(t, "client.js"), hubtest.Start(t)
+	script := interop(t, "client.js")
+	h := hubtest.Start(t)
 	var plugin, marketplace object
 	for name, into := range map[string]*object{"plugin.json": &plugin, "marketplace.json": &marketplace} {
 		content, _ := os.ReadFile(inRepository(t, ".claude-plugin/"+name))
@@ -79,14 +81,16 @@ func TestTheTypeScriptClientOverStdio(t *testing.T) {
 }
 
 func TestConformance(t *testing.T) {
-	conformance, h := interop(t, "node_modules/.bin/conformance"), hubtest.Start(t)
+	conformance := interop(t, "node_modules/.bin/conformance")
+	h := hubtest.Start(t)
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list"} {
 		prints(t, program(t, h.URL, conformance, "server", "--url", h.URL+"/mcp?token="+hubtest.Token, "--scenario", scenario), "Passed: 1/1, 0 failed")
 	}
 }
 
 func TestWscatHoldsAConversation(t *testing.T) {
-	wscat, h := interop(t, "node_modules/.bin/wscat"), hubtest.Start(t)
+	wscat := interop(t, "node_modules/.bin/wscat")
+	h := hubtest.Start(t)
 	command := program(t, h.URL, wscat, "--no-color", "-H", "Authorization: Bearer "+hubtest.Token, "-c", "ws"+h.URL[4:]+"/v1/ws",
 		"-x", `{"id":1,"tool":"kernel_run","arguments":{"code":"n = 6"}}`, "-x", `{"id":2,"tool":"exce"}`,
 		"-x", `{"id":3,"tool":"kernel_run","arguments":{"code":"print(n * 7, end='')","stream":true}}`, "--wait", "600")
@@ -109,7 +113,8 @@ func TestWscatHoldsAConversation(t *testing.T) {
 
 func TestThePythonExample(t *testing.T) {
 	hubtest.Need(t, debianPython, "-c", "import websockets")
-	example, h := inRepository(t, "docs/examples/agent.py"), hubtest.Start(t)
+	example := inRepository(t, "docs/examples/agent.py")
+	h := hubtest.Start(t)
 	prints(t, program(t, h.URL, debianPython, example), "1\n2\n3\nsum 6\n")
 
 	// The same loop, with a model that asks for an answer above the library's default limit.

@@ -85,7 +85,8 @@ func (a *agent) tools() object {
 
 func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
 	h := hubtest.Start(t)
-	few, all := connect(t, h, "").tools(), connect(t, h, "tools=all").tools()
+	few := connect(t, h, "").tools()
+	all := connect(t, h, "tools=all").tools()
 	if len(few) < 12 || len(few) > 15 || len(all) < 35 {
 		t.Errorf("%d tools by default, and %d in all", len(few), len(all))
 	}
@@ -203,7 +204,8 @@ func TestPlotsAreImagesAndFalseOnesAreLeftOut(t *testing.T) {
 
 func TestSkillsAppearAsTheyAreSaved(t *testing.T) {
 	h := hubtest.Start(t)
-	a, other := connect(t, h, ""), h.Session("")
+	a := connect(t, h, "")
+	other := h.Session("")
 	hubtest.Eventually(t, "the client was told", func() bool {
 		other.Call("skill_save", object{"name": "greet", "description": "Greets.", "cmd": `echo "$stream"`, "params": object{"stream": "a word"}})
 		_ = a.tools()
@@ -217,7 +219,8 @@ func TestSkillsAppearAsTheyAreSaved(t *testing.T) {
 
 func TestALongCallReportsProgressAndACancelKillsIt(t *testing.T) {
 	h := hubtest.Start(t)
-	a, other := connect(t, h, ""), h.Session("")
+	a := connect(t, h, "")
+	other := h.Session("")
 	var calling sync.WaitGroup
 	defer calling.Wait()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -267,7 +270,8 @@ func TestAReadOnlyTokenIsOfferedOnlyWhatReads(t *testing.T) {
 
 func TestADiffLosesOnlyWholeFilesToTheBudget(t *testing.T) {
 	h := hubtest.Start(t)
-	s, a := h.Session(""), connect(t, h, "tools=all")
+	s := h.Session("")
+	a := connect(t, h, "tools=all")
 	s.Call("tree_create", object{"name": "trial"})
 	s.Sh("echo one >a; seq 30000 >'é long'; echo two >z", object{"tree": "trial"})
 	for path, answer := range map[string]object{
@@ -284,7 +288,8 @@ func TestADiffLosesOnlyWholeFilesToTheBudget(t *testing.T) {
 func TestPagesOfAListMissNothingThatTheBudgetCuts(t *testing.T) {
 	h := hubtest.Start(t)
 	h.Session("").Sh("seq -f '%0200.0f' 500 | xargs touch")
-	a, seen := connect(t, h, ""), 0
+	a := connect(t, h, "")
+	seen := 0
 	for page := (object{"truncated": true}); page["truncated"] == true; seen += len(page.List("entries")) {
 		page = a.call("list", object{"after": page["next"]}).At("structuredContent").(map[string]any)
 	}

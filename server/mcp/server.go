@@ -1,5 +1,5 @@
-// Package mcp shows a hub's tools to a client of the Model Context Protocol. It holds no tool's
-// logic: it chooses tools, fits their schemas and answers to a model, and passes calls on.
+// Package mcp exposes a hub's tools to a client of the Model Context Protocol. It has no tool logic: it
+// selects tools, adapts their schemas and answers for a model, and forwards calls.
 //
 // It keeps no list of tools. Each request asks the hub, so rights and skills are never out of date.
 package mcp
@@ -29,7 +29,8 @@ const instructions = "These tools work in a sandbox: a confined Linux workspace 
 	"Paths are relative to its working directory. Use exec for commands, with detach for servers and other long work, " +
 	"and kernel_run for code whose variables should stay. Long output is cut, and the answer says how to read the rest."
 
-// Hub makes one call of a tool, and ends it when ctx ends. event may be nil. What the hub refuses is a *wire.Error.
+// Hub calls a tool, and cancels the call when ctx ends. event may be nil. An error from the hub is a
+// *wire.Error.
 type Hub func(ctx context.Context, tool string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error)
 
 // View is what one client sees of a hub.
@@ -40,14 +41,14 @@ type View struct {
 	All bool
 }
 
-// Serve speaks MCP over a pair of streams, until the input or ctx ends. Calls end with it.
+// Serve speaks MCP over a pair of streams, until the input or ctx ends. It then cancels the running calls.
 func (v View) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	server := v.server(ctx)
-	watcher.Go(func() { v.watchSkills(ctx, func() { announce(server) }) })
+	watcher.Go(func() { v.watchSkills(ctx, func() { notifyToolsChanged(server) }) })
 	err := server.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: wire.MaxMessage})
 	if ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil
@@ -55,15 +56,15 @@ func (v View) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) e
 	return err
 }
 
-// server returns a server whose calls end with life, if not before.
-func (v View) server(life context.Context) *sdk.Server {
+// server returns an MCP server whose calls are cancelled when serverCtx ends.
+func (v View) server(serverCtx context.Context) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "sandhub", Version: wire.Version()}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
 	})
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(request context.Context, method string, req sdk.Request) (sdk.Result, error) {
-			ctx, cancel := context.WithCancel(life)
+			ctx, cancel := context.WithCancel(serverCtx)
 			defer cancel()
 			defer context.AfterFunc(request, cancel)()
 			switch req := req.(type) {
@@ -79,9 +80,9 @@ func (v View) server(life context.Context) *sdk.Server {
 	return server
 }
 
-// announce tells clients that the tools have changed. The SDK does that only when its own list
-// changes, which no client sees here.
-func announce(server *sdk.Server) {
+// notifyToolsChanged tells clients that the tools have changed. The SDK notifies them only when its own list
+// changes, so this adds a dummy tool to that list. Clients never see the list.
+func notifyToolsChanged(server *sdk.Server) {
 	server.AddTool(&sdk.Tool{Name: "changed", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
 }
 
@@ -139,7 +140,8 @@ func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk
 	return answer(kind, args, result), nil
 }
 
-// reportProgress keeps a client from giving up on a long call, until stop is called.
+// reportProgress sends progress notifications until stop is called, so that a client does not time out
+// on a long call.
 func reportProgress(ctx context.Context, req *sdk.CallToolRequest) (stop func()) {
 	token := req.Params.GetProgressToken()
 	if token == nil {
@@ -161,5 +163,8 @@ func reportProgress(ctx context.Context, req *sdk.CallToolRequest) (stop func())
 			})
 		}
 	})
-	return func() { close(done); reporter.Wait() }
+	return func() {
+		close(done)
+		reporter.Wait()
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"sandhub/session/wire"
 )
 
-// page is the text of an answer. What is not the tool's own content is a note, in brackets.
+// page builds the text of an answer. Anything other than the tool's own content is a note in brackets.
 type page struct{ strings.Builder }
 
 func (p *page) add(text string) {
@@ -29,7 +29,7 @@ func (p *page) text(ifEmpty string) string {
 	return cmp.Or(strings.TrimSuffix(p.String(), "\n"), ifEmpty)
 }
 
-// textOf words a result. Where JSON reads as well as prose, it stays JSON.
+// textOf formats a result as text. A result that is readable as JSON stays JSON.
 func textOf(kind string, result json.RawMessage) string {
 	var p page
 	switch kind {
@@ -121,7 +121,8 @@ func (p *page) cell(cell wire.Cell) {
 	p.note(cell.Restarted, "this is a new kernel: the earlier state is gone")
 	p.printed(cell.Printed)
 	for _, output := range cell.Outputs {
-		if text := cmp.Or(output.Text(), as[string](output.Data["text/markdown"])); cell.Value == nil || text != *cell.Value {
+		text := cmp.Or(output.Text(), as[string](output.Data["text/markdown"]))
+		if cell.Value == nil || text != *cell.Value {
 			p.add(text)
 		}
 	}
@@ -149,7 +150,7 @@ func (p *page) matches(found wire.Matches) {
 		if i > 0 {
 			p.add("--")
 		}
-		p.add(match.Path) // once, as the budget counts it
+		p.add(match.Path) // only once, which is what the budget assumes
 		for j, line := range match.Before {
 			p.add(fmt.Sprintf("%d-%s", match.Line-len(match.Before)+j, line))
 		}
@@ -185,7 +186,8 @@ func (p *page) skips(skips wire.Skips) {
 	p.note(skips.SkippedMore > 0, "left out %d more", skips.SkippedMore)
 }
 
-// filesText gives content without line numbers, so that it can be copied into an edit. first is its first line.
+// filesText formats files without line numbers, so that their text can be copied into an edit. first is
+// the number of the first line.
 func filesText(read wire.Files, first int) string {
 	var p page
 	for _, file := range read.Files {

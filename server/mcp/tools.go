@@ -12,10 +12,11 @@ import (
 	"sandhub/session/wire"
 )
 
-// skillKind stands for any skill where a tool's name chooses its defaults and its text. No tool can have this name.
+// skillKind replaces a skill's name when defaults and formatting are chosen by tool name. No tool can
+// have this name.
 const skillKind = "(skill)"
 
-// core is the tools that are offered by default, each with what a model should know beyond its description.
+// core lists the tools that are offered by default. advice is appended to the tool's description.
 var core = [...]struct{ name, advice string }{
 	{"exec", "Each call is a new bash, so cd and variables do not carry over. It is killed after 2 minutes, or timeout_ms. " +
 		"Start servers and watchers with detach, then use process_wait and process_output."},
@@ -35,7 +36,7 @@ var core = [...]struct{ name, advice string }{
 }
 
 var (
-	// liveTools and liveArguments work through events, for which MCP has no place.
+	// liveTools and liveArguments need events, which MCP does not carry.
 	liveTools     = []string{"process_attach", "events", "watch", "kernel_input"}
 	liveArguments = []string{"stream", "stdin_open", "allow_input"}
 	// rareArguments are left out of the default schemas, which a model reads in every conversation.
@@ -48,14 +49,14 @@ func coreIndex(name string) int {
 
 func isCore(name string) bool { return coreIndex(name) >= 0 }
 
-// isSkill goes by the schema, which for a built-in tool is titled with its type. A list of names
-// would take the new tools of a later hub for skills, and offer them.
+// isSkill checks the schema: only a built-in tool's schema has a title. A list of built-in names would
+// mistake a newer hub's tools for skills, and offer them.
 func isSkill(tool wire.Tool) bool {
 	var schema struct{ Title string }
 	return json.Unmarshal(tool.InputSchema, &schema) == nil && schema.Title == ""
 }
 
-// parameters returns those of a skill, which may have the names of options.
+// parameters returns the names of a skill's parameters. They may collide with options such as max_bytes.
 func parameters(skill wire.Tool) []string {
 	return as[struct{ Required []string }](skill.InputSchema).Required
 }
@@ -110,14 +111,14 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 		delete(properties, name)
 	}
 	return &sdk.Tool{
-		Name: tool.Name, Description: tool.Description, InputSchema: v.plain(schema),
+		Name: tool.Name, Description: tool.Description, InputSchema: v.simplifySchema(schema),
 		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.ReadOnly},
 	}
 }
 
-// plain rewrites a schema in the part of JSON Schema that model providers agree on: no boolean
-// schemas, no notes for other readers, and by default no choice of types.
-func (v View) plain(value any) object {
+// simplifySchema reduces a schema to the subset of JSON Schema that all model providers accept. It removes
+// boolean schemas, titles and comments. Unless v.All is set, it also replaces anyOf with its first type.
+func (v View) simplifySchema(value any) object {
 	schema, ok := value.(object)
 	if !ok {
 		return object{"type": "object"}
@@ -126,7 +127,7 @@ func (v View) plain(value any) object {
 	delete(schema, "$comment")
 	if options, ok := schema["anyOf"].([]any); ok && !v.All {
 		delete(schema, "anyOf")
-		schema["type"] = v.plain(options[0])["type"]
+		schema["type"] = v.simplifySchema(options[0])["type"]
 		if schema["description"] == "a bash script, or an array to run without a shell" {
 			schema["description"] = "a bash script"
 		}
@@ -138,12 +139,12 @@ func (v View) plain(value any) object {
 	}
 	for _, name := range []string{"items", "additionalProperties"} {
 		if inner, ok := schema[name]; ok {
-			schema[name] = v.plain(inner)
+			schema[name] = v.simplifySchema(inner)
 		}
 	}
 	properties, _ := schema["properties"].(object)
 	for name, property := range properties {
-		properties[name] = v.plain(property)
+		properties[name] = v.simplifySchema(property)
 	}
 	return schema
 }
@@ -165,10 +166,10 @@ func defaults(kind string) object {
 	return nil
 }
 
-// arguments are those of one call, with the defaults.
+// arguments are the arguments of one call, with defaults applied.
 type arguments struct {
 	fields object
-	// exact says that the client has chosen the size or the bytes of the answer, so it is not cut again.
+	// exact says that the client set max_bytes or asked for base64, so the answer is not cut again.
 	exact bool
 }
 
@@ -177,7 +178,8 @@ func (a arguments) encode() json.RawMessage {
 	return encoded
 }
 
-// arguments adds the defaults, apart from those that a skill's parameters hide.
+// arguments validates a call's arguments and adds the defaults, except those that collide with a skill's
+// parameters.
 func (v View) arguments(kind string, parameters []string, given json.RawMessage) (arguments, error) {
 	fields, err := decodeObject(given)
 	if err != nil {
@@ -211,7 +213,7 @@ func (v View) arguments(kind string, parameters []string, given json.RawMessage)
 
 type object = map[string]any
 
-// decodeObject keeps numbers as they are written, and takes nothing and null for an empty object.
+// decodeObject decodes a JSON object, and keeps numbers as written. Empty input and null give an empty object.
 func decodeObject(encoded json.RawMessage) (fields object, err error) {
 	decoder := json.NewDecoder(bytes.NewReader([]byte(cmp.Or(string(encoded), "null"))))
 	decoder.UseNumber()

@@ -8,7 +8,7 @@ import (
 	"sandhub/session/wire"
 )
 
-// fitWhole cuts the results that are useful only in whole parts: the files of a diff, and the pages of a list.
+// fitWhole cuts the results that must be cut between items: a diff between files, and a list between entries.
 func fitWhole(kind string, encoded json.RawMessage, budget int) (fitted json.RawMessage, ok bool) {
 	var result any
 	switch kind {
@@ -23,7 +23,7 @@ func fitWhole(kind string, encoded json.RawMessage, budget int) (fitted json.Raw
 	return fitted, true
 }
 
-// fitDiff leaves out whole files, and names them.
+// fitDiff drops the files that do not fit, and lists them as skipped.
 func fitDiff(diff wire.TreeDiff, budget int) wire.TreeDiff {
 	var kept strings.Builder
 	for _, patch := range splitDiff(diff.Diff) {
@@ -49,9 +49,10 @@ func fitDiff(diff wire.TreeDiff, budget int) wire.TreeDiff {
 
 const patchHeader = "diff --git "
 
-// splitDiff returns the patch of each file. One that changes its type has two headers, which stay together.
+// splitDiff returns the patch of each file. A file that changes type has two headers, which stay in one patch.
 func splitDiff(diff string) (patches []string) {
-	start, offset, header := 0, 0, ""
+	var start, offset int
+	header := ""
 	for line := range strings.Lines(diff) {
 		if strings.HasPrefix(line, patchHeader) && line != header {
 			if offset > start {
@@ -68,7 +69,7 @@ func splitDiff(diff string) (patches []string) {
 	return patches
 }
 
-// pathOfPatch reads a header, whose two names are of one length.
+// pathOfPatch returns the path in a patch's header. The header's two names have the same length.
 func pathOfPatch(patch string) string {
 	names, _, _ := strings.Cut(strings.TrimPrefix(patch, patchHeader), "\n")
 	name := names[:len(names)/2]
@@ -83,7 +84,7 @@ func fitEntries(page wire.Entries, budget int) wire.Entries {
 	const entrySize = 64
 	for i, entry := range page.Entries {
 		budget -= entrySize + len(entry.Path)
-		if budget < 0 && i+1 < len(page.Entries) && !strings.ContainsRune(entry.Path, '\uFFFD') { // such a path is not exact
+		if budget < 0 && i+1 < len(page.Entries) && !strings.ContainsRune(entry.Path, '\uFFFD') { // a path that was not UTF-8 cannot be the cursor
 			page.Entries = page.Entries[:i+1]
 			page.Truncated = true
 			page.Next = entry.Path
@@ -93,8 +94,8 @@ func fitEntries(page wire.Entries, budget int) wire.Entries {
 	return page
 }
 
-// withoutHugeValues takes out of a result what a sandbox has shaped, where decoding it could take a
-// hundred times its size. No model could read that much.
+// withoutHugeValues removes sandbox-controlled values from a result if decoding them could take a
+// hundred times their size in memory. No model could read that much anyway.
 func withoutHugeValues(kind string, encoded json.RawMessage) json.RawMessage {
 	if wire.CheckJSON(encoded) == nil {
 		return encoded

@@ -9,22 +9,23 @@ import (
 	"sandhub/session/wire"
 )
 
-// maxRemembered is more events than the hub keeps of a call.
+// maxRemembered is larger than the number of events that the hub keeps for a call.
 const maxRemembered = 1 << 16
 
-// place is how far a call's events have been delivered. After a reconnection the hub sends all that
-// it has kept of them again, and place tells the old from the new.
-type place struct {
+// cursor records which of a call's events have been delivered. After a reconnection the hub replays all
+// the events that it has kept, and cursor filters out the duplicates.
+type cursor struct {
 	delivered int
 	next      map[string]int64 // by stream
-	// retries counts the times that a job has started over, and replayed those of this connection.
+	// retries counts the job's retries so far. replayed counts the retries seen on this connection.
 	retries, replayed int
-	// Events without offsets are known by their content. old holds those that may yet come again.
+	// Events without offsets are identified by a hash. seen counts those delivered, and old those that may
+	// still be replayed.
 	seen, old map[[sha256.Size]byte]int
 }
 
 // rewind prepares for a new connection.
-func (p *place) rewind() {
+func (p *cursor) rewind() {
 	if p.next == nil {
 		p.next = map[string]int64{}
 		p.seen = map[[sha256.Size]byte]int{}
@@ -33,8 +34,8 @@ func (p *place) rewind() {
 	p.old = maps.Clone(p.seen)
 }
 
-// resume returns the arguments of a process_attach that starts here.
-func (p *place) resume(arguments json.RawMessage) json.RawMessage {
+// resume returns the arguments of a process_attach that continues from the cursor.
+func (p *cursor) resume(arguments json.RawMessage) json.RawMessage {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(arguments, &fields) != nil || fields == nil {
 		return arguments
@@ -44,12 +45,12 @@ func (p *place) resume(arguments json.RawMessage) json.RawMessage {
 			fields[name] = strconv.AppendInt(nil, next, 10)
 		}
 	}
-	resumed, _ := wire.Marshal(fields) // it was JSON a moment ago
+	resumed, _ := wire.Marshal(fields) // cannot fail: it was just decoded from JSON
 	return resumed
 }
 
-// admit returns what is new of an event, or nil. encoded is the event as it came.
-func (p *place) admit(event wire.Event, encoded []byte) (wire.Event, error) {
+// deduplicate returns the part of an event that has not been delivered yet, or nil. encoded is the event as received.
+func (p *cursor) deduplicate(event wire.Event, encoded []byte) (wire.Event, error) {
 	switch e := event.(type) {
 	case nil:
 		return nil, nil
@@ -83,18 +84,18 @@ func (p *place) admit(event wire.Event, encoded []byte) (wire.Event, error) {
 		clear(p.next)
 	case wire.Change: // never sent again
 	default:
-		if p.repeats(encoded) {
+		if p.isReplayed(encoded) {
 			return nil, nil
 		}
 	}
 	if _, unordered := event.(wire.Activity); !unordered {
-		p.old = nil // all that follows something new is new
+		p.old = nil // after the first new event, the replay is over
 	}
 	p.delivered++
 	return event, nil
 }
 
-func (p *place) repeats(encoded []byte) bool {
+func (p *cursor) isReplayed(encoded []byte) bool {
 	sum := sha256.Sum256(encoded)
 	if p.old[sum] > 0 {
 		p.old[sum]--
@@ -107,8 +108,8 @@ func (p *place) repeats(encoded []byte) bool {
 	return false
 }
 
-// missed returns the event that says that a feed, which has no replay, was interrupted.
-func missed(tool string) wire.Event {
+// missedNotice returns the event that reports a break in a feed that has no replay. It returns nil for other tools.
+func missedNotice(tool string) wire.Event {
 	switch tool {
 	case "watch":
 		return wire.Change{Op: "overflow"}
