@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// walk visits all that a directory holds, by paths relative to it. It follows no link below dir.
+// walk visits everything under dir, with paths relative to dir. It does not follow links below dir.
 func walk(dir string, visit func(name string, info fs.FileInfo) error) error {
 	dir += string(filepath.Separator)
 	return filepath.Walk(dir, func(found string, info fs.FileInfo, err error) error {
@@ -39,7 +39,7 @@ func treeSize(dir string) (size int64) {
 	return size
 }
 
-// pack writes a directory's content as a tar archive, and the files' bytes to progress too.
+// pack writes a directory's content as a tar archive. It also writes the files' bytes to progress.
 func pack(out io.Writer, dir string, progress io.Writer) error {
 	archive := tar.NewWriter(out)
 	err := walk(dir, func(name string, info fs.FileInfo) (err error) {
@@ -80,10 +80,10 @@ func pack(out io.Writer, dir string, progress io.Writer) error {
 	return archive.Close()
 }
 
-func warnOfSpecial(name string) { warn("skipped %s, which is no file, directory or link", name) }
+func warnOfSpecial(name string) { warn("skipped %s, which is not a file, directory or link", name) }
 
-// unpack extracts an archive that a sandbox made, and so may hold anything. It writes nothing
-// outside root, whatever links the archive or root have, and gives no file more than permissions.
+// unpack extracts an untrusted archive from a sandbox. It writes nothing outside root, whatever links
+// the archive or root contain. It keeps only the permission bits of a mode, so no file becomes setuid.
 func unpack(in io.Reader, root *os.Root, progress io.Writer) error {
 	archive := tar.NewReader(in)
 	for {
@@ -106,9 +106,9 @@ func unpack(in io.Reader, root *os.Root, progress io.Writer) error {
 				err = root.Chtimes(name, time.Time{}, header.ModTime)
 			}
 		case tar.TypeSymlink:
-			err = replace(root, name, func(draft string) error { return root.Symlink(header.Linkname, draft) })
+			err = replace(root, name, func(temp string) error { return root.Symlink(header.Linkname, temp) })
 		case tar.TypeLink:
-			err = replace(root, name, func(draft string) error { return root.Link(header.Linkname, draft) })
+			err = replace(root, name, func(temp string) error { return root.Link(header.Linkname, temp) })
 		default:
 			warnOfSpecial(name)
 		}
@@ -118,7 +118,8 @@ func unpack(in io.Reader, root *os.Root, progress io.Writer) error {
 	}
 }
 
-// makeDirectory accepts a directory that is there, but not a link to one, which an earlier copy may have left.
+// makeDirectory creates a directory unless it exists. It refuses a link to a directory, which an earlier
+// copy may have left.
 func makeDirectory(root *os.Root, name string, mode fs.FileMode) error {
 	info, err := root.Lstat(name)
 	switch {
@@ -130,20 +131,20 @@ func makeDirectory(root *os.Root, name string, mode fs.FileMode) error {
 	return err
 }
 
-// replace makes something under a new name, then renames it. So a failure leaves the old file
-// whole, and a link in its place is replaced, never written through.
-func replace(root *os.Root, name string, create func(draft string) error) error {
-	draft := path.Join(path.Dir(name), ".sandhub-"+rand.Text())
-	defer root.Remove(draft) //nolint:errcheck // after a rename, it is gone
-	if err := create(draft); err != nil {
+// replace creates an entry under a temporary name, and then renames it. So a failure leaves the old file
+// intact, and an existing link is replaced, never written through.
+func replace(root *os.Root, name string, create func(temp string) error) error {
+	temp := path.Join(path.Dir(name), ".sandhub-"+rand.Text())
+	defer root.Remove(temp) //nolint:errcheck // after a rename, it is gone
+	if err := create(temp); err != nil {
 		return err
 	}
-	return root.Rename(draft, name)
+	return root.Rename(temp, name)
 }
 
 func replaceFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
-	return replace(root, name, func(draft string) error {
-		file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	return replace(root, name, func(temp string) error {
+		file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 type callCommand struct {
 	Tool      string `arg:"" help:"The tool's name. The tool named tools lists them all."`
 	Arguments string `arg:"" optional:"" help:"Its arguments as a JSON object, or - to read them from standard input."`
-	placeFlags
+	workspaceFlags
 }
 
 // Help is called by kong.
@@ -27,7 +27,7 @@ func (*callCommand) Help() string {
 
 // Run is called by kong.
 func (c *callCommand) Run() error {
-	surviveBrokenPipes()
+	catchSIGPIPE()
 	return c.with(func(ctx context.Context, hub *client.Client) (err error) {
 		arguments := []byte(cmp.Or(c.Arguments, "{}"))
 		if c.Arguments == "-" {
@@ -55,7 +55,7 @@ func (c *callCommand) Run() error {
 	})
 }
 
-// printEvent prints an event as the protocol has it.
+// printEvent prints an event in its wire format.
 func printEvent(event wire.Event, exact bool) error {
 	if output, ok := event.(wire.Output); ok {
 		text := textOutput{output, string(output.Data)}

@@ -1,4 +1,4 @@
-// Package cli is the command line. Apart from those that run a hub, its commands are clients like any other.
+// Package cli is the command line. Its commands are ordinary clients, except those that run a hub.
 package cli
 
 import (
@@ -16,8 +16,8 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// A flag is also an environment variable unless it says env:"-", as those of a single call must:
-// SANDHUB_DIR is meant for serve.
+// Each flag is also an environment variable, unless it is tagged env:"-". The flags of a single call
+// need that tag: SANDHUB_DIR, for example, is meant for serve.
 type commands struct {
 	Serve     serveCommand     `cmd:"" help:"Start a hub."`
 	MCP       mcpCommand       `cmd:"" name:"mcp" help:"Serve MCP on standard input and output, for an agent. It starts a hub if none runs."`
@@ -36,7 +36,7 @@ type commands struct {
 	Version   versionCommand   `cmd:"" help:"Print the version."`
 }
 
-// The exit codes that are not a command's own. They are those of timeout(1) and of shells.
+// The exit codes that sandhub itself chooses. They match those of timeout(1) and of shells.
 const (
 	exitTimeout     = 124
 	exitHubFailure  = 125
@@ -70,7 +70,7 @@ func Main(args []string) int {
 		args = []string{"version"}
 	}
 	for _, arg := range args {
-		if !utf8.ValidString(arg) { // kong and JSON would each change it without a word
+		if !utf8.ValidString(arg) { // kong and JSON would both change it silently
 			warn("the argument %q is not UTF-8; pass such bytes on standard input, or inside a directory", arg)
 			return 2
 		}
@@ -101,7 +101,7 @@ func Main(args []string) int {
 	return ending.code
 }
 
-// warn prints lines for a person. They may quote a sandbox, so they cannot steer the terminal.
+// warn prints a message to stderr. It escapes control characters, because the message may quote a sandbox.
 func warn(format string, args ...any) {
 	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
 	for i, line := range lines {

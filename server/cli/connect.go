@@ -24,8 +24,8 @@ type hubFlags struct {
 	DataDir string `group:"Hub" default:"${data_dir}" type:"path" help:"The data directory of a local hub."`
 }
 
-// placeFlags also say where in the hub.
-type placeFlags struct {
+// workspaceFlags also select a workspace and a tree.
+type workspaceFlags struct {
 	hubFlags
 	Workspace string `group:"Hub" short:"w" help:"A workspace's name or id. A path, such as ., means the workspace on that directory, which is made if need be."`
 	Tree      string `group:"Hub" help:"A tree of that workspace. By default, main."`
@@ -34,7 +34,7 @@ type placeFlags struct {
 // action is what a command does with its hub.
 type action func(context.Context, *client.Client) error
 
-// locate returns the hub's address and token. A local hub's token is sent to no other.
+// locate returns the hub's address and token. A local hub's token is never sent to another hub.
 func (f hubFlags) locate() (client.Config, error) {
 	local := localURL(f.DataDir)
 	config := client.Config{URL: strings.TrimRight(cmp.Or(f.URL, local), "/"), Token: f.Token}
@@ -42,13 +42,13 @@ func (f hubFlags) locate() (client.Config, error) {
 		return config, fmt.Errorf("no hub is running on %s; start one with \"sandhub serve\", or name one with --url and --token", f.DataDir)
 	}
 	if config.Token == "" && config.URL == local {
-		kept, _ := os.ReadFile(filepath.Join(f.DataDir, tokenFile)) // a hub that was given its token keeps none
+		kept, _ := os.ReadFile(filepath.Join(f.DataDir, tokenFile)) // the file is missing if the hub was given its token
 		config.Token = strings.TrimSpace(string(kept))
 	}
 	return config, nil
 }
 
-func (f placeFlags) connect(ctx context.Context) (*client.Client, error) {
+func (f workspaceFlags) connect(ctx context.Context) (*client.Client, error) {
 	config, err := f.locate()
 	if err != nil {
 		return nil, err
@@ -63,16 +63,16 @@ func (f placeFlags) connect(ctx context.Context) (*client.Client, error) {
 	return client.Dial(ctx, config)
 }
 
-// with runs an action, whose context a signal ends.
-func (f placeFlags) with(act action) error {
+// with connects and runs an action. SIGINT, SIGTERM and SIGHUP cancel the action's context.
+func (f workspaceFlags) with(act action) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	return f.within(ctx, act)
 }
 
-func (f hubFlags) with(act action) error { return placeFlags{hubFlags: f}.with(act) }
+func (f hubFlags) with(act action) error { return workspaceFlags{hubFlags: f}.with(act) }
 
-func (f placeFlags) within(ctx context.Context, act action) error {
+func (f workspaceFlags) within(ctx context.Context, act action) error {
 	hub, err := f.connect(ctx)
 	if err == nil {
 		defer hub.Close()
@@ -84,7 +84,7 @@ func (f placeFlags) within(ctx context.Context, act action) error {
 	return f.explain(err)
 }
 
-// explain gives an error's way out in the command line's terms.
+// explain rewrites an error's advice in terms of commands and flags.
 func (f hubFlags) explain(err error) error {
 	problem, refused := errors.AsType[*wire.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -111,12 +111,12 @@ func hasCode(err error, code wire.Code) bool {
 	return ok && problem.Code == code
 }
 
-// isPath relies on the hub, which allows no slash in a name.
+// isPath tells a path from a workspace name. It relies on the hub allowing no slash in a name.
 func isPath(workspace string) bool {
 	return workspace == "." || workspace == ".." || strings.Contains(workspace, "/")
 }
 
-// workspaceOn returns the id of the workspace on a directory, which it makes if there is none.
+// workspaceOn returns the id of the workspace on a directory. It creates the workspace if there is none.
 func workspaceOn(ctx context.Context, config client.Config, dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -132,7 +132,7 @@ func workspaceOn(ctx context.Context, config client.Config, dir string) (string,
 		return "", err
 	}
 	defer hub.Close()
-	// The name follows from the path, so of two that make it at once, one gets a conflict and looks again.
+	// The name is derived from the path. If two clients create it at once, one gets a conflict and lists again.
 	name := fmt.Sprintf("%.40s-%.4x", strings.Trim(printable(filepath.Base(dir)), "/"), sha256.Sum256([]byte(dir)))
 	for again := false; ; again = true {
 		list, err := client.WorkspaceList.Call(ctx, hub, wire.None{})

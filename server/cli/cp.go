@@ -23,7 +23,7 @@ import (
 type cpCommand struct {
 	From string `arg:"" help:"A file or a directory. In the sandbox it is :PATH, or WORKSPACE:PATH."`
 	To   string `arg:"" help:"Its new path, or a directory to put it in."`
-	placeFlags
+	workspaceFlags
 }
 
 // Help is called by kong.
@@ -31,7 +31,7 @@ func (*cpCommand) Help() string {
 	return "As with cp -r, DIR/. copies what a directory holds. Write a local path that has a colon as ./a:b. A lone - is standard input or output."
 }
 
-// splitRemote takes WORKSPACE:PATH apart. As for scp, a slash before the colon makes it a local path.
+// splitRemote splits WORKSPACE:PATH. As in scp, a slash before the colon makes it a local path.
 func splitRemote(argument string) (workspace, name string, remote bool) {
 	workspace, name, remote = strings.Cut(argument, ":")
 	if !remote || strings.Contains(workspace, "/") {
@@ -42,9 +42,9 @@ func splitRemote(argument string) (workspace, name string, remote bool) {
 
 // Run is called by kong.
 func (c *cpCommand) Run() error {
-	source, from, out := splitRemote(c.From)
-	target, to, in := splitRemote(c.To)
-	if in == out {
+	source, from, fromRemote := splitRemote(c.From)
+	target, to, toRemote := splitRemote(c.To)
+	if fromRemote == toRemote {
 		return errors.New("exactly one of the paths must be in the sandbox, as in: sandhub cp report.csv :data/")
 	}
 	c.Workspace = cmp.Or(source, target, c.Workspace)
@@ -57,15 +57,15 @@ func (c *cpCommand) Run() error {
 		switch {
 		case c.From == "-":
 			return copying.fromStdin(to)
-		case in:
-			return copying.in(from, to)
+		case toRemote:
+			return copying.copyIn(from, to)
 		}
-		return copying.out(from, to)
+		return copying.copyOut(from, to)
 	})
 }
 
-// copier sends a file over HTTP, which takes any size. A directory goes through tar in the sandbox,
-// which keeps modes, links and empty directories, and costs no round trip for each file.
+// copier transfers a file over HTTP, which has no size limit. It transfers a directory with tar in the
+// sandbox, which preserves modes, links and empty directories, and needs no round trip for each file.
 type copier struct {
 	ctx      context.Context
 	hub      *client.Client
@@ -80,7 +80,7 @@ func nameIn(source string) string {
 	return "."
 }
 
-func (c copier) in(from, to string) error {
+func (c copier) copyIn(from, to string) error {
 	source, err := os.Stat(from)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (c copier) in(from, to string) error {
 		to += "/" + nameIn(from)
 	}
 	if source.IsDir() {
-		return c.directoryIn(from, to)
+		return c.uploadDirectory(from, to)
 	}
 	file, err := os.Open(from)
 	if err != nil {
@@ -119,8 +119,9 @@ func (c copier) fromStdin(to string) error {
 	return c.hub.Upload(c.ctx, to, io.TeeReader(os.Stdin, c.progress))
 }
 
-// directoryIn uploads an archive, then extracts it. Standard input would take it as base64, many times slower.
-func (c copier) directoryIn(from, to string) error {
+// uploadDirectory uploads an archive, and then extracts it. Piping it to tar would need base64, which is
+// many times slower.
+func (c copier) uploadDirectory(from, to string) error {
 	c.progress.total = treeSize(from)
 	name := ".sandhub-" + rand.Text() + ".tar"
 	reader, writer := io.Pipe()
@@ -134,20 +135,20 @@ func (c copier) directoryIn(from, to string) error {
 	}()
 	err := c.hub.Upload(c.ctx, to+"/"+name, reader)
 	reader.Close()
-	if unreadable := <-packed; unreadable != nil && !errors.Is(unreadable, io.ErrClosedPipe) {
-		return unreadable
+	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
+		return packErr
 	} else if err != nil {
 		return err
 	}
-	var complaints lastWords
-	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(to, "-xpf", name, "--no-same-owner")).Copy(io.Discard, &complaints)
-	lasting, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), cleanupGrace)
+	var stderr tailBuffer
+	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(to, "-xpf", name, "--no-same-owner")).Copy(io.Discard, &stderr)
+	cleanupCtx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), cleanupGrace)
 	defer cancel()
-	_, leftOver := client.Remove.Call(lasting, c.hub, wire.Remove{Path: to + "/" + name})
-	return cmp.Or(err, tarFailure(ran, complaints), leftOver)
+	_, removeErr := client.Remove.Call(cleanupCtx, c.hub, wire.Remove{Path: to + "/" + name})
+	return cmp.Or(err, tarFailure(ran, stderr), removeErr)
 }
 
-func (c copier) out(from, to string) error {
+func (c copier) copyOut(from, to string) error {
 	source, err := c.stat(from)
 	if err != nil {
 		return err
@@ -160,7 +161,7 @@ func (c copier) out(from, to string) error {
 		dir = to
 		name = nameIn(from)
 	} else if err == nil && !source.dir && isDevice(to) {
-		return c.download(from, source, func(content io.Reader) error { return pour(to, content) })
+		return c.download(from, source, func(content io.Reader) error { return writeToDevice(to, content) })
 	}
 	if err := os.MkdirAll(cmp.Or(dir, "."), 0o777); err != nil {
 		return err
@@ -171,7 +172,7 @@ func (c copier) out(from, to string) error {
 	}
 	defer parent.Close()
 	if source.dir {
-		return c.directoryOut(from, parent, name)
+		return c.downloadDirectory(from, parent, name)
 	}
 	if old, err := parent.Lstat(name); err == nil && old.Mode().IsRegular() {
 		source.mode = old.Mode().Perm()
@@ -189,8 +190,8 @@ func (c copier) toStdout(from string, source remoteFile) error {
 	})
 }
 
-// isDevice reports whether a path must be written to, not replaced. Only under /dev, as /dev/stdout
-// is, can that be a link: elsewhere an earlier copy may have made it.
+// isDevice reports whether a path must be written to, not replaced. A link counts only under /dev, as
+// /dev/stdout does. Elsewhere, an earlier copy may have created the link.
 func isDevice(name string) bool {
 	info, err := os.Lstat(name)
 	if err != nil || info.Mode().IsRegular() {
@@ -200,7 +201,7 @@ func isDevice(name string) bool {
 	return info.Mode().Type() != fs.ModeSymlink || dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd"
 }
 
-func pour(device string, content io.Reader) error {
+func writeToDevice(device string, content io.Reader) error {
 	file, err := os.OpenFile(device, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
@@ -219,7 +220,7 @@ func (c copier) download(from string, source remoteFile, save func(io.Reader) er
 	return save(io.TeeReader(content, c.progress))
 }
 
-func (c copier) directoryOut(from string, parent *os.Root, name string) error {
+func (c copier) downloadDirectory(from string, parent *os.Root, name string) error {
 	if err := makeDirectory(parent, name, 0o777); err != nil {
 		return err
 	}
@@ -238,35 +239,35 @@ func (c copier) directoryOut(from string, parent *os.Root, name string) error {
 		reader.CloseWithError(err)
 		unpacked <- err
 	}()
-	var complaints lastWords
-	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(from, "-cf", "-", ".")).Copy(writer, &complaints)
+	var stderr tailBuffer
+	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(from, "-cf", "-", ".")).Copy(writer, &stderr)
 	writer.Close()
 	if err == nil {
-		err = tarFailure(ran, complaints)
+		err = tarFailure(ran, stderr)
 	}
 	return cmp.Or(err, <-unpacked)
 }
 
 func tarJob(dir string, arguments ...string) wire.Exec {
-	args := wire.Exec{Cmd: wire.Cmd{Argv: append([]string{"tar"}, arguments...)}, Cwd: dir, TimeoutMS: millis(longestJob)}
+	args := wire.Exec{Cmd: wire.Cmd{Argv: append([]string{"tar"}, arguments...)}, Cwd: dir, TimeoutMS: millis(maxJobTimeout)}
 	args.Encoding = "base64"
 	return args
 }
 
-func tarFailure(ran wire.Ran, complaints lastWords) error {
+func tarFailure(ran wire.Ran, stderr tailBuffer) error {
 	switch {
 	case ran.Success:
 		return nil
 	case ran.TimedOut:
-		return fmt.Errorf("the copy is not complete, since a directory may take at most %v; pack it into one file, which may take any time", longestJob)
+		return fmt.Errorf("the copy is not complete, since a directory may take at most %v; pack it into one file, which may take any time", maxJobTimeout)
 	}
-	return fmt.Errorf("the copy is not complete, since tar failed in the sandbox: %s", strings.TrimSpace(string(complaints)))
+	return fmt.Errorf("the copy is not complete, since tar failed in the sandbox: %s", strings.TrimSpace(string(stderr)))
 }
 
-// lastWords keeps the end of what is written to it.
-type lastWords []byte
+// tailBuffer keeps the end of what is written to it.
+type tailBuffer []byte
 
-func (w *lastWords) Write(data []byte) (int, error) {
+func (w *tailBuffer) Write(data []byte) (int, error) {
 	*w = append(*w, data...)
 	*w = (*w)[max(0, len(*w)-2000):]
 	return len(data), nil
@@ -278,9 +279,10 @@ type remoteFile struct {
 	size int64
 }
 
-// stat describes a path of the tree. Where the token or the policy forbids stat, a name is taken for a file's.
+// stat describes a path in the tree. If the token or the policy forbids running stat, it assumes that
+// the name is a file.
 func (c copier) stat(name string) (remoteFile, error) {
-	if _, err := client.WorkspaceInfo.Call(c.ctx, c.hub, wire.Target{}); err != nil { // or else the next not_found could mean either
+	if _, err := client.WorkspaceInfo.Call(c.ctx, c.hub, wire.Target{}); err != nil { // so that not_found below can only mean the path
 		return remoteFile{}, err
 	}
 	if _, err := client.List.Call(c.ctx, c.hub, wire.List{Selection: wire.Selection{Path: name}, Depth: 1, Limit: 1}); hasCode(err, wire.NotFound) {

@@ -13,17 +13,18 @@ import (
 	"sandhub/session/wire"
 )
 
-// longestJob is the hub's limit. A job's output is never lost to a slow reader, but a process's can be.
-const longestJob = 10 * time.Minute
+// maxJobTimeout is the hub's limit on a job's timeout. Jobs are preferred, because a slow reader never
+// loses a job's output, but can lose a detached process's.
+const maxJobTimeout = 10 * time.Minute
 
-// cleanupGrace is how long a command that has been cancelled may take to tidy up in the sandbox.
+// cleanupGrace is how long a cancelled command may take to clean up in the sandbox.
 const cleanupGrace = 5 * time.Second
 
 // commandFlags are those of a command that runs in the sandbox.
 type commandFlags struct {
 	Cwd string   `short:"C" env:"-" placeholder:"DIR" help:"A directory of the workspace to run in."`
 	Env []string `short:"e" env:"-" sep:"none" placeholder:"NAME[=VALUE]" help:"An environment variable; without a value, the local one. Can be repeated."`
-	placeFlags
+	workspaceFlags
 }
 
 func (f commandFlags) exec(words []string) (wire.Exec, error) {
@@ -87,7 +88,7 @@ func (c *execCommand) Run() error {
 	if c.Timeout != nil {
 		args.TimeoutMS = millis(*c.Timeout)
 	} else if !c.Detach {
-		args.TimeoutMS = millis(longestJob)
+		args.TimeoutMS = millis(maxJobTimeout)
 	}
 	if c.Detach {
 		args.Detach = true
@@ -103,14 +104,14 @@ func (c *execCommand) Run() error {
 	return asHubFailure(c.within(context.Background(), func(ctx context.Context, hub *client.Client) error {
 		f := newForeground(ctx, hub)
 		defer f.close()
-		if args.TimeoutMS == 0 || args.TimeoutMS > millis(longestJob) {
+		if args.TimeoutMS == 0 || args.TimeoutMS > millis(maxJobTimeout) {
 			return f.exit(f.process(args))
 		}
 		return f.exit(f.job(args))
 	}))
 }
 
-// asHubFailure keeps sandhub's own failures apart from those of the command.
+// asHubFailure gives sandhub's own failures an exit code that differs from the command's.
 func asHubFailure(err error) error {
 	if _, chosen := errors.AsType[exit](err); err == nil || chosen {
 		return err

@@ -26,7 +26,7 @@ type foreground struct {
 	started chan wire.ProcessRef
 	tasks   sync.WaitGroup
 	lost    int64
-	// terminal, if set, runs beside a process that is on one.
+	// terminal is set for a process that runs on a pty. It runs concurrently with the process.
 	terminal func(wire.ProcessRef)
 }
 
@@ -34,13 +34,13 @@ func newForeground(ctx context.Context, hub *client.Client) *foreground {
 	f := &foreground{hub: hub, signals: make(chan os.Signal, 4), started: make(chan wire.ProcessRef, 1)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	signal.Notify(f.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	surviveBrokenPipes()
+	catchSIGPIPE()
 	f.tasks.Go(f.forwardSignals)
 	return f
 }
 
-// surviveBrokenPipes makes a write to a closed pipe an error. Dying of it would leave a call running.
-func surviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+// catchSIGPIPE turns a write to a closed pipe into an error. Dying of SIGPIPE would leave a call running.
+func catchSIGPIPE() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 func (f *foreground) close() {
 	f.cancel(nil)
@@ -48,7 +48,8 @@ func (f *foreground) close() {
 	signal.Stop(f.signals)
 }
 
-// forwardSignals passes the first signal on. The second, or one that finds nothing running, ends the call.
+// forwardSignals forwards the first signal to the process. A second signal cancels the call, as does one
+// that comes before the process has started.
 func (f *foreground) forwardSignals() {
 	var process wire.ProcessRef
 	for {
@@ -61,7 +62,7 @@ func (f *foreground) forwardSignals() {
 			}
 			if process.ID == "" {
 				f.cancel(exit{code: 128 + int(number)})
-				signal.Stop(f.signals) // so that a third ends this process, wherever it is stuck
+				signal.Stop(f.signals) // so that another signal kills this process, even if it is stuck
 				return
 			}
 			args := wire.ProcessKill{ProcessRef: process, Signal: unix.SignalName(number)}
@@ -73,20 +74,20 @@ func (f *foreground) forwardSignals() {
 	}
 }
 
-// adopt sends signals and standard input to a process.
-func (f *foreground) adopt(id string) wire.ProcessRef {
+// forwardInput starts forwarding signals and standard input to a process.
+func (f *foreground) forwardInput(id string) wire.ProcessRef {
 	process := wire.ProcessRef{ID: id}
 	if f.terminal == nil {
 		f.started <- process
-	} else { // its Ctrl-C is a key, so a signal means that this terminal is going away
+	} else { // Ctrl-C arrives as a key, so a signal means that the local terminal is closing
 		f.tasks.Go(func() { f.terminal(process) })
 	}
 	f.tasks.Go(func() {
 		stdin := f.hub.Stdin(f.ctx, process)
 		if !inBackground() {
-			// Each write is a call, and takes what a pipe has gathered meanwhile.
+			// Each write is one call. A larger pipe buffer lets each call carry more.
 			_, _ = unix.FcntlInt(uintptr(unix.Stdin), unix.F_SETPIPE_SZ, 1<<20)
-			// A command need not read its input, and the call reports a hub that has gone.
+			// Ignore errors: a command need not read its input, and the main call reports a lost hub.
 			_, _ = io.CopyBuffer(stdin, input{f.ctx}, make([]byte, 1<<20))
 		}
 		stdin.Close()
@@ -103,26 +104,26 @@ func (f *foreground) job(args wire.Exec) (wire.Ending, error) {
 	return ran.Ending, err
 }
 
-// process runs a detached process, and ends it if it cannot be followed to its exit.
+// process runs a detached process and follows it to its exit. If following fails, it kills the process.
 func (f *foreground) process(args wire.Exec) (wire.Ending, error) {
 	args.Detach = true
 	args.Restart = new(false)
-	lasting := context.WithoutCancel(f.ctx)
-	started, err := client.Exec.Call(lasting, f.hub, args) // without its id, it could not be ended
+	uncancellable := context.WithoutCancel(f.ctx)
+	started, err := client.Exec.Call(uncancellable, f.hub, args) // not cancellable: the id is needed to kill the process
 	if err != nil {
 		return wire.Ending{}, err
 	}
-	process := f.adopt(started.ID)
+	process := f.forwardInput(started.ID)
 	stream := client.ProcessAttach.Stream(f.ctx, f.hub, wire.ProcessAttach{ProcessRef: process})
 	f.relay(stream.Events())
 	ending, err := stream.Result()
 	if err != nil {
-		lasting, cancel := context.WithTimeout(lasting, cleanupGrace)
+		cleanupCtx, cancel := context.WithTimeout(uncancellable, cleanupGrace)
 		defer cancel()
 		if args.Pty { // an interactive shell ignores TERM, but not a hang-up
-			_, _ = client.ProcessKill.Call(lasting, f.hub, wire.ProcessKill{ProcessRef: process, Signal: "HUP"})
+			_, _ = client.ProcessKill.Call(cleanupCtx, f.hub, wire.ProcessKill{ProcessRef: process, Signal: "HUP"})
 		}
-		_, _ = client.ProcessKill.Call(lasting, f.hub, wire.ProcessKill{ProcessRef: process}) // err says why this may fail too
+		_, _ = client.ProcessKill.Call(cleanupCtx, f.hub, wire.ProcessKill{ProcessRef: process}) // err says why this may fail too
 	}
 	return ending, err
 }
@@ -131,7 +132,7 @@ func (f *foreground) relay(events iter.Seq[wire.Event]) {
 	for event := range events {
 		switch event := event.(type) {
 		case wire.Started:
-			f.adopt(event.Process)
+			f.forwardInput(event.Process)
 		case wire.Gap:
 			f.lost += event.To - event.From
 		case wire.Output:
@@ -155,7 +156,7 @@ func printOutput(output wire.Output) error {
 	return err
 }
 
-// exit turns a command's end into this process's.
+// exit turns the way a command ended into this process's exit code.
 func (f *foreground) exit(ending wire.Ending, err error) error {
 	switch {
 	case err != nil && f.ctx.Err() != nil:

@@ -15,7 +15,7 @@ type historyCommand struct {
 	Limit  int    `short:"n" env:"-" default:"30" help:"How many of the newest calls to list."`
 	Tool   string `env:"-" help:"Only calls of this tool."`
 	jsonFlag
-	placeFlags
+	workspaceFlags
 }
 
 // Run is called by kong.
@@ -26,7 +26,7 @@ func (c *historyCommand) Run() error {
 			return err
 		}
 		rows := [][]string{{"STARTED", "BY", "TOOL", "ID", "TOOK", "OUTCOME", "SUMMARY"}}
-		for _, call := range slices.Backward(list.Calls) { // the newest ends up beside the prompt
+		for _, call := range slices.Backward(list.Calls) { // the newest is printed last, next to the prompt
 			outcome := cmp.Or(string(call.Error), call.Status)
 			if outcome == "" && call.ExitCode != nil {
 				outcome = fmt.Sprint("exit ", *call.ExitCode)

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 )
 
-// input is standard input, with reads that end with a context. A read that has ended takes nothing
-// from the next reader, and the descriptor's mode, which the shell shares, stays as it is.
+// input is standard input with cancellable reads. A cancelled read consumes nothing. The descriptor's
+// blocking mode is not changed, because the shell shares it.
 type input struct{ ctx context.Context }
 
 func (in input) Read(buffer []byte) (int, error) {
@@ -31,7 +31,7 @@ func (in input) Read(buffer []byte) (int, error) {
 	return 0, context.Cause(in.ctx)
 }
 
-// readLine reads no further than the line's end, which it drops.
+// readLine returns one line without its newline. It reads nothing past the newline.
 func (in input) readLine() (string, error) {
 	var line []byte
 	for next := []byte{0}; ; line = append(line, next[0]) {
@@ -46,7 +46,8 @@ func (in input) readLine() (string, error) {
 	}
 }
 
-// inBackground reports whether reading standard input would stop this process, as it does a shell's background job.
+// inBackground reports whether this process is a shell's background job, which reading the terminal
+// would suspend.
 func inBackground() bool {
 	group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
 	return err == nil && group != unix.Getpgrp()
@@ -54,7 +55,7 @@ func inBackground() bool {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// terminalSize is 80 by 24 for a terminal that has not been given one.
+// terminalSize returns the terminal's size, or 80 by 24 if it has none.
 func terminalSize() (cols, rows int) {
 	if cols, rows, err := term.GetSize(unix.Stdin); err == nil && cols > 0 && rows > 0 {
 		return cols, rows
@@ -62,7 +63,7 @@ func terminalSize() (cols, rows int) {
 	return 80, 24
 }
 
-// rawTerminal passes every key on as it is typed, until restore is called.
+// rawTerminal puts the terminal in raw mode, until restore is called.
 func rawTerminal() (restore func(), _ error) {
 	before, err := term.MakeRaw(unix.Stdin)
 	return func() { _ = term.Restore(unix.Stdin, before) }, err

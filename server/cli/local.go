@@ -26,8 +26,8 @@ const (
 
 const startTimeout = 30 * time.Second
 
-// localURL returns the address of the hub that runs on a data directory, or "". The address that a
-// killed hub left may be anyone's by now, and must not get the token.
+// localURL returns the address of the hub that runs on a data directory, or "". It ignores an address
+// left by a killed hub: another program may listen there now, and must not get the token.
 func localURL(dataDir string) string {
 	written, _ := os.ReadFile(filepath.Join(dataDir, urlFile))
 	address, whole := strings.CutSuffix(string(written), "\n")
@@ -46,8 +46,8 @@ func hubRuns(dataDir string) bool {
 	return errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
-// ensureHub starts a hub on the data directory unless one runs there. That hub outlives this
-// process, since others come to rely on it.
+// ensureHub starts a hub on the data directory unless one runs there. The hub outlives this process,
+// because other clients may come to rely on it.
 func (f hubFlags) ensureHub(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf(`no hub came up on %s in %v; run "sandhub serve" to see why`, f.DataDir, startTimeout))
 	defer cancel()
@@ -63,7 +63,7 @@ func (f hubFlags) ensureHub(ctx context.Context) error {
 			return false
 		}
 		running = localURL(f.DataDir) != ""
-		return running || !hubRuns(f.DataDir) // or else one is starting, or stopping
+		return running || !hubRuns(f.DataDir) // otherwise a hub is starting or stopping, so wait
 	})
 	if err != nil || running {
 		return err
@@ -99,8 +99,11 @@ func (f hubFlags) startHub(ctx context.Context, flags ...string) error {
 	}
 	fmt.Fprintf(log, "pid %d\n", hub.Process.Pid)
 	alive, ended := context.WithCancel(ctx)
-	go func() { _ = hub.Wait(); ended() }() // it lasts as long as the hub, or this process
-	// Asking for the lock now could take it from under the hub.
+	go func() { // runs until the hub or this process exits
+		_ = hub.Wait()
+		ended()
+	}()
+	// Poll only the URL file. Testing the lock now could make the hub fail to take it.
 	err = poll(alive, func() bool {
 		written, _ := os.ReadFile(filepath.Join(f.DataDir, urlFile))
 		return strings.HasSuffix(string(written), "\n")
@@ -112,8 +115,8 @@ func (f hubFlags) startHub(ctx context.Context, flags ...string) error {
 	case ctx.Err() != nil:
 		return err
 	}
-	words, _ := os.ReadFile(log.Name())
-	_, reason, _ := strings.Cut(string(words), "sandhub: ")
+	output, _ := os.ReadFile(log.Name())
+	_, reason, _ := strings.Cut(string(output), "sandhub: ")
 	return fmt.Errorf("no hub is running, and none could be started: %.2000s (see %s)", strings.TrimSpace(reason), log.Name())
 }
 

@@ -15,7 +15,7 @@ import (
 
 type mcpCommand struct {
 	All bool `env:"-" help:"Offer every tool that the token may call. With the admin token, that lets the agent reach any directory."`
-	placeFlags
+	workspaceFlags
 }
 
 // Help is called by kong.
@@ -30,7 +30,7 @@ func (c *mcpCommand) Run() error {
 	if c.URL == "" && c.Workspace == "" && !c.scoped(ctx) {
 		c.Workspace = "."
 	}
-	hub := &revivingHub{flags: c.placeFlags}
+	hub := &restartingHub{flags: c.workspaceFlags}
 	defer hub.close()
 	if _, err := hub.call(ctx, "workspace_info", nil, nil); err != nil {
 		return c.explain(err)
@@ -38,7 +38,7 @@ func (c *mcpCommand) Run() error {
 	return mcp.View{Hub: hub.call, All: c.All}.Serve(ctx, os.Stdin, os.Stdout)
 }
 
-// scoped reports whether the token was given, and is for one workspace alone.
+// scoped reports whether a token was given that is limited to one workspace.
 func (c *mcpCommand) scoped(ctx context.Context) (scoped bool) {
 	if c.Token != "" {
 		_ = c.within(ctx, func(ctx context.Context, hub *client.Client) error { // the first call reports a failure
@@ -50,17 +50,18 @@ func (c *mcpCommand) scoped(ctx context.Context) (scoped bool) {
 	return scoped
 }
 
-// revivingHub is a hub for a client that runs for days. If the local hub has gone, a call starts another.
-type revivingHub struct {
-	flags placeFlags
+// restartingHub is the connection of a long-running client. If the local hub has exited, the next call
+// starts another.
+type restartingHub struct {
+	flags workspaceFlags
 
 	mu      sync.Mutex // held while connecting, which every call would have to wait for anyway
 	client  *client.Client
 	address string
 }
 
-func (h *revivingHub) call(ctx context.Context, tool string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error) {
-	hub, err := h.current(ctx, event == nil) // watching alone does not bring back a hub that its user has stopped
+func (h *restartingHub) call(ctx context.Context, tool string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error) {
+	hub, err := h.current(ctx, event == nil) // a watch must not restart a hub that its user has stopped
 	if err != nil {
 		return nil, err
 	}
@@ -73,13 +74,13 @@ func (h *revivingHub) call(ctx context.Context, tool string, arguments json.RawM
 	return stream.Result()
 }
 
-func (h *revivingHub) current(ctx context.Context, revive bool) (*client.Client, error) {
+func (h *restartingHub) current(ctx context.Context, restart bool) (*client.Client, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.client != nil && (h.flags.URL != "" || !revive || localURL(h.flags.DataDir) == h.address) {
+	if h.client != nil && (h.flags.URL != "" || !restart || localURL(h.flags.DataDir) == h.address) {
 		return h.client, nil
 	}
-	if h.flags.URL == "" && h.flags.Token == "" { // a token that was given may be a scoped one, and must not become a hub's own
+	if h.flags.URL == "" && h.flags.Token == "" { // a given token may be scoped, and must not become a new hub's admin token
 		if err := h.flags.ensureHub(ctx); err != nil {
 			return nil, err
 		}
@@ -96,7 +97,7 @@ func (h *revivingHub) current(ctx context.Context, revive bool) (*client.Client,
 	return fresh, nil
 }
 
-func (h *revivingHub) close() {
+func (h *restartingHub) close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.client != nil {

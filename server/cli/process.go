@@ -16,7 +16,7 @@ import (
 
 type psCommand struct {
 	jsonFlag
-	placeFlags
+	workspaceFlags
 }
 
 // Run is called by kong.
@@ -60,7 +60,7 @@ func commandText(cmd wire.Cmd) string {
 type logsCommand struct {
 	ID     string `arg:"" help:"A process, a job or a cell, such as p1."`
 	Follow bool   `short:"f" env:"-" help:"Go on printing until it exits."`
-	placeFlags
+	workspaceFlags
 }
 
 // Run is called by kong.
@@ -68,7 +68,7 @@ func (c *logsCommand) Run() error {
 	process := wire.ProcessRef{ID: c.ID}
 	return c.with(func(ctx context.Context, hub *client.Client) error {
 		if !c.Follow {
-			return printKept(ctx, hub, process)
+			return printStoredOutput(ctx, hub, process)
 		}
 		stream := client.ProcessAttach.Stream(ctx, hub, wire.ProcessAttach{ProcessRef: process})
 		for event := range stream.Events() {
@@ -86,7 +86,7 @@ func (c *logsCommand) Run() error {
 	})
 }
 
-func printKept(ctx context.Context, hub *client.Client, process wire.ProcessRef) error {
+func printStoredOutput(ctx context.Context, hub *client.Client, process wire.ProcessRef) error {
 	kept, err := client.ProcessOutput.Call(ctx, hub, wire.ProcessOutput{ProcessRef: process, MaxBytes: wire.MaxMessage, Form: wire.Form{Encoding: "base64"}})
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func warnOfGap(stream string, size int64) {
 type killCommand struct {
 	IDs    []string `arg:"" name:"id" help:"Processes, jobs or cells, such as p1."`
 	Signal string   `short:"s" env:"-" help:"A signal for the process group, such as INT. By default it and all its descendants get TERM, then KILL."`
-	placeFlags
+	workspaceFlags
 }
 
 // Run is called by kong.

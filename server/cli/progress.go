@@ -13,7 +13,7 @@ type progress struct {
 	// total is 0 if it is not known. It is set before the first write.
 	total int64
 
-	mu           sync.Mutex // a failed upload may still be reading when it is finished
+	mu           sync.Mutex // a failed upload may still be writing when finish is called
 	done         int64
 	began, drawn time.Time
 }

@@ -19,8 +19,8 @@ import (
 
 const (
 	ctrlC = 0x03
-	// completeWithin keeps Tab from hanging on a kernel that another client keeps busy.
-	completeWithin = 2 * time.Second
+	// completionTimeout keeps Tab from hanging on a kernel that another client keeps busy.
+	completionTimeout = 2 * time.Second
 )
 
 var errLineDropped = errors.New("the line was dropped with Ctrl-C")
@@ -31,7 +31,7 @@ func (c *runCommand) prompt(ctx context.Context, hub *client.Client) error {
 		return err
 	}
 	warn("this is the kernel %s, which keeps its state when you leave with Ctrl-D", c.kernel().Kernel)
-	editor := lineEditor{keys: keys{input{ctx}}, complete: func(line string, at int) (string, int) { return c.complete(ctx, hub, line, at) }}
+	editor := lineEditor{keys: keyReader{input{ctx}}, complete: func(line string, at int) (string, int) { return c.complete(ctx, hub, line, at) }}
 	for code := ""; ; {
 		line, err := editor.read(code != "")
 		switch {
@@ -69,12 +69,13 @@ func (c *runCommand) prompt(ctx context.Context, hub *client.Client) error {
 	}
 }
 
-// complete extends the name before a place as far as all its completions agree, or indents.
+// complete extends the name before the cursor to the common prefix of its completions. At the start of a
+// line, it indents.
 func (c *runCommand) complete(ctx context.Context, hub *client.Client, line string, at int) (string, int) {
 	if strings.TrimSpace(line[:at]) == "" {
 		return line[:at] + "    " + line[at:], at + 4
 	}
-	ctx, cancel := context.WithTimeout(ctx, completeWithin)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	before := []rune(line[:at])
 	found, err := client.KernelComplete.Call(ctx, hub, wire.KernelCursor{KernelRef: c.kernel(), Code: line[:at]})
@@ -94,9 +95,9 @@ func (c *runCommand) complete(ctx context.Context, hub *client.Client, line stri
 	return extended + line[at:], len(extended)
 }
 
-// lineEditor reads lines with editing, history and completion. Between lines, the terminal is as it was.
+// lineEditor reads lines with editing, history and completion. It restores the terminal's mode between lines.
 type lineEditor struct {
-	keys     keys
+	keys     keyReader
 	complete func(line string, at int) (string, int)
 	history  term.History
 }
@@ -130,11 +131,11 @@ func (e *lineEditor) read(continued bool) (string, error) {
 	return terminal.ReadLine()
 }
 
-// keys gives one byte at a time, so that what is typed ahead stays for the cell or the next line.
-// It also tells Ctrl-C from Ctrl-D, which the line editor does not.
-type keys struct{ input }
+// keyReader reads one byte at a time, so that type-ahead is left for the cell or the next line. It also
+// distinguishes Ctrl-C from Ctrl-D, which the line editor does not.
+type keyReader struct{ input }
 
-func (k keys) Read(buffer []byte) (int, error) {
+func (k keyReader) Read(buffer []byte) (int, error) {
 	n, err := k.input.Read(buffer[:min(len(buffer), 1)])
 	if n == 1 && buffer[0] == ctrlC {
 		return 0, errLineDropped

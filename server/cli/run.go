@@ -33,12 +33,12 @@ type runCommand struct {
 	Atomic   bool          `env:"-" help:"Python: undo a cell's changes to memory unless it succeeds."`
 	Images   string        `env:"-" type:"existingdir" placeholder:"DIR" help:"Save plots in this local directory."`
 	jsonFlag
-	placeFlags
+	workspaceFlags
 }
 
 // Validate is called by kong.
 func (c *runCommand) Validate() error {
-	if c.Timeout <= 0 || c.Timeout > longestJob {
+	if c.Timeout <= 0 || c.Timeout > maxJobTimeout {
 		return errors.New(`--timeout must be above 0 and at most 10m; run longer work with "sandhub exec --timeout 0"`)
 	}
 	return nil
@@ -48,7 +48,7 @@ func (c *runCommand) Validate() error {
 func (c *runCommand) Run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	surviveBrokenPipes()
+	catchSIGPIPE()
 	return asHubFailure(c.within(ctx, func(ctx context.Context, hub *client.Client) error {
 		if c.Code != "" {
 			return c.cell(ctx, hub, c.Code, true)
@@ -68,8 +68,8 @@ func (c *runCommand) kernel() wire.KernelRef {
 	return wire.KernelRef{Kernel: cmp.Or(c.Kernel, c.Language, "python")}
 }
 
-// cell runs code, and returns an exit if the cell ran. asks says that input() may read standard input.
-func (c *runCommand) cell(ctx context.Context, hub *client.Client, code string, asks bool) error {
+// cell runs code. If the cell ran, the error is of type exit. allowInput lets input() read standard input.
+func (c *runCommand) cell(ctx context.Context, hub *client.Client, code string, allowInput bool) error {
 	if !utf8.ValidString(code) {
 		return errors.New("the code is not UTF-8; convert it, as with iconv")
 	}
@@ -91,7 +91,7 @@ func (c *runCommand) cell(ctx context.Context, hub *client.Client, code string, 
 		}
 	})
 
-	args := wire.KernelRun{Code: code, Language: c.Language, Kernel: c.Kernel, TimeoutMS: millis(c.Timeout), Atomic: c.Atomic, AllowInput: asks && !c.JSON}
+	args := wire.KernelRun{Code: code, Language: c.Language, Kernel: c.Kernel, TimeoutMS: millis(c.Timeout), Atomic: c.Atomic, AllowInput: allowInput && !c.JSON}
 	if c.JSON {
 		cell, err := client.KernelRun.Call(ctx, hub, args)
 		if err != nil {
@@ -111,7 +111,7 @@ func (c *runCommand) cell(ctx context.Context, hub *client.Client, code string, 
 			err = c.display(event)
 		case wire.InputRequest:
 			tasks.Go(func() {
-				if line, err := ask(ctx, event); err == nil {
+				if line, err := readAnswer(ctx, event); err == nil {
 					_, _ = client.KernelInput.Call(ctx, hub, wire.KernelInput{KernelRef: c.kernel(), Text: line}) // the cell may have ended
 				} else if errors.Is(err, io.EOF) {
 					warn("the cell asks for a line, but the input has ended")
@@ -130,7 +130,7 @@ func (c *runCommand) cell(ctx context.Context, hub *client.Client, code string, 
 	return report(cell)
 }
 
-func ask(ctx context.Context, request wire.InputRequest) (string, error) {
+func readAnswer(ctx context.Context, request wire.InputRequest) (string, error) {
 	if before, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil && request.Password {
 		silent := *before
 		silent.Lflag = silent.Lflag&^unix.ECHO | unix.ECHONL
@@ -143,7 +143,7 @@ func ask(ctx context.Context, request wire.InputRequest) (string, error) {
 	return input{ctx}.readLine()
 }
 
-// display saves an image under a name of its own choosing, and prints what is only text.
+// display saves an image under a generated name, and prints an output that is only text.
 func (c *runCommand) display(display wire.Display) error {
 	var encoded string
 	if json.Unmarshal(display.Data["image/png"], &encoded) != nil {

@@ -52,7 +52,7 @@ func (c *shellCommand) Run() error {
 		args.Pty = true
 		args.Cols, args.Rows = terminalSize()
 		ending, err := f.process(args)
-		f.lost = 0 // a flood that has scrolled by is no failure of a terminal
+		f.lost = 0 // on a terminal, lost output has only scrolled away, which is not a failure
 		return f.exit(ending, err)
 	}))
 }

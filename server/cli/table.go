@@ -11,15 +11,15 @@ import (
 	"unicode"
 )
 
-// widestText is how much of a command a table shows.
-const widestText = 80
+// maxCellWidth is how much of a command a table shows.
+const maxCellWidth = 80
 
 // jsonFlag is for the commands that print a result.
 type jsonFlag struct {
 	JSON bool `env:"-" help:"Print the result as JSON."`
 }
 
-// show prints a result as JSON if that is asked for, and else as the rows of a table.
+// show prints a result as JSON under --json, and otherwise prints rows as a table.
 func (f jsonFlag) show(result any, rows ...[]string) error {
 	if f.JSON {
 		return printJSON(result)
@@ -40,7 +40,7 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// printable spells out the characters that would break a row or steer a terminal.
+// printable escapes the characters that would break a row or control a terminal.
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -54,15 +54,15 @@ func printable(text string) string {
 }
 
 func shorten(text string) string {
-	if runes := []rune(text); len(runes) > widestText {
-		return string(runes[:widestText-1]) + "…"
+	if runes := []rune(text); len(runes) > maxCellWidth {
+		return string(runes[:maxCellWidth-1]) + "…"
 	}
 	return text
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-// millis rounds up, so that a short time does not become the 0 that means none.
+// millis converts to milliseconds. It rounds up, because 0 means no limit.
 func millis(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
 func duration(ms int64) string { return (time.Duration(ms) * time.Millisecond).String() }

@@ -17,7 +17,7 @@ type tokenCommand struct {
 
 type tokenList struct {
 	jsonFlag
-	placeFlags
+	workspaceFlags
 }
 
 // Run is called by kong.
@@ -37,7 +37,8 @@ func (c *tokenList) Run() error {
 		}
 		rows := [][]string{{"ID", "NAME", "WORKSPACE", "RIGHTS", "CREATED", "EXPIRES"}}
 		for _, token := range list.Tokens {
-			rights, expires := "read-write", "never"
+			rights := "read-write"
+			expires := "never"
 			if token.ReadOnly {
 				rights = "read-only"
 			}
@@ -55,7 +56,7 @@ type tokenCreate struct {
 	ReadOnly bool          `env:"-" help:"Allow only the tools that change nothing."`
 	TTL      time.Duration `env:"-" help:"How long it lasts. By default, until it is revoked."`
 	jsonFlag
-	placeFlags
+	workspaceFlags
 }
 
 // Validate is called by kong.

@@ -50,7 +50,8 @@ func (u *user) program(name string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), hubtest.Patience)
 	u.t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, name, args...)
-	command.Dir, command.Env = u.dir, append(slices.Clone(u.env), "PATH="+filepath.Dir(u.binary)+":"+os.Getenv("PATH"))
+	command.Dir = u.dir
+	command.Env = append(slices.Clone(u.env), "PATH="+filepath.Dir(u.binary)+":"+os.Getenv("PATH"))
 	return command
 }
 
@@ -59,7 +60,8 @@ func (u *user) sh(line string) hubtest.Object {
 	u.t.Helper()
 	var stdout, stderr strings.Builder
 	command := u.program("bash", "-o", "pipefail", "-c", line)
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	if err := command.Run(); command.ProcessState == nil {
 		u.t.Fatal(err)
 	}

@@ -99,15 +99,15 @@ func (c *workspaceCreate) Run() error {
 	})
 }
 
-// oneWorkspace names a workspace by an argument, or else as other commands do.
+// oneWorkspace selects a workspace by a positional argument, or else by --workspace.
 type oneWorkspace struct {
 	Name string `arg:"" optional:"" help:"Its name or id. By default, that of --workspace."`
-	placeFlags
+	workspaceFlags
 }
 
 func (o oneWorkspace) with(act action) error {
 	o.Workspace = cmp.Or(o.Name, o.Workspace)
-	return o.placeFlags.with(act)
+	return o.workspaceFlags.with(act)
 }
 
 type workspaceInfo struct {
