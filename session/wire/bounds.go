@@ -3,12 +3,12 @@ package wire
 const (
 	// MaxDepth is how deep the arrays and objects of any JSON can nest.
 	MaxDepth = 1000
-	// MaxValues is how many values a message can hold. Decoded, each takes up to 100 times its bytes.
+	// MaxValues is how many values a message can hold. A decoded value takes up to 100 times its size in JSON.
 	MaxValues = 250_000
 )
 
-// CheckJSON refuses JSON that is past MaxDepth or MaxValues. It takes one pass and no memory, so it
-// can come before any decoder. It does not check the syntax.
+// CheckJSON refuses JSON that exceeds MaxDepth or MaxValues. It makes one pass and does not allocate,
+// so it can run before any decoder. It does not check the syntax.
 func CheckJSON(data []byte) *Error {
 	if len(data) <= MaxDepth {
 		return nil
@@ -23,7 +23,8 @@ func CheckJSON(data []byte) *Error {
 	return nil
 }
 
-// MeasureJSON returns how deep JSON nests, and how many values its arrays and objects hold. An empty one counts as holding one.
+// MeasureJSON returns how deep JSON nests, and how many values its arrays and objects hold.
+// An empty array or object counts as one value.
 func MeasureJSON(data []byte) (deepest, values int) {
 	depth := 0
 	inString := false

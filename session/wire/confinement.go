@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Network is none, public or host, or if Mode is empty, the hosts that can be reached. In JSON it is
-// a string or an array.
+// Network says what a workspace can reach. Mode is none, public or host. If Mode is empty, Hosts lists
+// the allowed hosts. In JSON, a Network is a string or an array.
 type Network struct {
 	Mode  string
 	Hosts []string
@@ -28,26 +28,26 @@ func (n *Network) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &n.Mode)
 }
 
-// Limits bound a workspace's commands together.
+// Limits apply to the total of all commands in a workspace.
 type Limits struct {
 	MemoryMB *int64   `json:"memory_mb,omitempty" range:"0,1000000000" jsonschema:"memory, in MiB; 0 is no limit"`
-	CPUs     *float64 `json:"cpus,omitempty" range:"0,100000" jsonschema:"processor time, in cores; 0 is no limit"`
-	PIDs     *int64   `json:"pids,omitempty" range:"0,4194304" jsonschema:"processes and threads; 0 is no limit"`
-	DiskMB   *int64   `json:"disk_mb,omitempty" range:"0,1000000000" jsonschema:"files of all trees and homes, in MiB; 0 is no limit"`
+	CPUs     *float64 `json:"cpus,omitempty" range:"0,100000" jsonschema:"CPU time, in cores; 0 is no limit"`
+	PIDs     *int64   `json:"pids,omitempty" range:"0,4194304" jsonschema:"the number of processes and threads; 0 is no limit"`
+	DiskMB   *int64   `json:"disk_mb,omitempty" range:"0,1000000000" jsonschema:"disk space for all trees and home directories, in MiB; 0 is no limit"`
 }
 
 // Usage is what a workspace uses. What this host cannot measure is left out.
 type Usage struct {
 	MemoryMB   *float64 `json:"memory_mb,omitempty"`
-	CPUSeconds *float64 `json:"cpu_seconds,omitempty" jsonschema:"processor time since the workspace last started"`
+	CPUSeconds *float64 `json:"cpu_seconds,omitempty" jsonschema:"CPU time since the workspace last started"`
 	PIDs       *int64   `json:"pids,omitempty"`
-	DiskMB     *float64 `json:"disk_mb,omitempty" jsonschema:"as last measured"`
+	DiskMB     *float64 `json:"disk_mb,omitempty" jsonschema:"disk space used, at the last measurement"`
 }
 
 // Port is a port that accepts connections in a workspace.
 type Port struct {
 	Port int    `json:"port"`
-	URL  string `json:"url,omitempty" jsonschema:"reaches it through the hub, with no token; a read-only token gets none"`
+	URL  string `json:"url,omitempty" jsonschema:"an address that reaches the port through the hub and needs no token; not given to a read-only token"`
 }
 
 // Ports is the result of port_list.
@@ -57,16 +57,16 @@ type Ports struct {
 
 // TokenCreate is the arguments of token_create.
 type TokenCreate struct {
-	Name     string `json:"name,omitempty" jsonschema:"what the history calls its holder; by default its id"`
+	Name     string `json:"name,omitempty" jsonschema:"the name that the history shows for this token's calls; by default the token's id"`
 	ReadOnly bool   `json:"read_only,omitempty" jsonschema:"allow only the tools that change nothing"`
-	TTLMS    int64  `json:"ttl_ms,omitempty" range:"1,3153600000000" jsonschema:"how long it lasts; by default until it is revoked"`
+	TTLMS    int64  `json:"ttl_ms,omitempty" range:"1,3153600000000" jsonschema:"how long the token is valid; by default until it is revoked"`
 	Target
 }
 
 // Token describes a token for one workspace.
 type Token struct {
 	ID        string     `json:"id"`
-	Token     string     `json:"token,omitempty" holds:"secret" jsonschema:"the secret, which only token_create gives"`
+	Token     string     `json:"token,omitempty" holds:"secret" jsonschema:"the secret, which only token_create returns"`
 	Name      string     `json:"name"`
 	Workspace string     `json:"workspace"`
 	ReadOnly  bool       `json:"read_only"`

@@ -3,10 +3,10 @@ package wire
 // ContainerBuild is the arguments of container_build.
 type ContainerBuild struct {
 	Tag        string            `json:"tag" jsonschema:"the image's name, under the hub's registry prefix"`
-	Context    string            `json:"context,omitempty" holds:"path" default:"." jsonschema:"a directory in the tree"`
-	Dockerfile string            `json:"dockerfile,omitempty" holds:"path" jsonschema:"a file in the tree, from its top; by default Dockerfile in the context"`
+	Context    string            `json:"context,omitempty" holds:"path" default:"." jsonschema:"the build context, a directory in the tree"`
+	Dockerfile string            `json:"dockerfile,omitempty" holds:"path" jsonschema:"a path relative to the tree's root; by default Dockerfile in the context"`
 	BuildArgs  map[string]string `json:"build_args,omitempty" jsonschema:"values for ARG"`
-	TimeoutMS  int64             `json:"timeout_ms,omitempty" range:"1,600000" default:"600000" jsonschema:"when the build is stopped"`
+	TimeoutMS  int64             `json:"timeout_ms,omitempty" range:"1,600000" default:"600000" jsonschema:"stop the build after this long"`
 	Target
 }
 
@@ -21,7 +21,7 @@ type Container struct {
 	ExitCode int    `json:"exit_code"`
 	TimedOut bool   `json:"timed_out"`
 	Image    string `json:"image,omitempty" jsonschema:"the id of the image that was built"`
-	Digest   string `json:"digest,omitempty" jsonschema:"of the manifest that was pushed"`
+	Digest   string `json:"digest,omitempty" jsonschema:"the digest of the manifest that was pushed"`
 	Stdout   string `json:"stdout" jsonschema:"the last 40 lines"`
 	Stderr   string `json:"stderr" jsonschema:"the last 40 lines"`
 }

@@ -6,7 +6,7 @@ import (
 	"net/http"
 )
 
-// Code says what kind of error a call met.
+// Code says why a call failed.
 type Code string
 
 // The error codes.
@@ -29,7 +29,7 @@ const (
 // Error is a call's failure. A command that fails is a result, not an Error.
 type Error struct {
 	Code    Code           `json:"code"`
-	Message string         `json:"message" jsonschema:"the cause, and the way out"`
+	Message string         `json:"message" jsonschema:"what went wrong, and how to fix it"`
 	Details map[string]any `json:"details,omitempty"`
 }
 
@@ -40,8 +40,8 @@ func (c Code) Errorf(format string, args ...any) *Error {
 	return &Error{Code: c, Message: fmt.Sprintf(format, args...)}
 }
 
-// ErrorOf gives any error a code. An error that wraps an *Error keeps that code, with its own message.
-// Any other error is Internal. The result is nil if err is.
+// ErrorOf converts err to an *Error. If err wraps an *Error, the result has that code and err's message.
+// Any other error gets the code Internal. If err is nil, the result is nil.
 func ErrorOf(err error) *Error {
 	if err == nil {
 		return nil

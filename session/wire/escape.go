@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// escapes holds what stands for each byte in a JSON string, or nothing for a plain one.
+// escapes maps each ASCII byte to its escape in a JSON string, or to "" if it needs none.
 var escapes = func() (table [utf8.RuneSelf]string) {
 	for b := range byte(' ') {
 		quoted, _ := json.Marshal(string(b))
@@ -18,8 +18,8 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 	return table
 }()
 
-// appendText escapes whole characters of text into at most room bytes, and says how much it took.
-// encoding/json cannot stop at a size.
+// appendText appends at most room bytes of escaped text to dst, and never splits a character. It also
+// returns how many bytes of text it consumed. It exists because encoding/json cannot stop at a size.
 func appendText(dst, text []byte, room int) ([]byte, int) {
 	limit := len(dst) + room
 	taken := 0
@@ -44,8 +44,8 @@ func appendText(dst, text []byte, room int) ([]byte, int) {
 	return dst, taken
 }
 
-// plainPrefix counts the first bytes that stand for themselves. It takes eight at a time: a
-// subtraction sets the high bit of the first byte that is too small, and of none before it.
+// plainPrefix counts the leading ASCII bytes that need no escape. It tests eight bytes at a time: a
+// subtraction sets the high bit of the first byte that is too small, and of no earlier byte.
 func plainPrefix(text []byte) (n int) {
 	const ones = 0x0101010101010101
 	for ; n+8 <= len(text); n += 8 {
@@ -78,7 +78,7 @@ func escapeOf(text []byte) (escape string, size int) {
 	}
 }
 
-// TextSize is the length of text inside a JSON string.
+// TextSize returns the length of text after it is escaped for a JSON string.
 func TextSize(text []byte) (size int) {
 	for len(text) > 0 {
 		plain := plainPrefix(text)

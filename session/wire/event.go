@@ -10,7 +10,7 @@ import (
 // maxEvent keeps an output event below the 65,535 bytes at which websocat splits a message.
 const maxEvent = 65_000
 
-// Event is a message of a call that comes before its answer.
+// Event is a message that a call sends before its answer.
 type Event interface{ EventName() string }
 
 // Streams names a command's two streams.
@@ -19,14 +19,14 @@ var Streams = [2]string{"stdout", "stderr"}
 // Output is a piece of a stream. In JSON, its data is a string.
 type Output struct {
 	Stream string `json:"stream"`
-	Offset int64  `json:"offset" jsonschema:"of the first byte"`
-	// Next is the offset after the piece. It is not Offset plus the length of Data if that was cleaned.
+	Offset int64  `json:"offset" jsonschema:"the offset of the first byte in the stream"`
+	// Next is the offset after the piece. If Data was cleaned, Next can differ from Offset + len(Data).
 	Next   int64  `json:"next" jsonschema:"the offset to resume from"`
 	Data   []byte `json:"data"`
 	Base64 bool   `json:"-"`
 }
 
-// Gap stands for bytes of a stream that are no longer kept.
+// Gap reports bytes of a stream that are no longer kept.
 type Gap struct {
 	Stream string `json:"stream"`
 	From   int64  `json:"from"`
@@ -38,18 +38,18 @@ type Started struct {
 	Process string `json:"process"`
 }
 
-// Retrying says that a job runs again. Offsets start from 0 once more.
+// Retrying says that a job runs again. Its offsets restart at 0.
 type Retrying struct {
 	Attempt int `json:"attempt"`
 }
 
 // Display is rich output, as in Jupyter.
 type Display struct {
-	Data     map[string]json.RawMessage `json:"data" jsonschema:"forms by MIME type; images are base64"`
+	Data     map[string]json.RawMessage `json:"data" jsonschema:"the output in each format, by MIME type; images are base64"`
 	Metadata map[string]json.RawMessage `json:"metadata"`
 }
 
-// Text returns the plain form, or "".
+// Text returns the text/plain format, or "".
 func (d Display) Text() (text string) {
 	_ = json.Unmarshal(d.Data["text/plain"], &text)
 	return text
@@ -72,22 +72,22 @@ type Call struct {
 	Tool       string    `json:"tool"`
 	By         string    `json:"by" jsonschema:"the token's name"`
 	Summary    string    `json:"summary" jsonschema:"the start of the command or code"`
-	StartedAt  time.Time `json:"started_at" jsonschema:"no two calls have the same"`
+	StartedAt  time.Time `json:"started_at" jsonschema:"the start time, which is unique to this call"`
 	DurationMS int64     `json:"duration_ms"`
 	Tree       string    `json:"tree,omitempty"`
-	Process    string    `json:"process,omitempty" jsonschema:"the job, cell or process, for the process_* tools"`
+	Process    string    `json:"process,omitempty" jsonschema:"the id of the job, cell or process, for the process_* tools"`
 	ExitCode   *int      `json:"exit_code,omitempty"`
-	Status     string    `json:"status,omitempty" jsonschema:"a cell's status; timeout for a job that met its limit"`
+	Status     string    `json:"status,omitempty" jsonschema:"a cell's status, or timeout if a job reached its time limit"`
 	Error      Code      `json:"error,omitempty"`
 }
 
 // Activity is something that happened in a workspace.
 type Activity struct {
 	Kind  string `json:"kind" jsonschema:"call, process, kernel, workspace, skill or network"`
-	State string `json:"state" jsonschema:"started or ended; also suspended, stopped, died, saved, deleted or refused"`
+	State string `json:"state" jsonschema:"started, ended, suspended, stopped, died, saved, deleted or refused"`
 	Call
 	Kernel string `json:"kernel,omitempty"`
-	Missed int    `json:"missed,omitempty" jsonschema:"how many activities before this one the client was too slow for"`
+	Missed int    `json:"missed,omitempty" jsonschema:"how many activities were dropped before this one, because the client read too slowly"`
 }
 
 func (Output) EventName() string       { return "output" }
@@ -106,7 +106,7 @@ func appendEventOpening(dst []byte, id ID, event Event) []byte {
 	return append(append(append(appendOpening(dst, id), `"event":"`...), event.EventName()...), `",`...)
 }
 
-// EncodeEvent returns the message of any event but Output.
+// EncodeEvent returns an event as a message. For an Output, use Split instead.
 func EncodeEvent(id ID, event Event) ([]byte, error) {
 	body, err := Marshal(event)
 	if err != nil {
@@ -115,7 +115,7 @@ func EncodeEvent(id ID, event Event) ([]byte, error) {
 	return append(appendEventOpening(nil, id, event), body[1:]...), nil
 }
 
-// Split appends a message with as much of the output as one can hold, and returns the rest. A
+// Split appends one message to dst, with as much of the output as fits, and returns the rest. A
 // binary message is the JSON without data, a newline, and the bytes.
 func (o Output) Split(dst []byte, id ID, binary bool) (message []byte, rest Output) {
 	dst = append(append(append(appendEventOpening(dst, id, o), `"stream":"`...), o.Stream...), `","offset":`...)

@@ -11,14 +11,14 @@ import (
 // Read is the arguments of read.
 type Read struct {
 	Paths    []string `json:"paths" holds:"path" range:"1,50" jsonschema:"files in the tree"`
-	Offset   int      `json:"offset,omitempty" range:"1," jsonschema:"the first line to give, from 1"`
-	Limit    int      `json:"limit,omitempty" range:"1," jsonschema:"the most lines to give"`
-	Encoding string   `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"base64 gives the exact bytes, also of a binary file"`
-	Charset  string   `json:"charset,omitempty" jsonschema:"what the files are written in, such as latin1, if not UTF-8 or UTF-16 with a byte order mark"`
+	Offset   int      `json:"offset,omitempty" range:"1," jsonschema:"the first line to return, counted from 1"`
+	Limit    int      `json:"limit,omitempty" range:"1," jsonschema:"return at most this many lines"`
+	Encoding string   `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"base64 returns the exact bytes, even of a binary file"`
+	Charset  string   `json:"charset,omitempty" jsonschema:"the files' character set, such as latin1; not needed for UTF-8, or for UTF-16 with a byte order mark"`
 	Target
 }
 
-// File is one file of a read. If it has an Error, it has nothing else but its Path.
+// File is one file of a read. If Error is set, Path is the only other field that is set.
 type File struct {
 	Path string `json:"path"`
 	*Found
@@ -30,10 +30,10 @@ type Found struct {
 	Content    string `json:"content" jsonschema:"empty for a binary file"`
 	Size       int64  `json:"size"`
 	TotalLines int    `json:"total_lines"`
-	SHA256     string `json:"sha256" jsonschema:"of the whole file"`
-	Truncated  bool   `json:"truncated" jsonschema:"not all the lines asked for fit: 2 MiB a file, 12 MiB a call"`
+	SHA256     string `json:"sha256" jsonschema:"the hash of the whole file"`
+	Truncated  bool   `json:"truncated" jsonschema:"some requested lines did not fit; the limits are 2 MiB per file and 12 MiB per call"`
 	Binary     bool   `json:"binary"`
-	Lossy      bool   `json:"lossy,omitempty" jsonschema:"some bytes were not UTF-8, and show as U+FFFD; give charset"`
+	Lossy      bool   `json:"lossy,omitempty" jsonschema:"bytes that are not UTF-8 were replaced by U+FFFD; set charset to decode them"`
 }
 
 // Files is the result of read.
@@ -62,11 +62,11 @@ func (m *Mode) UnmarshalJSON(data []byte) error {
 
 // Write is the arguments of write.
 type Write struct {
-	Path     string `json:"path" holds:"path" jsonschema:"a file in the tree; its directories are made"`
-	Content  string `json:"content" jsonschema:"all that the file is to hold"`
+	Path     string `json:"path" holds:"path" jsonschema:"a file in the tree; missing parent directories are created"`
+	Content  string `json:"content" jsonschema:"the file's whole new content"`
 	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how content is encoded"`
-	Mode     *Mode  `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default the file's own, or 644"`
-	SHA256   string `json:"sha256,omitempty" jsonschema:"write only if the file is still this version, or with \"none\", if there is no such file"`
+	Mode     *Mode  `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default unchanged, or 644 for a new file"`
+	SHA256   string `json:"sha256,omitempty" jsonschema:"write only if the file still has this hash; with \"none\", write only if the file does not exist"`
 	Target
 }
 
@@ -77,21 +77,21 @@ type Sized struct {
 
 // Edit is the arguments of edit.
 type Edit struct {
-	Files []FileEdit `json:"files" range:"1,50" jsonschema:"the files to change: all of them, or none"`
+	Files []FileEdit `json:"files" range:"1,50" jsonschema:"the files to change; if any edit fails, no file is changed"`
 	Target
 }
 
 // FileEdit is the changes to one file.
 type FileEdit struct {
 	Path    string        `json:"path" holds:"path" jsonschema:"a file in the tree"`
-	Edits   []Replacement `json:"edits" range:"1,1000" jsonschema:"applied in order, each to the result of the one before"`
-	SHA256  string        `json:"sha256,omitempty" jsonschema:"edit only if the file is still this version"`
-	Charset string        `json:"charset,omitempty" jsonschema:"as for read"`
+	Edits   []Replacement `json:"edits" range:"1,1000" jsonschema:"the replacements, applied in order, each to the result of the previous one"`
+	SHA256  string        `json:"sha256,omitempty" jsonschema:"edit only if the file still has this hash"`
+	Charset string        `json:"charset,omitempty" jsonschema:"the file's character set, as in read"`
 }
 
 // Replacement is one change.
 type Replacement struct {
-	Old        string `json:"old" jsonschema:"text that occurs exactly once"`
+	Old        string `json:"old" jsonschema:"the text to replace; it must occur exactly once, unless replace_all is set"`
 	New        string `json:"new" jsonschema:"text to put in its place"`
 	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"replace old wherever it occurs"`
 }
@@ -105,14 +105,14 @@ type Edited struct {
 type FileDiff struct {
 	Path   string `json:"path"`
 	Diff   string `json:"diff" jsonschema:"a unified diff, cut at 32 KiB"`
-	SHA256 string `json:"sha256" jsonschema:"of the new version"`
+	SHA256 string `json:"sha256" jsonschema:"the hash of the file after the edit"`
 }
 
 // Selection chooses the files of a grep or a list.
 type Selection struct {
 	Path    string `json:"path,omitempty" holds:"path" jsonschema:"a directory or a file; by default the whole tree"`
-	Glob    string `json:"glob,omitempty" jsonschema:"only paths that match, such as src/**/*.go; without a slash, it matches names at any depth"`
-	Ignored bool   `json:"ignored,omitempty" jsonschema:"also take what git ignores"`
+	Glob    string `json:"glob,omitempty" jsonschema:"include only paths that match, such as src/**/*.go; a glob without a slash matches names at any depth"`
+	Ignored bool   `json:"ignored,omitempty" jsonschema:"also include files that git ignores"`
 }
 
 // Skip is a file or a directory that a tool has left out.
@@ -124,17 +124,17 @@ type Skip struct {
 // Skips is what a tool has left out.
 type Skips struct {
 	Skipped     []Skip `json:"skipped,omitempty" jsonschema:"what was left out, and why"`
-	SkippedMore int    `json:"skipped_more,omitempty" jsonschema:"how many more were left out than skipped has room for"`
+	SkippedMore int    `json:"skipped_more,omitempty" jsonschema:"how many more paths were left out but did not fit in skipped"`
 }
 
 // Grep is the arguments of grep.
 type Grep struct {
 	Pattern string `json:"pattern" jsonschema:"a regular expression (RE2), matched against each line"`
 	Selection
-	IgnoreCase bool `json:"ignore_case,omitempty" jsonschema:"let letters match in either case"`
-	Literal    bool `json:"literal,omitempty" jsonschema:"pattern is plain text"`
+	IgnoreCase bool `json:"ignore_case,omitempty" jsonschema:"match without regard to case"`
+	Literal    bool `json:"literal,omitempty" jsonschema:"treat pattern as plain text"`
 	Context    int  `json:"context,omitempty" range:"0,100" jsonschema:"lines to show before and after each match"`
-	Limit      int  `json:"limit,omitempty" range:"1,1000000" default:"200" jsonschema:"the most matches to give"`
+	Limit      int  `json:"limit,omitempty" range:"1,1000000" default:"200" jsonschema:"return at most this many matches"`
 	Target
 }
 
@@ -159,8 +159,8 @@ type Matches struct {
 type List struct {
 	Selection
 	Depth int    `json:"depth,omitempty" range:"1," jsonschema:"how many levels to list; by default all"`
-	Limit int    `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"the most entries to give"`
-	After string `json:"after,omitempty" jsonschema:"the next of an earlier answer, to get the following page"`
+	Limit int    `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"return at most this many entries"`
+	After string `json:"after,omitempty" jsonschema:"to get the following page, pass the value of next from the previous result"`
 	Target
 }
 
@@ -176,14 +176,14 @@ type Entry struct {
 type Entries struct {
 	Entries   []Entry `json:"entries"`
 	Truncated bool    `json:"truncated"`
-	Next      string  `json:"next,omitempty" jsonschema:"if truncated, the after of the following page"`
+	Next      string  `json:"next,omitempty" jsonschema:"set if the list is truncated; pass it as after to get the following page"`
 	Skips
 }
 
 // Move is the arguments of move.
 type Move struct {
 	From      string `json:"from" holds:"path" jsonschema:"a file or a directory in the tree"`
-	To        string `json:"to" holds:"path" jsonschema:"its whole new path; its directories are made"`
+	To        string `json:"to" holds:"path" jsonschema:"the new path, including the name; missing parent directories are created"`
 	Overwrite bool   `json:"overwrite,omitempty" jsonschema:"replace a file that is already there"`
 	Target
 }
@@ -191,7 +191,7 @@ type Move struct {
 // Remove is the arguments of remove.
 type Remove struct {
 	Path      string `json:"path" holds:"path" jsonschema:"a file or a directory in the tree"`
-	Recursive bool   `json:"recursive,omitempty" jsonschema:"remove a directory with all that it holds"`
+	Recursive bool   `json:"recursive,omitempty" jsonschema:"remove a directory and everything in it"`
 	Target
 }
 

@@ -24,7 +24,7 @@ func HoldsSecret(value any) (found bool) {
 	return found
 }
 
-// visitTagged visits the fields that have a tag and are not zero.
+// visitTagged calls visit for each non-zero field whose holds tag equals tag.
 func visitTagged(value reflect.Value, tag string, visit func(field reflect.Value)) {
 	switch value.Kind() {
 	case reflect.Pointer, reflect.Interface:
@@ -57,7 +57,8 @@ type Encoded struct {
 	Secret bool `holds:"secret"`
 }
 
-// EncodeResult turns a result into JSON. Whatever wraps or keeps a result must use it, or the secret fields would be forgotten.
+// EncodeResult turns a result into JSON. Code that wraps or stores a result must use it, because plain
+// JSON does not record that a field is secret.
 func EncodeResult(result any) (Encoded, error) {
 	encoded, err := Marshal(result)
 	return Encoded{RawMessage: encoded, Secret: HoldsSecret(result)}, err

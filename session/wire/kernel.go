@@ -2,12 +2,12 @@ package wire
 
 // KernelRun is the arguments of kernel_run.
 type KernelRun struct {
-	Code       string `json:"code" jsonschema:"the cell"`
-	Language   string `json:"language,omitempty" jsonschema:"python, javascript, bash, or an installed Jupyter kernel's name; by default the kernel's own, or python"`
-	Kernel     string `json:"kernel,omitempty" jsonschema:"the kernel's name; by default the language's"`
-	TimeoutMS  int64  `json:"timeout_ms,omitempty" range:"1,600000" default:"300000" hint:"run longer work in a thread, or with exec and \"detach\": true" jsonschema:"when the cell is interrupted"`
-	Atomic     bool   `json:"atomic,omitempty" jsonschema:"Python: unless the cell ends ok, put the interpreter's memory back as it was, even after a crash"`
-	AllowInput bool   `json:"allow_input,omitempty" jsonschema:"let input() send the event input_request, for kernel_input to answer"`
+	Code       string `json:"code" jsonschema:"the code to run"`
+	Language   string `json:"language,omitempty" jsonschema:"python, javascript, bash, or an installed Jupyter kernel's name; by default the named kernel's language, or python"`
+	Kernel     string `json:"kernel,omitempty" jsonschema:"the kernel's name; by default the name of the language"`
+	TimeoutMS  int64  `json:"timeout_ms,omitempty" range:"1,600000" default:"300000" hint:"run longer work in a thread, or with exec and \"detach\": true" jsonschema:"interrupt the cell after this long"`
+	Atomic     bool   `json:"atomic,omitempty" jsonschema:"Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash"`
+	AllowInput bool   `json:"allow_input,omitempty" jsonschema:"make input() send an input_request event, which you answer with kernel_input"`
 	OutputOptions
 	Target
 }
@@ -17,21 +17,21 @@ type CellError struct {
 	Name      string `json:"name"`
 	Message   string `json:"message"`
 	Traceback string `json:"traceback"`
-	Line      int    `json:"line,omitempty" jsonschema:"in this cell, from 1"`
-	Context   string `json:"context,omitempty" jsonschema:"the lines around it"`
+	Line      int    `json:"line,omitempty" jsonschema:"the line of the error in this cell, counted from 1"`
+	Context   string `json:"context,omitempty" jsonschema:"the source lines around the error"`
 }
 
 // Cell is the result of kernel_run.
 type Cell struct {
 	Status string `json:"status" jsonschema:"ok, error, interrupted, timeout or died"`
 	Printed
-	Value          *string    `json:"value,omitempty" jsonschema:"the last expression, as text"`
+	Value          *string    `json:"value,omitempty" jsonschema:"the value of the last expression, as text"`
 	Outputs        []Display  `json:"outputs" jsonschema:"rich output, unless it was streamed"`
 	OutputsDropped int        `json:"outputs_dropped,omitempty" jsonschema:"how many outputs did not fit in 6 MiB"`
 	Count          int        `json:"count"`
 	DurationMS     int64      `json:"duration_ms"`
 	Error          *CellError `json:"error,omitempty"`
-	ExitCode       *int       `json:"exit_code,omitempty" jsonschema:"of a bash cell, or of a kernel that died"`
+	ExitCode       *int       `json:"exit_code,omitempty" jsonschema:"the exit code of a bash cell, or of a kernel that died"`
 	OOM            bool       `json:"oom,omitempty" jsonschema:"the kernel was killed for lack of memory"`
 	Restarted      bool       `json:"restarted,omitempty" jsonschema:"the kernel's earlier state was lost before this cell"`
 	RolledBack     bool       `json:"rolled_back,omitempty"`
@@ -56,22 +56,22 @@ type Forked struct {
 
 // KernelInput is the arguments of kernel_input.
 type KernelInput struct {
-	Text string `json:"text" jsonschema:"the line, without its end"`
+	Text string `json:"text" jsonschema:"the line of input, without a newline"`
 	KernelRef
 }
 
 // KernelCursor is the arguments of kernel_complete and kernel_inspect.
 type KernelCursor struct {
 	Code   string `json:"code" jsonschema:"the cell being written"`
-	Cursor *int   `json:"cursor,omitempty" range:"0," jsonschema:"a place in code, in characters; by default its end"`
+	Cursor *int   `json:"cursor,omitempty" range:"0," jsonschema:"the cursor's position in code, in characters; by default the end"`
 	KernelRef
 }
 
 // KernelCheck is the arguments of kernel_check.
 type KernelCheck struct {
 	Code     string `json:"code" jsonschema:"the lines typed so far"`
-	Language string `json:"language,omitempty" jsonschema:"as for kernel_run"`
-	Kernel   string `json:"kernel,omitempty" jsonschema:"as for kernel_run"`
+	Language string `json:"language,omitempty" jsonschema:"the same as in kernel_run"`
+	Kernel   string `json:"kernel,omitempty" jsonschema:"the same as in kernel_run"`
 	Target
 }
 
@@ -84,8 +84,8 @@ type Checked struct {
 type Kernel struct {
 	Name     string `json:"name"`
 	Language string `json:"language"`
-	State    string `json:"state" jsonschema:"starting, idle, busy with a cell, or dead once its state is lost"`
-	Count    int    `json:"count" jsonschema:"cells run"`
+	State    string `json:"state" jsonschema:"starting, idle, busy (running a cell) or dead (its state is lost)"`
+	Count    int    `json:"count" jsonschema:"how many cells it has run"`
 }
 
 // Kernels is the result of kernel_list.
@@ -104,12 +104,12 @@ type Variable struct {
 // Variables is the result of kernel_variables.
 type Variables struct {
 	Variables []Variable `json:"variables"`
-	Truncated bool       `json:"truncated,omitempty" jsonschema:"only the first 2,000 are given"`
+	Truncated bool       `json:"truncated,omitempty" jsonschema:"only the first 2,000 variables are listed"`
 }
 
 // Completions is the result of kernel_complete.
 type Completions struct {
-	Matches   []string `json:"matches" jsonschema:"texts to put in place of the characters from start up to end"`
+	Matches   []string `json:"matches" jsonschema:"the completions; each replaces the characters from start up to end"`
 	Start     int      `json:"start"`
 	End       int      `json:"end"`
 	Truncated bool     `json:"truncated,omitempty" jsonschema:"there are more matches; type more of the name"`
@@ -124,11 +124,11 @@ type Inspection struct {
 type Execute struct {
 	Command  string   `json:"command,omitempty" jsonschema:"a bash command"`
 	Filename string   `json:"filename,omitempty" holds:"path" jsonschema:"a .py, .sh or .js file to run"`
-	Content  *string  `json:"content,omitempty" jsonschema:"source to write to filename first, or with stateful, Python to run"`
+	Content  *string  `json:"content,omitempty" jsonschema:"source to write to filename before it runs; with stateful, the Python code to run"`
 	Args     []string `json:"args,omitempty" jsonschema:"arguments for filename"`
 	Stateful bool     `json:"stateful,omitempty" jsonschema:"run content in the python kernel, which keeps its variables"`
 	Stream   bool     `json:"stream,omitempty" jsonschema:"send the output as events, and leave it out of text"`
-	MaxBytes int      `json:"max_bytes,omitempty" range:"1," jsonschema:"the most output to keep; 512 KiB by default"`
+	MaxBytes int      `json:"max_bytes,omitempty" range:"1," jsonschema:"keep at most this many bytes of output; 512 KiB by default"`
 	Target
 }
 

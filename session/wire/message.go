@@ -1,10 +1,13 @@
-// Package wire is the protocol as plain types, for both of its ends: messages, error codes, and each
-// tool's arguments and result.
+// Package wire defines the protocol as plain types, for both the hub and its clients: messages, error
+// codes, and each tool's arguments and result.
 //
-// The tags of a field are its whole definition. json gives its name, and without omitempty makes it
-// required. jsonschema describes it. range, enum and default are checked and applied before a tool
-// runs, and hint is the remedy for a value out of range. holds marks a "path", which the policy
-// checks, or a "secret", which keeps its answer off the disk.
+// Struct tags define each field completely:
+//   - json gives the field's name. A field without omitempty is required.
+//   - jsonschema describes the field.
+//   - range, enum and default are checked and applied before a tool runs.
+//   - hint says what to do about a value that is out of range.
+//   - holds marks a "path" or a "secret". The policy checks paths. An answer with a secret is never
+//     written to disk.
 package wire
 
 import (
@@ -18,7 +21,7 @@ import (
 )
 
 const (
-	// MaxMessage bounds a message in either direction.
+	// MaxMessage is the largest size of a message in either direction, in bytes.
 	MaxMessage = 16 << 20
 	// MaxOpenCalls is how many calls with an id a session can have open.
 	MaxOpenCalls = 256
@@ -57,7 +60,7 @@ func Marshal(value any) ([]byte, error) {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
-// Encode returns the answer as a message. One that cannot be sent becomes an error that says so.
+// Encode returns the answer as a message. If the answer cannot be sent, the message is an error that says why.
 func (a Answer) Encode(id ID) []byte {
 	body, err := Marshal(a)
 	if err != nil {
@@ -81,8 +84,8 @@ func appendOpening(dst []byte, id ID) []byte {
 
 const example = `a call looks like {"id": 1, "tool": "exec", "arguments": {"cmd": "ls"}}`
 
-// Decode yields the requests in a frame. With an error, a request has its ID if that is known.
-// Nothing follows an error of syntax, since what comes after it cannot be told apart.
+// Decode yields the requests in a frame. A request that comes with an error has its ID set, if the ID is known.
+// Decode stops at a syntax error, because it cannot tell where the next message starts.
 func Decode(frame []byte) iter.Seq2[Request, *Error] {
 	return func(yield func(Request, *Error) bool) {
 		if !utf8.Valid(frame) {
@@ -106,7 +109,7 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 				yield(Request{}, Invalid.Errorf("the message is not a JSON object; %s", example))
 				return
 			case err != nil:
-				// The decoder has a limit on depth of its own. A call that is past it must still get its answer.
+				// encoding/json has its own depth limit. A call that exceeds it must still get an answer.
 				id := PeekID(frame[start:])
 				if depth, _ := MeasureJSON(frame[start:]); depth > MaxDepth && id != "" {
 					yield(Request{ID: id}, CheckJSON(frame[start:]))
@@ -121,7 +124,8 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 	}
 }
 
-// decodeFields reads the next message of a frame. In a frame that could hold one past the limits, it checks the message first.
+// decodeFields reads the next message of a frame. If the frame is large enough to exceed the JSON
+// limits, it checks the message first.
 func decodeFields(decoder *json.Decoder, frameSize int) (fields map[string]json.RawMessage, err error) {
 	if frameSize <= 2*MaxDepth {
 		err = decoder.Decode(&fields)
@@ -184,7 +188,7 @@ func idOf(value json.RawMessage) (ID, bool) {
 	return ID(value), true
 }
 
-// PeekID returns the id of a message that cannot be decoded, if it comes before the trouble.
+// PeekID returns the id of a message that cannot be decoded, if the id comes before the error.
 func PeekID(start []byte) ID {
 	decoder := json.NewDecoder(bytes.NewReader(start[:min(len(start), 4*maxID)]))
 	if token, _ := decoder.Token(); token != json.Delim('{') {

@@ -7,11 +7,11 @@ import (
 
 // Target says where a tool acts.
 type Target struct {
-	Workspace string `json:"workspace,omitempty" jsonschema:"a workspace's id or name; by default the session's"`
-	Tree      string `json:"tree,omitempty" jsonschema:"a tree of that workspace; by default the session's, or main"`
+	Workspace string `json:"workspace,omitempty" jsonschema:"a workspace's id or name; by default the session's workspace"`
+	Tree      string `json:"tree,omitempty" jsonschema:"a tree of that workspace; by default the session's tree, or main"`
 }
 
-// None is the result of a tool that has nothing to say.
+// None is the result of a tool that returns nothing.
 type None struct{}
 
 // Cmd is a bash script, or if Argv is not nil, a program with its arguments. In JSON it is a string or an array.
@@ -38,17 +38,17 @@ func (c *Cmd) UnmarshalJSON(data []byte) error {
 
 // Form says how bytes are turned into a string.
 type Form struct {
-	Clean    bool   `json:"clean,omitempty" jsonschema:"give what a terminal would leave: no escape codes, and the last state of a progress line"`
-	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"base64 gives the exact bytes"`
+	Clean    bool   `json:"clean,omitempty" jsonschema:"return the text as a terminal would show it: no escape codes, and only the last state of a progress line"`
+	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"base64 returns the exact bytes"`
 }
 
 // OutputOptions shape the output of a job or a cell.
 type OutputOptions struct {
 	Stream   bool `json:"stream,omitempty" jsonschema:"send all output as events, uncut, and leave it out of the result"`
-	MaxBytes int  `json:"max_bytes,omitempty" range:"1," jsonschema:"the most to keep of each stream, split 1 to 4 between head and tail; 512 KiB by default, and 4 MiB at most"`
+	MaxBytes int  `json:"max_bytes,omitempty" range:"1," jsonschema:"keep at most this many bytes of each stream: a fifth from the start, and the rest from the end; 512 KiB by default, 4 MiB at most"`
 	Head     *int `json:"head,omitempty" range:"0," jsonschema:"keep the first N lines"`
 	Tail     *int `json:"tail,omitempty" range:"0," jsonschema:"keep the last N lines"`
-	Quiet    bool `json:"quiet,omitempty" jsonschema:"drop the output of a success, and keep the last 20 lines of a failure"`
+	Quiet    bool `json:"quiet,omitempty" jsonschema:"return no output on success, and the last 20 lines on failure"`
 	Form
 }
 
@@ -63,25 +63,25 @@ type Printed struct {
 	Stdout    string          `json:"stdout"`
 	Stderr    string          `json:"stderr"`
 	Truncated bool            `json:"truncated,omitempty"`
-	ID        string          `json:"id,omitempty" jsonschema:"for the process_* tools; given when output was cut"`
-	Cut       map[string]Span `json:"cut,omitempty" jsonschema:"the bytes missing from each stream, which process_output reads"`
+	ID        string          `json:"id,omitempty" jsonschema:"the id to pass to the process_* tools; set when output was cut"`
+	Cut       map[string]Span `json:"cut,omitempty" jsonschema:"the range of bytes cut from each stream; read them with process_output"`
 }
 
 // Exec is the arguments of exec.
 type Exec struct {
 	Cmd       Cmd               `json:"cmd" jsonschema:"a bash script, or an array to run without a shell"`
-	Cwd       string            `json:"cwd,omitempty" holds:"path" jsonschema:"a directory in the tree"`
-	Env       map[string]string `json:"env,omitempty" jsonschema:"more environment variables"`
-	Stdin     string            `json:"stdin,omitempty" jsonschema:"text for its standard input, which ends there for a job"`
-	StdinOpen bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; its id comes first, in the event started"`
-	TimeoutMS int64             `json:"timeout_ms,omitempty" range:"1,31536000000" jsonschema:"for a job, 120000 by default and at most 600000; a detached process has no limit by default"`
-	Merge     bool              `json:"merge,omitempty" jsonschema:"put stderr into stdout, in true order"`
-	Detach    bool              `json:"detach,omitempty" jsonschema:"answer at once with the id of a process that lives on"`
-	Restart   *bool             `json:"restart,omitempty" jsonschema:"start a detached process again after the workspace has stopped; true by default, unless pty"`
+	Cwd       string            `json:"cwd,omitempty" holds:"path" jsonschema:"the working directory, inside the tree"`
+	Env       map[string]string `json:"env,omitempty" jsonschema:"extra environment variables"`
+	Stdin     string            `json:"stdin,omitempty" jsonschema:"text for standard input; a job's input is closed after it"`
+	StdinOpen bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; the first event, started, gives the job's id"`
+	TimeoutMS int64             `json:"timeout_ms,omitempty" range:"1,31536000000" jsonschema:"the time limit: for a job, 120000 by default and at most 600000; for a detached process, none by default"`
+	Merge     bool              `json:"merge,omitempty" jsonschema:"merge stderr into stdout, in the order written"`
+	Detach    bool              `json:"detach,omitempty" jsonschema:"run in the background, and return the process's id at once"`
+	Restart   *bool             `json:"restart,omitempty" jsonschema:"restart a detached process when its stopped workspace wakes; true by default, unless pty is set"`
 	Pty       bool              `json:"pty,omitempty" jsonschema:"run on a terminal; all output is then stdout"`
 	Cols      int               `json:"cols,omitempty" range:"1,10000" default:"80" jsonschema:"the terminal's width"`
 	Rows      int               `json:"rows,omitempty" range:"1,10000" default:"24" jsonschema:"the terminal's height"`
-	Parse     string            `json:"parse,omitempty" enum:"json,jsonl,yaml" jsonschema:"also give stdout as data, in parsed"`
+	Parse     string            `json:"parse,omitempty" enum:"json,jsonl,yaml" jsonschema:"parse stdout in this format, and also return it as data in parsed"`
 	Retry     *Retry            `json:"retry,omitempty" jsonschema:"run a job again if it fails; timeout_ms covers all attempts"`
 	OutputOptions
 	Target
@@ -89,14 +89,14 @@ type Exec struct {
 
 // Retry says when a job runs again.
 type Retry struct {
-	Attempts  int   `json:"attempts" range:"1,1000" jsonschema:"the most runs in all"`
+	Attempts  int   `json:"attempts" range:"1,1000" jsonschema:"run at most this many times in total"`
 	DelayMS   int64 `json:"delay_ms,omitempty" range:"0,600000" jsonschema:"the pause between runs"`
-	ExitCodes []int `json:"exit_codes,omitempty" jsonschema:"run again only after these; by default after any failure"`
+	ExitCodes []int `json:"exit_codes,omitempty" jsonschema:"retry only after these exit codes; by default after any failure"`
 }
 
 // Ending is how a command ended.
 type Ending struct {
-	ExitCode int    `json:"exit_code" jsonschema:"128+N after signal N; -1 at the time limit"`
+	ExitCode int    `json:"exit_code" jsonschema:"128+N if signal N killed it; -1 if it timed out"`
 	Signal   string `json:"signal,omitempty" jsonschema:"the signal that killed it, such as KILL"`
 	TimedOut bool   `json:"timed_out"`
 	OOM      bool   `json:"oom,omitempty" jsonschema:"it was killed for lack of memory"`
@@ -120,11 +120,11 @@ type Detached struct {
 
 // ProcessRef names a process.
 type ProcessRef struct {
-	ID string `json:"id" jsonschema:"a process, a job or a cell, such as p1"`
+	ID string `json:"id" jsonschema:"the id of a process, a job or a cell, such as p1"`
 	Target
 }
 
-// Offsets holds a reader's place in both streams.
+// Offsets holds a reader's position in both streams.
 type Offsets struct {
 	Since    *int64 `json:"since,omitempty" range:"0," jsonschema:"the offset in stdout to start from"`
 	SinceErr *int64 `json:"since_err,omitempty" range:"0," jsonschema:"the offset in stderr to start from"`
@@ -134,15 +134,15 @@ type Offsets struct {
 type ProcessOutput struct {
 	ProcessRef
 	Offsets
-	WaitMS   int64 `json:"wait_ms,omitempty" range:"0,600000" jsonschema:"how long to wait if there is nothing new"`
-	MaxBytes int   `json:"max_bytes,omitempty" range:"1," default:"524288" jsonschema:"the most to give of each stream"`
+	WaitMS   int64 `json:"wait_ms,omitempty" range:"0,600000" jsonschema:"how long to wait if there is no new output"`
+	MaxBytes int   `json:"max_bytes,omitempty" range:"1," default:"524288" jsonschema:"return at most this many bytes of each stream"`
 	Form
 }
 
 // State says whether a process runs, or else how it ended.
 type State struct {
 	Running  bool   `json:"running"`
-	ExitCode *int   `json:"exit_code,omitempty" jsonschema:"once it has ended"`
+	ExitCode *int   `json:"exit_code,omitempty" jsonschema:"set once the process has ended"`
 	Signal   string `json:"signal,omitempty"`
 	TimedOut bool   `json:"timed_out,omitempty"`
 	OOM      bool   `json:"oom,omitempty"`
@@ -152,9 +152,9 @@ type State struct {
 type NewOutput struct {
 	Stdout     string `json:"stdout"`
 	Stderr     string `json:"stderr"`
-	Next       int64  `json:"next" jsonschema:"the since of the next call"`
+	Next       int64  `json:"next" jsonschema:"the stdout offset to pass as since in the next call"`
 	NextErr    int64  `json:"next_err"`
-	Dropped    int64  `json:"dropped" jsonschema:"bytes after since that are no longer kept"`
+	Dropped    int64  `json:"dropped" jsonschema:"how many bytes of stdout after since are no longer kept"`
 	DroppedErr int64  `json:"dropped_err"`
 	State
 }
@@ -175,15 +175,15 @@ type ProcessWrite struct {
 
 // Written is the result of process_write.
 type Written struct {
-	Written int `json:"written" jsonschema:"bytes"`
+	Written int `json:"written" jsonschema:"how many bytes were written"`
 }
 
 // ProcessWait is the arguments of process_wait.
 type ProcessWait struct {
 	ProcessRef
-	TimeoutMS *int64 `json:"timeout_ms,omitempty" range:"0,600000" hint:"call again to wait longer" jsonschema:"30000 by default"`
-	Pattern   string `json:"pattern,omitempty" jsonschema:"a regular expression (RE2) to wait for, in the output of this run or after since; ^ and $ match at lines"`
-	Port      int    `json:"port,omitempty" range:"1,65535" jsonschema:"a TCP port to wait for, until it accepts connections"`
+	TimeoutMS *int64 `json:"timeout_ms,omitempty" range:"0,600000" hint:"call again to wait longer" jsonschema:"how long to wait; 30000 by default"`
+	Pattern   string `json:"pattern,omitempty" jsonschema:"wait until output matches this regular expression (RE2); the search starts at since, or else at the process's latest start; ^ and $ match on each line"`
+	Port      int    `json:"port,omitempty" range:"1,65535" jsonschema:"wait until this TCP port accepts connections"`
 	Offsets
 }
 
@@ -196,7 +196,7 @@ type Waited struct {
 // ProcessKill is the arguments of process_kill.
 type ProcessKill struct {
 	ProcessRef
-	Signal string `json:"signal,omitempty" jsonschema:"a signal for its process group, such as INT; by default it and all its descendants get TERM, then KILL after 2 s"`
+	Signal string `json:"signal,omitempty" jsonschema:"a signal to send to the process group, such as INT; by default the process and all its descendants get TERM, then KILL after 2 s"`
 }
 
 // ProcessResize is the arguments of process_resize.
@@ -209,7 +209,7 @@ type ProcessResize struct {
 // Process describes a detached process.
 type Process struct {
 	ID  string `json:"id"`
-	Cmd Cmd    `json:"cmd" jsonschema:"its first 2 KiB"`
+	Cmd Cmd    `json:"cmd" jsonschema:"the first 2 KiB of the command"`
 	State
 	StartedAt time.Time `json:"started_at"`
 	Restarts  int       `json:"restarts"`
@@ -225,10 +225,10 @@ type Processes struct {
 // ProcessScreen is the arguments of process_screen.
 type ProcessScreen struct {
 	ProcessRef
-	Redraw bool `json:"redraw,omitempty" jsonschema:"also give the escape codes that draw this screen on a new terminal"`
+	Redraw bool `json:"redraw,omitempty" jsonschema:"also return the escape codes that draw this screen on a new terminal"`
 }
 
-// Cursor is a place on a screen, counted from 0.
+// Cursor is a position on a screen, counted from 0.
 type Cursor struct {
 	Row int `json:"row"`
 	Col int `json:"col"`
@@ -237,11 +237,11 @@ type Cursor struct {
 // Screen is the result of process_screen.
 type Screen struct {
 	Text   string `json:"text"`
-	Cursor Cursor `json:"cursor" jsonschema:"counted from 0"`
+	Cursor Cursor `json:"cursor" jsonschema:"the cursor's position, counted from 0"`
 	Cols   int    `json:"cols"`
 	Rows   int    `json:"rows"`
 	Redraw string `json:"redraw,omitempty"`
-	Next   int64  `json:"next" jsonschema:"the offset in stdout that the screen stands at"`
+	Next   int64  `json:"next" jsonschema:"the screen reflects stdout up to this offset"`
 }
 
 // Process returns the id.

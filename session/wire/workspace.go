@@ -5,18 +5,18 @@ import (
 	"time"
 )
 
-// Settings are the choices of a workspace that can change.
+// Settings are the options of a workspace that can be changed after it is created.
 type Settings struct {
 	Env           map[string]string `json:"env,omitempty" jsonschema:"environment variables for every command; an update replaces them all"`
 	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"stop after this long without activity; 0 means never"`
-	Network       *Network          `json:"network,omitempty" jsonschema:"none; public, the internet through the hub's proxy; host, with no isolation; or a list of hosts such as *.example.com"`
-	Limits        *Limits           `json:"limits,omitempty" jsonschema:"for all its commands together; those left out stay as they are"`
+	Network       *Network          `json:"network,omitempty" jsonschema:"none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"`
+	Limits        *Limits           `json:"limits,omitempty" jsonschema:"limits on the total of all the workspace's commands; a limit that is left out does not change"`
 }
 
 // WorkspaceCreate is the arguments of workspace_create.
 type WorkspaceCreate struct {
 	Name string `json:"name,omitempty" jsonschema:"a name to use in place of the id"`
-	Dir  string `json:"dir,omitempty" jsonschema:"an existing directory of the hub's host to work in, which no delete removes"`
+	Dir  string `json:"dir,omitempty" jsonschema:"an existing directory on the hub's host to work in; deleting the workspace does not remove it"`
 	From string `json:"from,omitempty" jsonschema:"a workspace whose files to copy"`
 	Settings
 }
@@ -29,7 +29,7 @@ type WorkspaceUpdate struct {
 
 // WorkspaceDelete is the arguments of workspace_delete.
 type WorkspaceDelete struct {
-	Workspace string `json:"workspace" jsonschema:"the workspace's id or name; a delete takes no default"`
+	Workspace string `json:"workspace" jsonschema:"the id or name of the workspace to delete; there is no default"`
 }
 
 // Workspace describes a workspace.
@@ -38,14 +38,14 @@ type Workspace struct {
 	Name          string    `json:"name"`
 	State         string    `json:"state" jsonschema:"running or stopped"`
 	Dir           string    `json:"dir" jsonschema:"the working directory, as commands see it"`
-	HostDir       string    `json:"host_dir,omitempty" jsonschema:"the host's directory that it was made on"`
-	Sandbox       string    `json:"sandbox" jsonschema:"the confinement in force"`
+	HostDir       string    `json:"host_dir,omitempty" jsonschema:"the host directory that the workspace was created on"`
+	Sandbox       string    `json:"sandbox" jsonschema:"the sandbox backend in use"`
 	CreatedAt     time.Time `json:"created_at"`
 	IdleTimeoutMS int64     `json:"idle_timeout_ms"`
 	Network       Network   `json:"network"`
 	Limits        Limits    `json:"limits" jsonschema:"0 is no limit"`
 	Usage         Usage     `json:"usage"`
-	Unenforced    []string  `json:"unenforced" jsonschema:"what this host's confinement does not cover, a sentence each"`
+	Unenforced    []string  `json:"unenforced" jsonschema:"what the sandbox does not enforce on this host, one sentence per item"`
 }
 
 // Workspaces is the result of workspace_list.
@@ -62,7 +62,7 @@ type TreeCreate struct {
 
 // Named is the arguments of the tools that take only a tree's or a skill's name.
 type Named struct {
-	Name string `json:"name" jsonschema:"its name"`
+	Name string `json:"name" jsonschema:"the name of the tree or the skill"`
 	Target
 }
 
@@ -81,30 +81,30 @@ type Trees struct {
 
 // TreeDiff is the result of tree_diff.
 type TreeDiff struct {
-	Diff      string `json:"diff" jsonschema:"in the form that git apply reads; up to 2 MiB"`
-	Truncated bool   `json:"truncated" jsonschema:"some changed files are left out whole; skipped names them"`
+	Diff      string `json:"diff" jsonschema:"a patch that git apply accepts, of up to 2 MiB"`
+	Truncated bool   `json:"truncated" jsonschema:"some changed files are left out of the diff entirely; skipped names them"`
 	Skips
 }
 
 // History is the arguments of history.
 type History struct {
-	Limit  int    `json:"limit,omitempty" range:"1,10000" default:"100" jsonschema:"the most calls to give"`
-	Before string `json:"before,omitempty" jsonschema:"only calls that started before this time; give the last started_at to page back"`
+	Limit  int    `json:"limit,omitempty" range:"1,10000" default:"100" jsonschema:"return at most this many calls"`
+	Before string `json:"before,omitempty" jsonschema:"only calls that started before this time; to get older calls, pass the last started_at"`
 	Tool   string `json:"tool,omitempty" jsonschema:"only calls of this tool"`
-	Search string `json:"search,omitempty" jsonschema:"only calls whose summary holds this text"`
+	Search string `json:"search,omitempty" jsonschema:"only calls whose summary contains this text"`
 	Target
 }
 
 // Calls is the result of history.
 type Calls struct {
 	Calls     []Call `json:"calls"`
-	Truncated bool   `json:"truncated,omitempty" jsonschema:"the rest did not fit in one message; page back with before"`
+	Truncated bool   `json:"truncated,omitempty" jsonschema:"more calls did not fit in one message; use before to get them"`
 }
 
 // Batch is the arguments of batch.
 type Batch struct {
 	Calls     []BatchCall `json:"calls" range:"1,1000" jsonschema:"the calls to make, in order"`
-	KeepGoing bool        `json:"keep_going,omitempty" jsonschema:"go on after an error or a failed command"`
+	KeepGoing bool        `json:"keep_going,omitempty" jsonschema:"continue after an error or a failed command"`
 	Target
 }
 
@@ -122,9 +122,9 @@ type Answers struct {
 // Skill is a saved command.
 type Skill struct {
 	Name        string            `json:"name" jsonschema:"the new tool's name: lower-case letters, digits, _ and -"`
-	Description string            `json:"description" jsonschema:"what it does, for whoever chooses among tools"`
+	Description string            `json:"description" jsonschema:"what the skill does, to help a caller choose among tools"`
 	Cmd         string            `json:"cmd" jsonschema:"a bash script; arguments reach it as environment variables"`
-	Params      map[string]string `json:"params,omitempty" jsonschema:"a description for each argument, by its lower-case name"`
+	Params      map[string]string `json:"params,omitempty" jsonschema:"maps each argument's lower-case name to its description"`
 }
 
 // SkillSave is the arguments of skill_save.
