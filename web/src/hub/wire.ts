@@ -150,25 +150,25 @@ export const readingTools: readonly string[] = [
 export interface Activity {
   /** call, process, kernel, workspace, skill or network */
   kind: string;
-  /** started or ended; also suspended, stopped, died, saved, deleted or refused */
+  /** started, ended, suspended, stopped, died, saved, deleted or refused */
   state: string;
   tool: string;
   /** the token's name */
   by: string;
   /** the start of the command or code */
   summary: string;
-  /** no two calls have the same */
+  /** the start time, which is unique to this call */
   started_at: string;
   duration_ms: number;
   tree?: string;
-  /** the job, cell or process, for the process_* tools */
+  /** the id of the job, cell or process, for the process_* tools */
   process?: string;
   exit_code?: number;
-  /** a cell's status; timeout for a job that met its limit */
+  /** a cell's status, or timeout if a job reached its time limit */
   status?: string;
   error?: string;
   kernel?: string;
-  /** how many activities before this one the client was too slow for */
+  /** how many activities were dropped before this one, because the client read too slowly */
   missed?: number;
 }
 
@@ -184,11 +184,11 @@ export interface Answers {
 export interface Batch {
   /** the calls to make, in order */
   calls: BatchCall[];
-  /** go on after an error or a failed command */
+  /** continue after an error or a failed command */
   keep_going?: boolean;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -205,21 +205,21 @@ export interface Call {
   by: string;
   /** the start of the command or code */
   summary: string;
-  /** no two calls have the same */
+  /** the start time, which is unique to this call */
   started_at: string;
   duration_ms: number;
   tree?: string;
-  /** the job, cell or process, for the process_* tools */
+  /** the id of the job, cell or process, for the process_* tools */
   process?: string;
   exit_code?: number;
-  /** a cell's status; timeout for a job that met its limit */
+  /** a cell's status, or timeout if a job reached its time limit */
   status?: string;
   error?: string;
 }
 
 export interface Calls {
   calls: Call[];
-  /** the rest did not fit in one message; page back with before */
+  /** more calls did not fit in one message; use before to get them */
   truncated?: boolean;
 }
 
@@ -229,11 +229,11 @@ export interface Cell {
   stdout: string;
   stderr: string;
   truncated?: boolean;
-  /** for the process_* tools; given when output was cut */
+  /** the id to pass to the process_* tools; set when output was cut */
   id?: string;
-  /** the bytes missing from each stream, which process_output reads */
+  /** the range of bytes cut from each stream; read them with process_output */
   cut?: Record<string, Span>;
-  /** the last expression, as text */
+  /** the value of the last expression, as text */
   value?: string;
   /** rich output, unless it was streamed */
   outputs: Display[];
@@ -242,7 +242,7 @@ export interface Cell {
   count: number;
   duration_ms: number;
   error?: CellError;
-  /** of a bash cell, or of a kernel that died */
+  /** the exit code of a bash cell, or of a kernel that died */
   exit_code?: number;
   /** the kernel was killed for lack of memory */
   oom?: boolean;
@@ -255,9 +255,9 @@ export interface CellError {
   name: string;
   message: string;
   traceback: string;
-  /** in this cell, from 1 */
+  /** the line of the error in this cell, counted from 1 */
   line?: number;
-  /** the lines around it */
+  /** the source lines around the error */
   context?: string;
 }
 
@@ -273,7 +273,7 @@ export interface Checked {
 }
 
 export interface Completions {
-  /** texts to put in place of the characters from start up to end */
+  /** the completions; each replaces the characters from start up to end */
   matches: string[];
   start: number;
   end: number;
@@ -286,7 +286,7 @@ export interface Container {
   timed_out: boolean;
   /** the id of the image that was built */
   image?: string;
-  /** of the manifest that was pushed */
+  /** the digest of the manifest that was pushed */
   digest?: string;
   /** the last 40 lines */
   stdout: string;
@@ -297,26 +297,26 @@ export interface Container {
 export interface ContainerBuild {
   /** the image's name, under the hub's registry prefix */
   tag: string;
-  /** a directory in the tree */
+  /** the build context, a directory in the tree */
   context?: string;
-  /** a file in the tree, from its top; by default Dockerfile in the context */
+  /** a path relative to the tree's root; by default Dockerfile in the context */
   dockerfile?: string;
   /** values for ARG */
   build_args?: Record<string, string>;
-  /** when the build is stopped */
+  /** stop the build after this long */
   timeout_ms?: number;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface ContainerPush {
   /** an image that container_build made */
   tag: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -326,17 +326,17 @@ export interface Cursor {
 }
 
 export interface Display {
-  /** forms by MIME type; images are base64 */
+  /** the output in each format, by MIME type; images are base64 */
   data: Record<string, unknown>;
   metadata: Record<string, unknown>;
 }
 
 export interface Edit {
-  /** the files to change: all of them, or none */
+  /** the files to change; if any edit fails, no file is changed */
   files: FileEdit[];
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -345,7 +345,7 @@ export interface Edited {
 }
 
 export interface Ending {
-  /** 128+N after signal N; -1 at the time limit */
+  /** 128+N if signal N killed it; -1 if it timed out */
   exit_code: number;
   /** the signal that killed it, such as KILL */
   signal?: string;
@@ -357,11 +357,11 @@ export interface Ending {
 export interface Entries {
   entries: Entry[];
   truncated: boolean;
-  /** if truncated, the after of the following page */
+  /** set if the list is truncated; pass it as after to get the following page */
   next?: string;
   /** what was left out, and why */
   skipped?: Skip[];
-  /** how many more were left out than skipped has room for */
+  /** how many more paths were left out but did not fit in skipped */
   skipped_more?: number;
 }
 
@@ -375,7 +375,7 @@ export interface Entry {
 
 export interface Error {
   code: string;
-  /** the cause, and the way out */
+  /** what went wrong, and how to fix it */
   message: string;
   details?: Record<string, unknown>;
 }
@@ -383,21 +383,21 @@ export interface Error {
 export interface Exec {
   /** a bash script, or an array to run without a shell */
   cmd: string | string[];
-  /** a directory in the tree */
+  /** the working directory, inside the tree */
   cwd?: string;
-  /** more environment variables */
+  /** extra environment variables */
   env?: Record<string, string>;
-  /** text for its standard input, which ends there for a job */
+  /** text for standard input; a job's input is closed after it */
   stdin?: string;
-  /** keep a job's input open for process_write; its id comes first, in the event started */
+  /** keep a job's input open for process_write; the first event, started, gives the job's id */
   stdin_open?: boolean;
-  /** for a job, 120000 by default and at most 600000; a detached process has no limit by default */
+  /** the time limit: for a job, 120000 by default and at most 600000; for a detached process, none by default */
   timeout_ms?: number;
-  /** put stderr into stdout, in true order */
+  /** merge stderr into stdout, in the order written */
   merge?: boolean;
-  /** answer at once with the id of a process that lives on */
+  /** run in the background, and return the process's id at once */
   detach?: boolean;
-  /** start a detached process again after the workspace has stopped; true by default, unless pty */
+  /** restart a detached process when its stopped workspace wakes; true by default, unless pty is set */
   restart?: boolean;
   /** run on a terminal; all output is then stdout */
   pty?: boolean;
@@ -405,27 +405,27 @@ export interface Exec {
   cols?: number;
   /** the terminal's height */
   rows?: number;
-  /** also give stdout as data, in parsed */
+  /** parse stdout in this format, and also return it as data in parsed */
   parse?: "json" | "jsonl" | "yaml";
   /** run a job again if it fails; timeout_ms covers all attempts */
   retry?: Retry;
   /** send all output as events, uncut, and leave it out of the result */
   stream?: boolean;
-  /** the most to keep of each stream, split 1 to 4 between head and tail; 512 KiB by default, and 4 MiB at most */
+  /** keep at most this many bytes of each stream: a fifth from the start, and the rest from the end; 512 KiB by default, 4 MiB at most */
   max_bytes?: number;
   /** keep the first N lines */
   head?: number;
   /** keep the last N lines */
   tail?: number;
-  /** drop the output of a success, and keep the last 20 lines of a failure */
+  /** return no output on success, and the last 20 lines on failure */
   quiet?: boolean;
-  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  /** return the text as a terminal would show it: no escape codes, and only the last state of a progress line */
   clean?: boolean;
-  /** base64 gives the exact bytes */
+  /** base64 returns the exact bytes */
   encoding?: "utf-8" | "base64";
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -434,7 +434,7 @@ export interface Execute {
   command?: string;
   /** a .py, .sh or .js file to run */
   filename?: string;
-  /** source to write to filename first, or with stateful, Python to run */
+  /** source to write to filename before it runs; with stateful, the Python code to run */
   content?: string;
   /** arguments for filename */
   args?: string[];
@@ -442,11 +442,11 @@ export interface Execute {
   stateful?: boolean;
   /** send the output as events, and leave it out of text */
   stream?: boolean;
-  /** the most output to keep; 512 KiB by default */
+  /** keep at most this many bytes of output; 512 KiB by default */
   max_bytes?: number;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -468,12 +468,12 @@ export interface File {
   content: string;
   size: number;
   total_lines: number;
-  /** of the whole file */
+  /** the hash of the whole file */
   sha256: string;
-  /** not all the lines asked for fit: 2 MiB a file, 12 MiB a call */
+  /** some requested lines did not fit; the limits are 2 MiB per file and 12 MiB per call */
   truncated: boolean;
   binary: boolean;
-  /** some bytes were not UTF-8, and show as U+FFFD; give charset */
+  /** bytes that are not UTF-8 were replaced by U+FFFD; set charset to decode them */
   lossy?: boolean;
   error?: Error;
 }
@@ -482,18 +482,18 @@ export interface FileDiff {
   path: string;
   /** a unified diff, cut at 32 KiB */
   diff: string;
-  /** of the new version */
+  /** the hash of the file after the edit */
   sha256: string;
 }
 
 export interface FileEdit {
   /** a file in the tree */
   path: string;
-  /** applied in order, each to the result of the one before */
+  /** the replacements, applied in order, each to the result of the previous one */
   edits: Replacement[];
-  /** edit only if the file is still this version */
+  /** edit only if the file still has this hash */
   sha256?: string;
-  /** as for read */
+  /** the file's character set, as in read */
   charset?: string;
 }
 
@@ -516,36 +516,36 @@ export interface Grep {
   pattern: string;
   /** a directory or a file; by default the whole tree */
   path?: string;
-  /** only paths that match, such as src/**\/*.go; without a slash, it matches names at any depth */
+  /** include only paths that match, such as src/**\/*.go; a glob without a slash matches names at any depth */
   glob?: string;
-  /** also take what git ignores */
+  /** also include files that git ignores */
   ignored?: boolean;
-  /** let letters match in either case */
+  /** match without regard to case */
   ignore_case?: boolean;
-  /** pattern is plain text */
+  /** treat pattern as plain text */
   literal?: boolean;
   /** lines to show before and after each match */
   context?: number;
-  /** the most matches to give */
+  /** return at most this many matches */
   limit?: number;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface History {
-  /** the most calls to give */
+  /** return at most this many calls */
   limit?: number;
-  /** only calls that started before this time; give the last started_at to page back */
+  /** only calls that started before this time; to get older calls, pass the last started_at */
   before?: string;
   /** only calls of this tool */
   tool?: string;
-  /** only calls whose summary holds this text */
+  /** only calls whose summary contains this text */
   search?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -562,35 +562,35 @@ export interface Inspection {
 export interface Kernel {
   name: string;
   language: string;
-  /** starting, idle, busy with a cell, or dead once its state is lost */
+  /** starting, idle, busy (running a cell) or dead (its state is lost) */
   state: string;
-  /** cells run */
+  /** how many cells it has run */
   count: number;
 }
 
 export interface KernelCheck {
   /** the lines typed so far */
   code: string;
-  /** as for kernel_run */
+  /** the same as in kernel_run */
   language?: string;
-  /** as for kernel_run */
+  /** the same as in kernel_run */
   kernel?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface KernelCursor {
   /** the cell being written */
   code: string;
-  /** a place in code, in characters; by default its end */
+  /** the cursor's position in code, in characters; by default the end */
   cursor?: number;
   /** the kernel's name */
   kernel?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -599,62 +599,62 @@ export interface KernelFork {
   to: string;
   /** the kernel's name */
   kernel?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface KernelInput {
-  /** the line, without its end */
+  /** the line of input, without a newline */
   text: string;
   /** the kernel's name */
   kernel?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface KernelRef {
   /** the kernel's name */
   kernel?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface KernelRun {
-  /** the cell */
+  /** the code to run */
   code: string;
-  /** python, javascript, bash, or an installed Jupyter kernel's name; by default the kernel's own, or python */
+  /** python, javascript, bash, or an installed Jupyter kernel's name; by default the named kernel's language, or python */
   language?: string;
-  /** the kernel's name; by default the language's */
+  /** the kernel's name; by default the name of the language */
   kernel?: string;
-  /** when the cell is interrupted */
+  /** interrupt the cell after this long */
   timeout_ms?: number;
-  /** Python: unless the cell ends ok, put the interpreter's memory back as it was, even after a crash */
+  /** Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash */
   atomic?: boolean;
-  /** let input() send the event input_request, for kernel_input to answer */
+  /** make input() send an input_request event, which you answer with kernel_input */
   allow_input?: boolean;
   /** send all output as events, uncut, and leave it out of the result */
   stream?: boolean;
-  /** the most to keep of each stream, split 1 to 4 between head and tail; 512 KiB by default, and 4 MiB at most */
+  /** keep at most this many bytes of each stream: a fifth from the start, and the rest from the end; 512 KiB by default, 4 MiB at most */
   max_bytes?: number;
   /** keep the first N lines */
   head?: number;
   /** keep the last N lines */
   tail?: number;
-  /** drop the output of a success, and keep the last 20 lines of a failure */
+  /** return no output on success, and the last 20 lines on failure */
   quiet?: boolean;
-  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  /** return the text as a terminal would show it: no escape codes, and only the last state of a progress line */
   clean?: boolean;
-  /** base64 gives the exact bytes */
+  /** base64 returns the exact bytes */
   encoding?: "utf-8" | "base64";
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -666,30 +666,30 @@ export interface Kernels {
 export interface Limits {
   /** memory, in MiB; 0 is no limit */
   memory_mb?: number;
-  /** processor time, in cores; 0 is no limit */
+  /** CPU time, in cores; 0 is no limit */
   cpus?: number;
-  /** processes and threads; 0 is no limit */
+  /** the number of processes and threads; 0 is no limit */
   pids?: number;
-  /** files of all trees and homes, in MiB; 0 is no limit */
+  /** disk space for all trees and home directories, in MiB; 0 is no limit */
   disk_mb?: number;
 }
 
 export interface List {
   /** a directory or a file; by default the whole tree */
   path?: string;
-  /** only paths that match, such as src/**\/*.go; without a slash, it matches names at any depth */
+  /** include only paths that match, such as src/**\/*.go; a glob without a slash matches names at any depth */
   glob?: string;
-  /** also take what git ignores */
+  /** also include files that git ignores */
   ignored?: boolean;
   /** how many levels to list; by default all */
   depth?: number;
-  /** the most entries to give */
+  /** return at most this many entries */
   limit?: number;
-  /** the next of an earlier answer, to get the following page */
+  /** to get the following page, pass the value of next from the previous result */
   after?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -707,7 +707,7 @@ export interface Matches {
   truncated: boolean;
   /** what was left out, and why */
   skipped?: Skip[];
-  /** how many more were left out than skipped has room for */
+  /** how many more paths were left out but did not fit in skipped */
   skipped_more?: number;
   /** how many files were not searched because they are binary */
   skipped_binary?: number;
@@ -716,36 +716,36 @@ export interface Matches {
 export interface Move {
   /** a file or a directory in the tree */
   from: string;
-  /** its whole new path; its directories are made */
+  /** the new path, including the name; missing parent directories are created */
   to: string;
   /** replace a file that is already there */
   overwrite?: boolean;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface Named {
-  /** its name */
+  /** the name of the tree or the skill */
   name: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface NewOutput {
   stdout: string;
   stderr: string;
-  /** the since of the next call */
+  /** the stdout offset to pass as since in the next call */
   next: number;
   next_err: number;
-  /** bytes after since that are no longer kept */
+  /** how many bytes of stdout after since are no longer kept */
   dropped: number;
   dropped_err: number;
   running: boolean;
-  /** once it has ended */
+  /** set once the process has ended */
   exit_code?: number;
   signal?: string;
   timed_out?: boolean;
@@ -754,7 +754,7 @@ export interface NewOutput {
 
 export interface Output {
   stream: string;
-  /** of the first byte */
+  /** the offset of the first byte in the stream */
   offset: number;
   /** the offset to resume from */
   next: number;
@@ -763,7 +763,7 @@ export interface Output {
 
 export interface Port {
   port: number;
-  /** reaches it through the hub, with no token; a read-only token gets none */
+  /** an address that reaches the port through the hub and needs no token; not given to a read-only token */
   url?: string;
 }
 
@@ -773,10 +773,10 @@ export interface Ports {
 
 export interface Process {
   id: string;
-  /** its first 2 KiB */
+  /** the first 2 KiB of the command */
   cmd: string | string[];
   running: boolean;
-  /** once it has ended */
+  /** set once the process has ended */
   exit_code?: number;
   signal?: string;
   timed_out?: boolean;
@@ -788,69 +788,69 @@ export interface Process {
 }
 
 export interface ProcessAttach {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
   /** the offset in stdout to start from */
   since?: number;
   /** the offset in stderr to start from */
   since_err?: number;
-  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  /** return the text as a terminal would show it: no escape codes, and only the last state of a progress line */
   clean?: boolean;
-  /** base64 gives the exact bytes */
+  /** base64 returns the exact bytes */
   encoding?: "utf-8" | "base64";
 }
 
 export interface ProcessKill {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
-  /** a signal for its process group, such as INT; by default it and all its descendants get TERM, then KILL after 2 s */
+  /** a signal to send to the process group, such as INT; by default the process and all its descendants get TERM, then KILL after 2 s */
   signal?: string;
 }
 
 export interface ProcessOutput {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
   /** the offset in stdout to start from */
   since?: number;
   /** the offset in stderr to start from */
   since_err?: number;
-  /** how long to wait if there is nothing new */
+  /** how long to wait if there is no new output */
   wait_ms?: number;
-  /** the most to give of each stream */
+  /** return at most this many bytes of each stream */
   max_bytes?: number;
-  /** give what a terminal would leave: no escape codes, and the last state of a progress line */
+  /** return the text as a terminal would show it: no escape codes, and only the last state of a progress line */
   clean?: boolean;
-  /** base64 gives the exact bytes */
+  /** base64 returns the exact bytes */
   encoding?: "utf-8" | "base64";
 }
 
 export interface ProcessRef {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface ProcessResize {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
   /** the terminal's width */
   cols: number;
@@ -859,28 +859,28 @@ export interface ProcessResize {
 }
 
 export interface ProcessScreen {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
-  /** also give the escape codes that draw this screen on a new terminal */
+  /** also return the escape codes that draw this screen on a new terminal */
   redraw?: boolean;
 }
 
 export interface ProcessWait {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
-  /** 30000 by default */
+  /** how long to wait; 30000 by default */
   timeout_ms?: number;
-  /** a regular expression (RE2) to wait for, in the output of this run or after since; ^ and $ match at lines */
+  /** wait until output matches this regular expression (RE2); the search starts at since, or else at the process's latest start; ^ and $ match on each line */
   pattern?: string;
-  /** a TCP port to wait for, until it accepts connections */
+  /** wait until this TCP port accepts connections */
   port?: number;
   /** the offset in stdout to start from */
   since?: number;
@@ -889,11 +889,11 @@ export interface ProcessWait {
 }
 
 export interface ProcessWrite {
-  /** a process, a job or a cell, such as p1 */
+  /** the id of a process, a job or a cell, such as p1 */
   id: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
   /** text for its standard input */
   data: string;
@@ -906,7 +906,7 @@ export interface Processes {
 }
 
 export interface Ran {
-  /** 128+N after signal N; -1 at the time limit */
+  /** 128+N if signal N killed it; -1 if it timed out */
   exit_code: number;
   /** the signal that killed it, such as KILL */
   signal?: string;
@@ -917,9 +917,9 @@ export interface Ran {
   stdout: string;
   stderr: string;
   truncated?: boolean;
-  /** for the process_* tools; given when output was cut */
+  /** the id to pass to the process_* tools; set when output was cut */
   id?: string;
-  /** the bytes missing from each stream, which process_output reads */
+  /** the range of bytes cut from each stream; read them with process_output */
   cut?: Record<string, Span>;
   duration_ms: number;
   parsed?: unknown;
@@ -930,33 +930,33 @@ export interface Ran {
 export interface Read {
   /** files in the tree */
   paths: string[];
-  /** the first line to give, from 1 */
+  /** the first line to return, counted from 1 */
   offset?: number;
-  /** the most lines to give */
+  /** return at most this many lines */
   limit?: number;
-  /** base64 gives the exact bytes, also of a binary file */
+  /** base64 returns the exact bytes, even of a binary file */
   encoding?: "utf-8" | "base64";
-  /** what the files are written in, such as latin1, if not UTF-8 or UTF-16 with a byte order mark */
+  /** the files' character set, such as latin1; not needed for UTF-8, or for UTF-16 with a byte order mark */
   charset?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface Remove {
   /** a file or a directory in the tree */
   path: string;
-  /** remove a directory with all that it holds */
+  /** remove a directory and everything in it */
   recursive?: boolean;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface Replacement {
-  /** text that occurs exactly once */
+  /** the text to replace; it must occur exactly once, unless replace_all is set */
   old: string;
   /** text to put in its place */
   new: string;
@@ -965,11 +965,11 @@ export interface Replacement {
 }
 
 export interface Retry {
-  /** the most runs in all */
+  /** run at most this many times in total */
   attempts: number;
   /** the pause between runs */
   delay_ms?: number;
-  /** run again only after these; by default after any failure */
+  /** retry only after these exit codes; by default after any failure */
   exit_codes?: number[];
 }
 
@@ -979,12 +979,12 @@ export interface Retrying {
 
 export interface Screen {
   text: string;
-  /** counted from 0 */
+  /** the cursor's position, counted from 0 */
   cursor: Cursor;
   cols: number;
   rows: number;
   redraw?: string;
-  /** the offset in stdout that the screen stands at */
+  /** the screen reflects stdout up to this offset */
   next: number;
 }
 
@@ -995,26 +995,26 @@ export interface Sized {
 export interface Skill {
   /** the new tool's name: lower-case letters, digits, _ and - */
   name: string;
-  /** what it does, for whoever chooses among tools */
+  /** what the skill does, to help a caller choose among tools */
   description: string;
   /** a bash script; arguments reach it as environment variables */
   cmd: string;
-  /** a description for each argument, by its lower-case name */
+  /** maps each argument's lower-case name to its description */
   params?: Record<string, string>;
 }
 
 export interface SkillSave {
   /** the new tool's name: lower-case letters, digits, _ and - */
   name: string;
-  /** what it does, for whoever chooses among tools */
+  /** what the skill does, to help a caller choose among tools */
   description: string;
   /** a bash script; arguments reach it as environment variables */
   cmd: string;
-  /** a description for each argument, by its lower-case name */
+  /** maps each argument's lower-case name to its description */
   params?: Record<string, string>;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -1038,7 +1038,7 @@ export interface Started {
 
 export interface State {
   running: boolean;
-  /** once it has ended */
+  /** set once the process has ended */
   exit_code?: number;
   signal?: string;
   timed_out?: boolean;
@@ -1046,15 +1046,15 @@ export interface State {
 }
 
 export interface Target {
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface Token {
   id: string;
-  /** the secret, which only token_create gives */
+  /** the secret, which only token_create returns */
   token?: string;
   name: string;
   workspace: string;
@@ -1064,15 +1064,15 @@ export interface Token {
 }
 
 export interface TokenCreate {
-  /** what the history calls its holder; by default its id */
+  /** the name that the history shows for this token's calls; by default the token's id */
   name?: string;
   /** allow only the tools that change nothing */
   read_only?: boolean;
-  /** how long it lasts; by default until it is revoked */
+  /** how long the token is valid; by default until it is revoked */
   ttl_ms?: number;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -1113,20 +1113,20 @@ export interface TreeCreate {
   name: string;
   /** the tree whose files to copy */
   from?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface TreeDiff {
-  /** in the form that git apply reads; up to 2 MiB */
+  /** a patch that git apply accepts, of up to 2 MiB */
   diff: string;
-  /** some changed files are left out whole; skipped names them */
+  /** some changed files are left out of the diff entirely; skipped names them */
   truncated: boolean;
   /** what was left out, and why */
   skipped?: Skip[];
-  /** how many more were left out than skipped has room for */
+  /** how many more paths were left out but did not fit in skipped */
   skipped_more?: number;
 }
 
@@ -1136,10 +1136,10 @@ export interface Trees {
 
 export interface Usage {
   memory_mb?: number;
-  /** processor time since the workspace last started */
+  /** CPU time since the workspace last started */
   cpu_seconds?: number;
   pids?: number;
-  /** as last measured */
+  /** disk space used, at the last measurement */
   disk_mb?: number;
 }
 
@@ -1151,7 +1151,7 @@ export interface Variable {
 
 export interface Variables {
   variables: Variable[];
-  /** only the first 2,000 are given */
+  /** only the first 2,000 variables are listed */
   truncated?: boolean;
 }
 
@@ -1159,7 +1159,7 @@ export interface Waited {
   /** exit, pattern, port or timeout */
   reason: string;
   running: boolean;
-  /** once it has ended */
+  /** set once the process has ended */
   exit_code?: number;
   signal?: string;
   timed_out?: boolean;
@@ -1169,9 +1169,9 @@ export interface Waited {
 export interface Watch {
   /** a directory or a file; by default the whole tree */
   path?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -1182,9 +1182,9 @@ export interface Workspace {
   state: string;
   /** the working directory, as commands see it */
   dir: string;
-  /** the host's directory that it was made on */
+  /** the host directory that the workspace was created on */
   host_dir?: string;
-  /** the confinement in force */
+  /** the sandbox backend in use */
   sandbox: string;
   created_at: string;
   idle_timeout_ms: number;
@@ -1192,14 +1192,14 @@ export interface Workspace {
   /** 0 is no limit */
   limits: Limits;
   usage: Usage;
-  /** what this host's confinement does not cover, a sentence each */
+  /** what the sandbox does not enforce on this host, one sentence per item */
   unenforced: string[];
 }
 
 export interface WorkspaceCreate {
   /** a name to use in place of the id */
   name?: string;
-  /** an existing directory of the hub's host to work in, which no delete removes */
+  /** an existing directory on the hub's host to work in; deleting the workspace does not remove it */
   dir?: string;
   /** a workspace whose files to copy */
   from?: string;
@@ -1207,14 +1207,14 @@ export interface WorkspaceCreate {
   env?: Record<string, string>;
   /** stop after this long without activity; 0 means never */
   idle_timeout_ms?: number;
-  /** none; public, the internet through the hub's proxy; host, with no isolation; or a list of hosts such as *.example.com */
+  /** none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com */
   network?: string | string[];
-  /** for all its commands together; those left out stay as they are */
+  /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
 }
 
 export interface WorkspaceDelete {
-  /** the workspace's id or name; a delete takes no default */
+  /** the id or name of the workspace to delete; there is no default */
   workspace: string;
 }
 
@@ -1223,13 +1223,13 @@ export interface WorkspaceUpdate {
   env?: Record<string, string>;
   /** stop after this long without activity; 0 means never */
   idle_timeout_ms?: number;
-  /** none; public, the internet through the hub's proxy; host, with no isolation; or a list of hosts such as *.example.com */
+  /** none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com */
   network?: string | string[];
-  /** for all its commands together; those left out stay as they are */
+  /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
@@ -1238,23 +1238,23 @@ export interface Workspaces {
 }
 
 export interface Write {
-  /** a file in the tree; its directories are made */
+  /** a file in the tree; missing parent directories are created */
   path: string;
-  /** all that the file is to hold */
+  /** the file's whole new content */
   content: string;
   /** how content is encoded */
   encoding?: "utf-8" | "base64";
-  /** permissions in octal, such as "755"; by default the file's own, or 644 */
+  /** permissions in octal, such as "755"; by default unchanged, or 644 for a new file */
   mode?: string | number;
-  /** write only if the file is still this version, or with "none", if there is no such file */
+  /** write only if the file still has this hash; with "none", write only if the file does not exist */
   sha256?: string;
-  /** a workspace's id or name; by default the session's */
+  /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
-  /** a tree of that workspace; by default the session's, or main */
+  /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
 }
 
 export interface Written {
-  /** bytes */
+  /** how many bytes were written */
   written: number;
 }
