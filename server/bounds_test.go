@@ -17,6 +17,7 @@ import (
 func xs(n int) string { return strings.Repeat("x", n) }
 
 func TestEachSizeAtItsLimitAndOneAbove(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	skill := func(more O) O {
 		all := O{"name": "mine", "description": "d", "cmd": ":"}
@@ -58,6 +59,7 @@ func TestEachSizeAtItsLimitAndOneAbove(t *testing.T) {
 }
 
 func TestAScriptRunsOnBothSidesOfTheLimitOnAnArgument(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for _, size := range []int{128<<10 - 1, 128 << 10} {
 		const start = "echo $0 #"
@@ -66,6 +68,7 @@ func TestAScriptRunsOnBothSidesOfTheLimitOnAnArgument(t *testing.T) {
 }
 
 func TestTheLimitsOnAnIDAndABody(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	s.Write(`{"id": "` + xs(1022) + `", "tool": "process_list"}`)
 	s.Result(xs(1022))
@@ -77,6 +80,7 @@ func TestTheLimitsOnAnIDAndABody(t *testing.T) {
 }
 
 func TestOpenCallsHold128MiBTogether(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	wait := fmt.Sprintf(`{"id": %q, "timeout_ms": 600000`, s.Detach("sleep 600")["id"])
 	send := func(id, size int) {
@@ -93,6 +97,7 @@ func TestOpenCallsHold128MiBTogether(t *testing.T) {
 }
 
 func TestAtMost64Trees(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for i := range 63 {
 		s.Call("tree_create", O{"name": fmt.Sprint("t", i)})
@@ -103,6 +108,7 @@ func TestAtMost64Trees(t *testing.T) {
 }
 
 func TestAtMost100Skills(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	skill := func(i int) O { return O{"name": fmt.Sprint("s", i), "description": "d", "cmd": ":"} }
 	for i := range 100 {
@@ -115,6 +121,7 @@ func TestAtMost100Skills(t *testing.T) {
 }
 
 func TestAtMost10000TokensHoweverManyAskAtOnce(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	w := must(h.Core.Workspace("default"))
 	var makers sync.WaitGroup
@@ -133,6 +140,7 @@ func TestAtMost10000TokensHoweverManyAskAtOnce(t *testing.T) {
 }
 
 func TestAListHasAtMost1000Hosts(t *testing.T) {
+	t.Parallel()
 	s := connect(t, under(t, sandbox.Bwrap))
 	var hosts []string
 	for i := range 1001 {
@@ -143,6 +151,7 @@ func TestAListHasAtMost1000Hosts(t *testing.T) {
 }
 
 func TestTheLast1000JobsAreKnown(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for range 1001 {
 		s.Call("kernel_run", O{"code": "0"})
@@ -152,6 +161,7 @@ func TestTheLast1000JobsAreKnown(t *testing.T) {
 }
 
 func TestTheLimitsOfReadingAndEditing(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("yes 1234567 | head -c 2M >whole; cat whole >longer; echo >>longer")
 	expect(t, s.Call("read", O{"paths": []string{"whole", "longer"}}), O{"files.0.truncated": false, "files.1.truncated": true})
@@ -166,6 +176,7 @@ func TestTheLimitsOfReadingAndEditing(t *testing.T) {
 }
 
 func TestTheLimitsOfWholeOutputAndOfParsing(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	expect(t, s.Exec("yes | head -c 512K"), O{"truncated": nil})
 	expect(t, s.Exec("yes | head -c 512K; echo"), O{"truncated": true})
@@ -175,6 +186,7 @@ func TestTheLimitsOfWholeOutputAndOfParsing(t *testing.T) {
 }
 
 func TestManySmallFindsAreCutAt4MiB(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("yes | head -n 1000000 >y; mkdir d; cd d; seq 50000 | xargs touch")
 	for tool, found := range map[string]string{"grep": "matches", "list": "entries"} {
@@ -191,18 +203,20 @@ func TestManySmallFindsAreCutAt4MiB(t *testing.T) {
 }
 
 func TestAHistoryTooLongForAMessageComesInPages(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for range 3000 {
-		s.Call("grep", O{"pattern": strings.Repeat("\x01", 1000), "literal": true})
+		s.Failure(s.Send("process_kill", O{"id": strings.Repeat("\x01", 1000)}))
 	}
-	first := s.Call("history", O{"limit": 10_000, "tool": "grep"})
+	first := s.Call("history", O{"limit": 10_000, "tool": "process_kill"})
 	expect(t, first, O{"truncated": true})
 	calls := first.List("calls")
-	rest := s.Call("history", O{"limit": 10_000, "tool": "grep", "before": calls[len(calls)-1]["started_at"]})
+	rest := s.Call("history", O{"limit": 10_000, "tool": "process_kill", "before": calls[len(calls)-1]["started_at"]})
 	same(t, len(calls)+len(rest.List("calls")), 3000)
 }
 
 func TestTheLimitsOfRichOutput(t *testing.T) {
+	t.Parallel()
 	const show = "for n in (%d,) * %d: display({'text/html': 'x' * n}, raw=True)"
 	const largest = 4<<20 - len(`"text/html":""`)
 	const half = 3<<20 - 520 - len(`text/html""`) // an output of one form counts 520 bytes more than it holds
@@ -215,6 +229,7 @@ func TestTheLimitsOfRichOutput(t *testing.T) {
 }
 
 func TestVariablesAndCompletionsSayWhenTheyAreCut(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for language, define := range map[string]string{
 		"python":     "globals().update({f'v{i}': i for i in range(%d)})",

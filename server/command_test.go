@@ -19,6 +19,7 @@ import (
 )
 
 func TestTheBannerHasTheTokenOnlyOnATerminal(t *testing.T) {
+	t.Parallel()
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
 	banner := func(read, write *os.File) (text string) {
 		defer read.Close()
@@ -43,6 +44,7 @@ func TestTheBannerHasTheTokenOnlyOnATerminal(t *testing.T) {
 }
 
 func TestFlagsReachTheHub(t *testing.T) {
+	t.Parallel()
 	binary, dir := hubtest.Build(t), hubtest.Dir(t)
 	hub := hubtest.Serve(t, binary, dir+"/data", "--token=flag-secret", "--log-format=json", "--network=host", "--pids=99", "--idle-timeout=1h")
 	lacks(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", hub.Cmd.Process.Pid)))), "flag-secret")
@@ -62,6 +64,7 @@ func TestFlagsReachTheHub(t *testing.T) {
 }
 
 func TestDoctorNamesEachGapAndItsRemedy(t *testing.T) {
+	t.Parallel()
 	bin := hubtest.Dir(t)
 	must(0, os.Symlink(must(exec.LookPath("bash")), bin+"/bash"))
 	doctor := exec.Command(hubtest.Build(t), "doctor")
@@ -73,6 +76,7 @@ func TestDoctorNamesEachGapAndItsRemedy(t *testing.T) {
 }
 
 func TestSystemdIsToldOnceTheTokenCanBeRead(t *testing.T) {
+	t.Parallel()
 	dir := hubtest.Dir(t)
 	systemd := must(net.ListenPacket("unixgram", filepath.Join(dir, "notify")))
 	defer systemd.Close()

@@ -90,7 +90,7 @@ var shows = map[sandbox.Promise]func(*testing.T, scene){
 		scene{Session: inNew(s.hub, nil)}.fails(t, "exec 3<>/dev/tcp/localhost/8126")
 	},
 	sandbox.HidesProcesses: func(t *testing.T, s scene) {
-		inNew(s.hub, nil).Detach("sleep 7501")
+		inNew(s.hub, nil).Detach(sleeper("7501"))
 		awaitSleepers(t, "7501", 1)
 		lacks(t, s.Exec("cat /proc/[0-9]*/cmdline").Text("stdout"), "7501")
 	},
@@ -116,7 +116,7 @@ func eachBackend(t *testing.T, test func(*testing.T, Options)) {
 }
 
 func TestBackendsKeepTheirPromises(t *testing.T) {
-	t.Setenv("HOST_SECRET", "host-only-value")
+	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
 		open := hubtest.Dir(t)
 		must(0, os.Mkdir(open+"/shown", 0o777))
@@ -135,6 +135,7 @@ func TestBackendsKeepTheirPromises(t *testing.T) {
 }
 
 func TestOrdinaryToolsWork(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
 		s := connect(t, options)
 		same(t, s.Sh("printf é日 | wc -m | awk '{print $1}'; cat <(echo sub) /dev/stdin >/dev/stdout; mktemp >/dev/null", O{"stdin": "in"}), "2\nsub\nin")
@@ -171,12 +172,13 @@ func supervisors(pid int) (found []int) {
 	return found
 }
 
+// It does not run in parallel, since it kills the only supervisor of this process.
 func TestAnotherSupervisorFollowsOneThatDies(t *testing.T) {
 	eachBackend(t, func(t *testing.T, options Options) {
 		s := connect(t, options)
 		s.Cell("x = 1")
-		s.Detach("sleep 7502")
-		call := s.Send("exec", O{"cmd": "setsid -w sleep 7503"})
+		s.Detach(sleeper("7502"))
+		call := s.Send("exec", O{"cmd": "setsid -w " + sleeper("7503")})
 		awaitSleepers(t, "7503", 1)
 		must(0, syscall.Kill(supervisors(os.Getpid())[0], syscall.SIGKILL))
 		expect(t, s.Failure(call), O{"code": "unavailable", "message": Part("next call")})
@@ -203,30 +205,33 @@ func TestWithoutBwrapTheHubSaysSoAndTakesLandlock(t *testing.T) {
 }
 
 func TestWithNoSandboxAStopStillEndsEverything(t *testing.T) {
+	t.Parallel()
 	s := connect(t, under(t, sandbox.None))
 	expect(t, s.Call("workspace_info"), O{"sandbox": "none", "network": "host", "unenforced.0": Part("Nothing is confined")})
-	s.Sh("(ulimit -x 1; setsid sleep 7504 &) &>/dev/null")
+	s.Sh("(ulimit -x 1; setsid " + sleeper("7504") + " &) &>/dev/null")
 	awaitSleepers(t, "7504", 1)
 	s.Call("workspace_stop")
 	same(t, sleepers("7504"), 0)
 }
 
 func TestThisRepositoryBuildsInASandbox(t *testing.T) {
+	t.Parallel()
 	goEnv := func(name string) string {
 		return strings.TrimSpace(string(must(exec.Command("go", "env", name).Output())))
 	}
 	hubtest.Build(t) // which fills the host's cache of modules
 	options := Options{Hub: hub.Config{Mounts: []string{goEnv("GOMODCACHE")}}}
 	s := connect(t, options)
-	archive := must(exec.Command("sh", "-c", "cd .. && tar cz go.mod go.sum hub/stream session/wire | base64").Output())
+	archive := must(exec.Command("sh", "-c", "cd .. && tar cz go.mod go.sum hub/cgroup | base64").Output())
 	s.Sh("base64 -d | tar xz", O{"stdin": string(archive)})
 	attached := s.Send("process_attach", s.Detach("while :; do echo tick; sleep 0.1; done"))
 	env := O{"GOMODCACHE": options.Hub.Mounts[0], "GOPROXY": "off", "GOFLAGS": "-buildvcs=false", "CGO_ENABLED": "0"}
-	has(t, s.Sh("go build ./... && go env GOARCH", O{"env": env, "timeout_ms": 600_000}), runtime.GOARCH)
+	has(t, s.Sh("go build -gcflags='all=-N -l -dwarf=false' ./... && go env GOARCH", O{"env": env, "timeout_ms": 600_000}), runtime.GOARCH)
 	expect(t, s.Next(attached), O{"data": Part("tick")})
 }
 
 func TestAHostWhoseEtcLacksFilesOrLinksThem(t *testing.T) {
+	t.Parallel()
 	under(t, sandbox.Bwrap)
 	hubtest.Need(t, "unshare", "-Urm", "unshare", "-U", "--map-user=1000", "--map-group=1000", "true")
 	dir := hubtest.Dir(t)

@@ -24,6 +24,7 @@ func fetchConsole(t *testing.T, path, encodings string) (body string, header htt
 }
 
 func TestTheConsolesPagesHaveStrictPoliciesWithNewNonces(t *testing.T) {
+	t.Parallel()
 	for path, rules := range map[string][]string{
 		"/":           {"default-src 'none';", "script-src 'self';", "connect-src 'self';", "frame-ancestors 'none';", "require-trusted-types-for 'script';"},
 		"/frame.html": {"sandbox allow-scripts;", "default-src 'none';", "script-src 'nonce-", "img-src data:;"},
@@ -47,6 +48,7 @@ func TestTheConsolesPagesHaveStrictPoliciesWithNewNonces(t *testing.T) {
 }
 
 func TestTheConsolesAssetsAreCompressedForThoseWhoAccept(t *testing.T) {
+	t.Parallel()
 	page, _ := fetchConsole(t, "/", "")
 	assets := regexp.MustCompile(`assets/[\w.-]+`).FindAllString(page, -1)
 	if len(assets) < 2 {
@@ -70,6 +72,7 @@ func TestTheConsolesAssetsAreCompressedForThoseWhoAccept(t *testing.T) {
 }
 
 func TestTheConsoleCarriesItsLibrariesLicences(t *testing.T) {
+	t.Parallel()
 	notices, _ := fetchConsole(t, "/licenses.txt", "")
 	for _, text := range []string{"@xterm/xterm", "@codemirror/view", "preact", "Permission is hereby granted"} {
 		if !strings.Contains(notices, text) {

@@ -39,13 +39,13 @@ func startRegistry(t *testing.T) (address, authFile string) {
 }
 
 func TestBuildAndPushAContainer(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "buildah", "--version")
 	hubtest.Need(t, "/bin/busybox", "true")
 	if os.Geteuid() != 0 { // CI also runs these tests as root
 		t.Skip("this test needs root, or subordinate ids for buildah")
 	}
 	hubtest.Need(t, "runc", "--version")
-	t.Setenv("BUILDAH_RUNTIME", "runc") // crun refuses a host that has cgroups of both versions
 	address, authFile := startRegistry(t)
 	h, s := start(t)
 	s.Refused("unknown_tool", "--container-builds", "container_build")

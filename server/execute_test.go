@@ -17,6 +17,7 @@ func shaped(code int, output string) O {
 func file(name, content string) O { return O{"filename": name, "content": content} }
 
 func TestExecuteHasThreeModes(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	expect(t, s.Call("execute", O{"command": "cd /sandbox && echo a; echo b >&2; exit 2"}), shaped(2, "a\nb\n"))
 	expect(t, s.Call("execute", file("-a.py", "```python\nimport sys; print(sys.argv[1])\n```"), O{"args": []string{"x y"}}), shaped(0, "x y\n"))
@@ -54,6 +55,7 @@ func TestExecuteHasThreeModes(t *testing.T) {
 }
 
 func TestExecuteRefusesInlineScripts(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	sized := func(n int) string { return "python3 -c 'print(\"" + strings.Repeat("é", n-9) + "\")'" }
 	for _, command := range []string{`python3 -c 'print("a; b; import c")'`, "echo python3 -c 'import os'", "bash -c 'true && true'", `python3 -c "print($$)"`, sized(119), "cat <<E\npython -c 'import os'\nE"} {
@@ -76,6 +78,7 @@ func TestExecuteRefusesInlineScripts(t *testing.T) {
 }
 
 func TestExecuteGuardsFiles(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Call("skill_save", O{"name": "tide", "description": "", "cmd": "true"})
 	for _, c := range [][4]string{
@@ -109,6 +112,7 @@ func withPolicy(text string) Options {
 }
 
 func TestAnAllowListCoversEveryWayToRun(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, withPolicy("allow: [cat]\n"))
 	same(t, s.Sh("cd . && echo touch | cat"), "touch\n")
 	s.Call("skill_save", O{"name": "make", "description": "", "cmd": "touch x"})
@@ -129,6 +133,7 @@ func TestAnAllowListCoversEveryWayToRun(t *testing.T) {
 }
 
 func TestADenyListLeavesTheRest(t *testing.T) {
+	t.Parallel()
 	s := connect(t, withPolicy("deny: [rm]\ndeny_paths: [.env]\nforbidden_modules: [ftplib]\n"))
 	expect(t, s.Cell("1"), O{"value": "1"})
 	s.Refused("refused", "rm", "kernel_run", O{"code": "rm x", "language": "bash"})

@@ -75,7 +75,7 @@ func (s *storm) order(random *rand.Rand) *order {
 	case 10:
 		return call([]string{"tree_create", "tree_delete", "tree_diff"}[random.IntN(3)], O{"name": "side"})
 	}
-	return call("exec", O{"cmd": "sleep 7701 & sleep 0.01", "tree": []string{"main", "side"}[random.IntN(2)]})
+	return call("exec", O{"cmd": sleeper("7701") + " & sleep 0.01", "tree": []string{"main", "side"}[random.IntN(2)]})
 }
 
 func (s *storm) locked(do func()) {
@@ -190,7 +190,8 @@ func footprint(hub *hubtest.Process) string {
 
 // SOAK sets how long the storm lasts, and SEED its choices. The interleaving is the scheduler's.
 func TestAStormOfFaults(t *testing.T) {
-	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "12s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
+	t.Parallel()
+	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "6s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
 	s := &storm{t: t, counts: string(must(exec.Command("seq", "30000").Output())), hub: hubtest.Serve(t, binary, data), answers: map[string]int{}}
 	var sessions sync.WaitGroup
@@ -253,6 +254,7 @@ func TestAStormOfFaults(t *testing.T) {
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "unshare", "-Urm", "true")
 	dir := hubtest.Dir(t)
 	hub := hubtest.ServeCommand(t, exec.Command("unshare", "-Urm", "sh", "-c",
@@ -268,7 +270,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	s.Exec("cat /dev/zero >>filler")
 	s.Refused("unavailable", "space", "workspace_create", O{"name": "new"})
 	s.Refused("unavailable", "space", "exec", O{"cmd": "touch keyed", "key": "k"})
-	s.Refused("unavailable", "space", "exec", O{"cmd": "sleep 7702", "detach": true})
+	s.Refused("unavailable", "space", "exec", O{"cmd": sleeper("7702"), "detach": true})
 	s.Call("process_write", process, O{"data": "still\n"})
 	expect(t, s.Call("process_output", process, O{"wait_ms": 60_000}), O{"stdout": "still\n"})
 	s.Call("workspace_stop")

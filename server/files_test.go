@@ -22,6 +22,7 @@ func read(s *hubtest.Session, path string, more ...O) O {
 }
 
 func TestWriteAndRead(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	expect(t, s.Call("write", O{"path": "src/é x.txt", "content": "1\n2\n3"}), O{"size": 5})
 	found := read(s, "src/é x.txt", O{"offset": 2, "limit": 1})
@@ -47,6 +48,7 @@ func TestWriteAndRead(t *testing.T) {
 }
 
 func TestNoRouteLeadsOutside(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	s.Sh(`ln -s /etc out; ln -s "$TMPDIR/made" dangling; ln -s "$PWD/real" inside; ln -s loop loop; echo x >real`)
 	for _, path := range []string{"../x", "/etc/passwd", "out/passwd", "a/../../x", "dangling", "out/../x"} {
@@ -68,6 +70,7 @@ func TestNoRouteLeadsOutside(t *testing.T) {
 }
 
 func TestAllEditsApplyOrNone(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh(`echo one >a; printf 'two\ntwo\n\tif ready {\n' >b`)
 	stale := edit("b", "if", "x")
@@ -82,6 +85,7 @@ func TestAllEditsApplyOrNone(t *testing.T) {
 }
 
 func TestAnEditChangesNothingElse(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for _, c := range [][5]string{
 		{`a\r\nb\r\nc`, "a\nb", "a\nx\nb", `a\r\nx\r\nb\r\nc`}, {`a\r\nc`, "c", "c\nd", `a\r\nc\r\nd`}, {`a\r\nb\nc\r\n`, "b", "b\nx", `a\r\nb\nx\nc\r\n`},
@@ -102,6 +106,7 @@ func TestAnEditChangesNothingElse(t *testing.T) {
 }
 
 func TestGrepAndList(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh(`mkdir -p src/deep built .git; echo built/ >.gitignore; echo Needle | tee built/x .git/x src.txt; printf 'a\r\nneedle\r\nb\n' >src/a.go
 		printf 'needle\0' >src/bin; (head -c 2000000 /dev/zero | tr '\0' x; echo needle) >src/deep/long.js`)
@@ -123,6 +128,7 @@ func TestGrepAndList(t *testing.T) {
 }
 
 func TestMoveAndRemove(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir -p d/locked; echo a >a; echo b >b; touch d/locked/x; chmod 555 d/locked")
 	s.Refused("conflict", "overwrite", "move", O{"from": "a", "to": "b"})
@@ -137,6 +143,7 @@ func TestMoveAndRemove(t *testing.T) {
 }
 
 func TestWatchFollowsNewDirectoriesAndStops(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	watcher := h.Session("")
 	watch := watcher.Send("watch")
@@ -159,6 +166,7 @@ func TestWatchFollowsNewDirectoriesAndStops(t *testing.T) {
 }
 
 func TestAWatchMissesNoLaterCallOfItsSession(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for round := range 20 {
 		if round%2 == 0 {
@@ -175,6 +183,7 @@ func TestAWatchMissesNoLaterCallOfItsSession(t *testing.T) {
 }
 
 func TestAWatchFollowsADirectoryThatMoves(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir -p a/b; touch a/b/c")
 	watch := s.Send("watch")
@@ -187,6 +196,7 @@ func TestAWatchFollowsADirectoryThatMoves(t *testing.T) {
 }
 
 func TestAWatchFollowsChangesToGitignore(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir -p was/deep now/deep; echo was >.gitignore")
 	watch := s.Send("watch")
@@ -198,6 +208,7 @@ func TestAWatchFollowsChangesToGitignore(t *testing.T) {
 }
 
 func TestAWatchOutlastsTheReplacementOfItsDirectory(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir -p out/build")
 	watch := s.Send("watch", O{"path": "out/build"})
@@ -212,6 +223,7 @@ func TestAWatchOutlastsTheReplacementOfItsDirectory(t *testing.T) {
 }
 
 func TestSearchesTakeNegatedGlobsAndNameWhatTheyCannotRead(t *testing.T) {
+	t.Parallel()
 	s := connect(t, withPolicy("deny_paths: [.env]"))
 	s.Sh(`for name in a.go b.txt 1.n ."$(echo env)"; do echo word >$name; done; echo '[[:digit:]].n' >.gitignore`)
 	same(t, column(s.Call("grep", O{"pattern": "word", "glob": "!*.txt"}).List("matches"), "path"), "a.go")
@@ -222,6 +234,7 @@ func TestSearchesTakeNegatedGlobsAndNameWhatTheyCannotRead(t *testing.T) {
 }
 
 func TestUploadAndDownload(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	data, url := string(must(io.ReadAll(io.LimitReader(rand.Reader, 20<<20)))), "/v1/workspaces/default/files/in/a%20%25%22b.html"
 	expect(t, decoded(h.HTTP("PUT", url, strings.NewReader(data))), O{"status": 200, "result.size": len(data)})
@@ -245,6 +258,7 @@ func TestUploadAndDownload(t *testing.T) {
 }
 
 func TestAPathResolvesAsInTheKernel(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir -p real/sub; echo x >real/x")
 	for path, code := range map[string]string{
@@ -259,6 +273,7 @@ func TestAPathResolvesAsInTheKernel(t *testing.T) {
 }
 
 func TestAMoveNeverDestroysWhatItMoves(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir d; echo kept >file; ln -s file link; ln -s ../link d/chain; ln -s $PWD/file absolute; ln file hard")
 	for _, from := range []string{"link", "d/chain", "absolute", "hard"} {
@@ -270,6 +285,7 @@ func TestAMoveNeverDestroysWhatItMoves(t *testing.T) {
 }
 
 func TestWritingKeepsExtendedAttributes(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	s.Sh("echo one >file")
 	s.Cell(`import os; os.setxattr("file", "user.origin", b"\0here"); os.setxattr("file", "user.empty", b"")`)
@@ -280,6 +296,7 @@ func TestWritingKeepsExtendedAttributes(t *testing.T) {
 }
 
 func TestWhatCannotBeReadIsNamedAndNeverGuessed(t *testing.T) {
+	t.Parallel()
 	s := connect(t, under(t, sandbox.Bwrap))
 	s.Sh(`mkdir closed; echo word | tee closed/a locked >open; printf 'word\0' >binary`)
 	s.Call("tree_create", O{"name": "trial"})
@@ -295,6 +312,7 @@ func TestWhatCannotBeReadIsNamedAndNeverGuessed(t *testing.T) {
 }
 
 func TestAWatchReportsWhatGitTracksThoughItIsIgnored(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("git init -q; mkdir build; touch build/kept build/junk; echo build >>.git/info/exclude")
 	watch := s.Send("watch")

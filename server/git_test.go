@@ -188,6 +188,7 @@ func showGuardOnGit(t *testing.T, s scene) {
 }
 
 func TestGitDoesEverydayWorkOnTheHostsRepository(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, withModule+"; git worktree add -q ../side; git init -q --bare far; git remote add origin ./far; echo far >.git/info/exclude")
 	const conflict = `git switch -qc left main; echo left >file; git commit -qam left; git switch -qc right main; echo right >file; git commit -qam right`
 	works(t, s,
@@ -216,6 +217,7 @@ func TestGitDoesEverydayWorkOnTheHostsRepository(t *testing.T) {
 }
 
 func TestGitSettingsMadeInsideLastAndStayInside(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, "git remote add old https://example.invalid/old; git config a.first 1")
 	before := p.host("cat .git/config")
 	works(t, s, `git init -q --bare /tmp/far; git remote add origin /tmp/far; git push -qu origin main; git remote remove old
@@ -228,6 +230,7 @@ func TestGitSettingsMadeInsideLastAndStayInside(t *testing.T) {
 }
 
 func TestGitIsToldWhyAChangeIsRefused(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, withModule+"; git worktree add -q ../side; git config core.hooksPath .husky/_")
 	for script, words := range map[string]string{
 		"echo >.git/hooks/pre-commit":                       "only git can write",
@@ -252,6 +255,7 @@ func TestGitIsToldWhyAChangeIsRefused(t *testing.T) {
 }
 
 func TestGitCannotCleanAwayTheHostsWorktrees(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, "git worktree add -q --detach ../side; cd ../side; git commit -q --allow-empty -m alone; echo staged >s; git add s; touch -d 2001-01-01 ../repo/.git/worktrees/side/*")
 	works(t, s, "git gc -q --prune=now")
 	s.Exec("git worktree prune; git worktree remove -f ../side; git worktree repair; " + viaGit("rm -rf .git/worktrees"))
@@ -259,12 +263,14 @@ func TestGitCannotCleanAwayTheHostsWorktrees(t *testing.T) {
 }
 
 func TestGitUnderLandlockPrunesNoWorktreeThatExists(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, "git worktree add -q ../side")
 	p.workspace(hubtest.Start(t, under(t, sandbox.Landlock)), "repo").Sh("git worktree prune; git -c gc.worktreePruneExpire=now gc -q")
 	same(t, p.host("git -C ../side status --short"), "")
 }
 
 func TestGitLocksBelongToWhoeverMadeThem(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, "echo host >.git/index.lock")
 	has(t, s.Exec(viaGit("rm .git/index.lock; echo x >.git/index.lock; mv .git/index.lock .git/ORIG_HEAD")).Text("stderr"), "not this sandbox's")
 	same(t, p.host("cat .git/index.lock; rm .git/index.lock"), "host\n")
@@ -278,6 +284,7 @@ func TestGitLocksBelongToWhoeverMadeThem(t *testing.T) {
 }
 
 func TestGitRebaseGoesOnInsideOrOutside(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, "git switch -qc topic; echo topic >file; git commit -qam topic; git switch -q main; echo main >file; git commit -qam main; ! git rebase main topic")
 	works(t, s, "echo both >file; git add file; git rebase --continue")
 	works(t, s, "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -i -f main")
@@ -285,6 +292,7 @@ func TestGitRebaseGoesOnInsideOrOutside(t *testing.T) {
 }
 
 func TestGitGuardFollowsWhatTheHostAdds(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, withModule+"; git submodule -q deinit --all; mkdir h; git config core.hooksPath h")
 	s.Cell("kept = 1")
 	scene{Session: s}.fails(t, "touch a/sub/new")
@@ -295,6 +303,7 @@ func TestGitGuardFollowsWhatTheHostAdds(t *testing.T) {
 }
 
 func TestGitGuardCoversADirectoryOfProjects(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, "")
 	s := p.workspace(hubtest.Start(t, under(t, sandbox.Bwrap)), "")
 	scene{Session: s}.fails(t, "touch repo/.git/hooks/pre-commit", "mv repo x")
@@ -306,6 +315,7 @@ func TestGitGuardCoversADirectoryOfProjects(t *testing.T) {
 }
 
 func TestGitGuardIsNotFooledByAClosedDirectory(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, withModule+"; git worktree add -q b/c/in")
 	s := p.workspace(hubtest.Start(t, under(t, sandbox.Bwrap)), "")
 	t.Cleanup(func() { _, _ = project{t, p.top, p.top}.try("chmod -R u+rwx .") })
@@ -317,6 +327,7 @@ func TestGitGuardIsNotFooledByAClosedDirectory(t *testing.T) {
 }
 
 func TestGitGuardComesBeforeAnEditsJournal(t *testing.T) {
+	t.Parallel()
 	p, s := guarded(t, withModule)
 	before := p.host("cat a/sub/.git")
 	s.Sh(`echo gitdir: elsewhere >a/sub/backup; printf 'a/sub/.git\0absent\0a/sub/backup\0' >/run/sandhub/state/undo`)
@@ -325,6 +336,7 @@ func TestGitGuardComesBeforeAnEditsJournal(t *testing.T) {
 }
 
 func TestGitWorksInALinkedWorktreeOrASubmodule(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
 		p, h := newProject(t, withModule+"; git worktree add -q ../side"), hubtest.Start(t, options)
 		for _, dir := range []string{"side", "repo/a/sub"} {
@@ -339,6 +351,7 @@ func TestGitWorksInALinkedWorktreeOrASubmodule(t *testing.T) {
 }
 
 func TestGitShowsNoRepositoryThroughAForgedPointer(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
 		p := newProject(t, "git worktree add -q ../side; mkdir ../own")
 		s := p.workspace(hubtest.Start(t, options), "own")
@@ -352,6 +365,7 @@ func TestGitShowsNoRepositoryThroughAForgedPointer(t *testing.T) {
 }
 
 func TestGitInASubdirectoryIsToldWhyItFails(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
 		p := newProject(t, "mkdir part")
 		s := p.workspace(hubtest.Start(t, options), "repo/part")

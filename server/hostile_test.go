@@ -10,6 +10,7 @@ import (
 )
 
 func TestDeepScriptsAreRefusedAndLongOnesRun(t *testing.T) {
+	t.Parallel()
 	free, guarded := connect(t), connect(t, withPolicy("deny: [rm]"))
 	for _, n := range []int{100_000, 1_000_000} {
 		for _, script := range []string{strings.Repeat("if ", n), strings.Repeat("echo $(", n/10) + strings.Repeat(")", n/10)} {
@@ -26,6 +27,7 @@ func TestDeepScriptsAreRefusedAndLongOnesRun(t *testing.T) {
 }
 
 func TestYAMLOfAnyShapeIsParsedInTheSandbox(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
 		s := connect(t, options)
 		yaml := O{"parse": "yaml", "quiet": true}
@@ -40,6 +42,7 @@ func TestYAMLOfAnyShapeIsParsedInTheSandbox(t *testing.T) {
 }
 
 func TestJSONPastTheLimitsIsRefusedOnEveryRoute(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	nested := func(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
 	many := func(n int) string { return "[" + strings.Repeat("0,", n) + "0]" }
@@ -58,6 +61,7 @@ func TestJSONPastTheLimitsIsRefusedOnEveryRoute(t *testing.T) {
 }
 
 func TestSlowPatternsEndAtTheirTimeLimitOrACancel(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	const slow = `(a?){1000}(a?){1000}(a?){1000}[bc]{2}`
 	process := s.Detach(`head -c 30M /dev/zero | tr '\0' a | tee long; printf 'b\n' >>long; touch written; sleep 600`)
@@ -76,6 +80,7 @@ func TestSlowPatternsEndAtTheirTimeLimitOrACancel(t *testing.T) {
 }
 
 func TestAStopDoesNotWaitForATerminalsEmulator(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach(`yes $'\ec' | head -c 3M; echo done; sleep 600`, O{"pty": true, "cols": 500, "rows": 200})
 	s.Call("process_wait", process, patiently, O{"pattern": "done"})

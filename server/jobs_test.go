@@ -12,6 +12,7 @@ import (
 )
 
 func TestAJobsResult(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	expect(t, s.Exec("echo out; echo err >/dev/stderr; exit 3"), O{"exit_code": 3, "success": false, "stdout": "out\n", "stderr": "err\n", "timed_out": false, "signal": nil})
 	expect(t, s.Exec("kill -SEGV $$"), O{"exit_code": 139, "signal": "SEGV"})
@@ -32,6 +33,7 @@ func TestAJobsResult(t *testing.T) {
 }
 
 func TestNothingWaitsOnAJobsInput(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	same(t, s.Sh("wc -l"), "0\n")
 	same(t, s.Sh("echo ok", O{"stdin": strings.Repeat("x", 2_000_000)}), "ok\n")
@@ -46,21 +48,24 @@ func TestNothingWaitsOnAJobsInput(t *testing.T) {
 }
 
 func TestABackgroundChildOutlivesItsJobAndWritesOn(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	same(t, s.Sh("("+gate+"yes | head -c 1M && touch lived) & echo up"), "up\n")
 	s.Sh("touch go; until [ -e lived ]; do sleep 0.01; done")
 }
 
 func TestTimeoutKillsEveryDescendantAndNoOther(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
-	s.Sh("(setsid sleep 7101 >/dev/null 2>&1 &)")
-	result := s.Exec("echo before; trap '' TERM; sleep 7102 & (env -i setsid sleep 7102 &); sleep 7102", O{"timeout_ms": 1500})
+	s.Sh("(setsid " + sleeper("7101") + " >/dev/null 2>&1 &)")
+	result := s.Exec("echo before; trap '' TERM; "+sleeper("7102")+" & (env -i setsid "+sleeper("7102")+" &); "+sleeper("7102"), O{"timeout_ms": 1500})
 	expect(t, result, O{"timed_out": true, "exit_code": -1, "success": false, "stdout": "before\n"})
 	same(t, sleepers("7102"), 0)
 	same(t, sleepers("7101"), 1)
 }
 
 func TestLongOutputKeepsItsHeadAndTail(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	expect(t, s.Exec("yes | head -c 524288"), O{"truncated": nil, "id": nil})
 	expect(t, s.Exec("yes | head -c 524289 >&2"), O{"truncated": true, "cut": O{"stderr": O{"from": 100 << 10, "to": 112<<10 + 1}}})
@@ -79,6 +84,7 @@ func TestLongOutputKeepsItsHeadAndTail(t *testing.T) {
 }
 
 func TestTheFormsOfOutput(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	same(t, s.Sh(`printf 'a\xffb\0c'`), "a\uFFFDb\x00c")
 	same(t, s.Sh(`printf 'a\xffb'`, O{"encoding": "base64"}), base64.StdEncoding.EncodeToString([]byte("a\xffb")))
@@ -96,6 +102,7 @@ func TestTheFormsOfOutput(t *testing.T) {
 }
 
 func TestKeptOutputHasATotalBound(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, Options{Hub: hub.Config{OutputBudget: 64 << 20}})
 	var jobs []O
 	for range 8 {
@@ -107,6 +114,7 @@ func TestKeptOutputHasATotalBound(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	parsed := func(format, text string) O { return s.Exec("cat", O{"parse": format, "stdin": text, "tail": 1}) }
 	s.Write(`{"tool": "exec", "arguments": {"cmd": "echo '[12345678901234567890,'; echo '1.10]'", "parse": "json"}}`)
@@ -123,6 +131,7 @@ func TestParse(t *testing.T) {
 }
 
 func TestRetry(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	expect(t, s.Exec("echo >>tries; cat; [ $(wc -l <tries) = 3 ]", O{"stdin": "each", "retry": O{"attempts": 5, "delay_ms": 1}}), O{"attempts": 3, "success": true, "stdout": "each"})
 	expect(t, s.Exec("exit 2", O{"retry": O{"attempts": 3}}), O{"attempts": 3, "exit_code": 2})
@@ -131,6 +140,7 @@ func TestRetry(t *testing.T) {
 }
 
 func TestBatch(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	s := inNew(h, nil)
 	run := func(script string) O { return O{"tool": "exec", "arguments": O{"cmd": script}} }
@@ -144,6 +154,7 @@ func TestBatch(t *testing.T) {
 }
 
 func TestASkillIsAToolWhoseArgumentsStayText(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	skill := O{"name": "greet", "description": "Greets.", "cmd": `echo "hi $who"`, "params": O{"who": "a name"}}
 	s.Call("skill_save", skill)
@@ -169,5 +180,6 @@ func TestASkillIsAToolWhoseArgumentsStayText(t *testing.T) {
 }
 
 func TestAScriptIsNeverAnOptionOfBash(t *testing.T) {
+	t.Parallel()
 	expect(t, connect(t).Exec("-x"), O{"exit_code": 127})
 }

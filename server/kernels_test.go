@@ -48,6 +48,7 @@ func jupyterHub(t *testing.T) *hubtest.Hub {
 }
 
 func TestEveryLanguageConforms(t *testing.T) {
+	t.Parallel()
 	h := jupyterHub(t)
 	for language, d := range dialects() {
 		t.Run(language, func(t *testing.T) {
@@ -100,6 +101,7 @@ func TestEveryLanguageConforms(t *testing.T) {
 }
 
 func TestCellsKeepTheirOrder(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Send("kernel_run", O{"code": "seen = []"})
 	for n := range 100 {
@@ -109,6 +111,7 @@ func TestCellsKeepTheirOrder(t *testing.T) {
 }
 
 func TestACellThatIgnoresItsTimeoutCostsTheKernel(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Cell("import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)")
 	expect(t, s.Cell("while True: pass", O{"timeout_ms": 50}), O{"status": "timeout"})
@@ -116,11 +119,12 @@ func TestACellThatIgnoresItsTimeoutCostsTheKernel(t *testing.T) {
 }
 
 func TestAKernelThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh(`mkdir -p .venv/bin; printf '#!/bin/sh\necho its own words >&2; exit 3' >.venv/bin/python; chmod +x .venv/bin/python`)
 	s.Refused("kernel_not_ready", "its own words", "kernel_run", O{"code": "1"})
 	expect(t, s.Call("execute", O{"content": "1", "stateful": true}), O{"text": Part("[SYSTEM ERROR: Kernel did not become ready within 10s]")})
-	s.Sh(`printf '#!/bin/sh\nexec sleep 7301' >.venv/bin/python`)
+	s.Sh(`printf '#!/bin/sh\nexec ` + sleeper("7301") + `' >.venv/bin/python`)
 	s.Refused("kernel_not_ready", "10s", "kernel_run", O{"code": "1"})
 	same(t, sleepers("7301"), 0)
 	expect(t, s.Call("kernel_list"), O{"kernels": []O{}})
@@ -128,6 +132,7 @@ func TestAKernelThatCannotStartSaysWhy(t *testing.T) {
 }
 
 func TestAKernelThatSendsNonsenseIsReplaced(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for _, nonsense := range []string{`b'junk\n'`, `b'x' * (6 << 20)`, `b'{"type": 5}\n'`} {
 		expect(t, s.Cell("import os, time\nos.write(200, "+nonsense+")\ntime.sleep(600)"), O{"status": "died"})
@@ -136,8 +141,11 @@ func TestAKernelThatSendsNonsenseIsReplaced(t *testing.T) {
 }
 
 func TestNamedKernelsUpToTheLimit(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
-	bash := func(n int) O { return O{"code": "sleep 7302 &", "language": "bash", "kernel": fmt.Sprint("k", n)} }
+	bash := func(n int) O {
+		return O{"code": sleeper("7302") + " &", "language": "bash", "kernel": fmt.Sprint("k", n)}
+	}
 	var calls []int
 	for n := range 16 {
 		calls = append(calls, s.Send("kernel_run", bash(n)))
@@ -169,6 +177,7 @@ func converse(t *testing.T, s *hubtest.Session, options O, script ...any) {
 }
 
 func TestJavaScript(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "node", "--version")
 	s := connect(t)
 	s.Sh(`echo 'export default 5; export const six = 6' >m.mjs; mkdir -p node_modules/dep; echo 'exports.v = 7' >node_modules/dep/index.js`)
@@ -189,6 +198,7 @@ func TestJavaScript(t *testing.T) {
 }
 
 func TestBash(t *testing.T) {
+	t.Parallel()
 	converse(t, connect(t), O{"language": "bash"},
 		"mkdir sub; cd sub; declare -A m=([k]=é); greet() { echo hi $1; }; alias g=greet", O{"exit_code": 0},
 		"g ${m[k]}; basename $PWD; cat", O{"stdout": "hi é\nsub\n"},
@@ -209,6 +219,7 @@ func TestBash(t *testing.T) {
 }
 
 func TestAnInterruptInAJupyterKernelsOwnCodeKeepsItsState(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, dialects()["python3"].needs...)
 	s, in := hubtest.Dial(t, jupyterHub(t).URL, ""), O{"language": "python3"}
 	// ipykernel reads the payload after the cell has run, and before it replies.
@@ -226,6 +237,7 @@ payloads.read_payload = stall`})
 }
 
 func TestR(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "Rscript", "-e", "library(IRkernel)")
 	hubtest.Need(t, dialects()["python3"].needs...)
 	s, in := hubtest.Dial(t, jupyterHub(t).URL, ""), O{"language": "ir"}
@@ -240,10 +252,12 @@ func TestR(t *testing.T) {
 }
 
 func TestExitLeavesAPythonKernelWhole(t *testing.T) {
+	t.Parallel()
 	converse(t, connect(t), O{}, "exit()", O{"status": "ok"}, "quit(3)", O{"status": "error", "exit_code": 3}, "import sys; sys.stdin.closed", O{"value": "False"})
 }
 
 func TestAnInterruptReachesACellWhoseKernelIsStarting(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("mkdir -p .venv/bin; cat >.venv/bin/python; chmod +x .venv/bin/python", O{"stdin": "#!/bin/sh\n" + gate + `exec python3 "$@"`})
 	cell := s.Send("kernel_run", O{"code": "import time; time.sleep(600)"})
@@ -254,6 +268,7 @@ func TestAnInterruptReachesACellWhoseKernelIsStarting(t *testing.T) {
 }
 
 func TestACellWaitsForTheForkThatMakesItsKernel(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Send("kernel_run", O{"code": "x = 5"})
 	s.Send("kernel_fork", O{"to": "copy"})
@@ -261,6 +276,7 @@ func TestACellWaitsForTheForkThatMakesItsKernel(t *testing.T) {
 }
 
 func TestEachDeathOfAKernelIsAnnouncedOnce(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	feed := s.Send("events")
 	announced := func(states ...string) {

@@ -27,6 +27,7 @@ func withCgroups(t *testing.T) *hubtest.Hub {
 }
 
 func TestAKillForMemoryTakesTheJobAlone(t *testing.T) {
+	t.Parallel()
 	h := withCgroups(t)
 	s := inNew(h, O{"limits": O{"memory_mb": 200}})
 	process := s.Detach("sleep 600")
@@ -45,6 +46,7 @@ func TestAKillForMemoryTakesTheJobAlone(t *testing.T) {
 }
 
 func TestAnExhaustedWorkspaceLeavesOthersAnswering(t *testing.T) {
+	t.Parallel()
 	h := withCgroups(t)
 	s, other := inNew(h, O{"limits": O{"pids": 64, "cpus": 0.5}}), h.Session("")
 	s.Cell("")
@@ -61,6 +63,7 @@ func TestAnExhaustedWorkspaceLeavesOthersAnswering(t *testing.T) {
 }
 
 func TestWithoutCgroupsResourceLimitsStandIn(t *testing.T) {
+	t.Parallel()
 	options := under(t, sandbox.Bwrap)
 	options.Hub.NoCgroups, options.Hub.Limits = true, wire.Limits{MemoryMB: new(int64(300)), PIDs: new(int64(64))}
 	s := connect(t, options)
@@ -78,6 +81,7 @@ func TestWithoutCgroupsResourceLimitsStandIn(t *testing.T) {
 }
 
 func TestAWorkspaceOverItsDiskLimitIsStoppedAndKeepsItsFiles(t *testing.T) {
+	t.Parallel()
 	s := inNew(hubtest.Start(t), O{"limits": O{"disk_mb": 5}})
 	process := s.Detach("sleep 600")
 	s.Refused("limit", "disk_mb", "exec", O{"cmd": "truncate -s 1G sparse; head -c 4M /dev/zero >~/big; ln ~/big ~/same; head -c 4M /dev/zero >big; sleep 600"})

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +29,11 @@ var (
 	eventually = hubtest.Eventually
 )
 
-func TestMain(m *testing.M) { hubtest.Main(m) }
+func TestMain(m *testing.M) {
+	must(0, os.Setenv("HOST_SECRET", "host-only-value")) // no sandbox may see it
+	must(0, os.Setenv("BUILDAH_RUNTIME", "runc"))        // crun refuses a host that has cgroups of both versions
+	hubtest.Main(m)
+}
 
 // start returns a hub, and a session in its default workspace.
 func start(t *testing.T, options ...Options) (*hubtest.Hub, *hubtest.Session) {
@@ -91,19 +96,25 @@ func must[T any](value T, err error) T {
 // gate is a script that waits until a test has made the file "go".
 const gate = "until [ -e go ]; do sleep 0.01; done; "
 
-// sleepers counts the host's processes that are "sleep SECONDS". Each test has its own number.
-func sleepers(seconds string) (count int) {
+// thisRun tells this run's processes from those of another run on the same machine.
+var thisRun = fmt.Sprint(".", rand.Uint32())
+
+// sleeper returns a command that sleeps for long, and that sleepers can find. Each test has its own number.
+func sleeper(number string) string { return "sleep " + number + thisRun }
+
+// sleepers counts the host's processes that run the sleeper with a number.
+func sleepers(number string) (count int) {
 	for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline")) {
-		if line, _ := os.ReadFile(path); string(line) == "sleep\x00"+seconds+"\x00" {
+		if line, _ := os.ReadFile(path); string(line) == "sleep\x00"+number+thisRun+"\x00" {
 			count++
 		}
 	}
 	return count
 }
 
-func awaitSleepers(t *testing.T, seconds string, count int) {
+func awaitSleepers(t *testing.T, number string, count int) {
 	t.Helper()
-	eventually(t, "the right number of processes sleep for "+seconds, func() bool { return sleepers(seconds) == count })
+	eventually(t, "enough processes run the sleeper "+number, func() bool { return sleepers(number) == count })
 }
 
 // column joins one field of the objects in a list.

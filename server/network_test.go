@@ -46,6 +46,7 @@ func world(t *testing.T) (_ Options, plain *httptest.Server) {
 }
 
 func TestTheProxyFollowsTheWorkspacesNetwork(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "curl", "--version")
 	options, plain := world(t)
 	h, s := start(t, options)
@@ -81,6 +82,7 @@ func TestTheProxyFollowsTheWorkspacesNetwork(t *testing.T) {
 }
 
 func TestPackageToolsUseTheProxy(t *testing.T) {
+	t.Parallel()
 	options, _ := world(t)
 	s := connect(t, options)
 	s.Call("workspace_update", O{"network": []string{"other.test"}})
@@ -105,6 +107,7 @@ class Mirror(h.BaseHTTPRequestHandler):
 h.HTTPServer(("127.0.0.1", 8125), Mirror).serve_forever()`
 
 func TestAPortHasAnOriginOfItsOwn(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, under(t, sandbox.Bwrap))
 	s.Call("process_wait", s.Detach(`python3 -c "$CODE"`, O{"env": O{"CODE": mirror}}), patiently, O{"port": 8125})
 	ports := s.Call("port_list")
@@ -130,6 +133,7 @@ func TestAPortHasAnOriginOfItsOwn(t *testing.T) {
 }
 
 func TestAScopedTokenSeesOneWorkspaceOnEveryRoute(t *testing.T) {
+	t.Parallel()
 	h, admin := start(t)
 	admin.Call("workspace_create", O{"name": "own"})
 	grant := admin.Call("token_create", O{"workspace": "own", "name": "agent"})
@@ -168,7 +172,7 @@ func TestAScopedTokenSeesOneWorkspaceOnEveryRoute(t *testing.T) {
 	lacks(t, string(must(os.ReadFile(h.Core.DataDir()+"/sandhub.db")))+h.Log(), secret)
 	h.Start()
 	admin, agent = h.Session(""), h.Session("token="+secret)
-	call := agent.Send("exec", O{"cmd": "sleep 7601", "key": "long"})
+	call := agent.Send("exec", O{"cmd": sleeper("7601"), "key": "long"})
 	awaitSleepers(t, "7601", 1)
 	admin.Call("token_revoke", O{"id": grant["id"]})
 	expect(t, agent.Failure(call), O{"code": "unauthorized"})

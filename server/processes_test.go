@@ -12,6 +12,7 @@ import (
 var patiently = O{"timeout_ms": 60_000}
 
 func TestReadingOnlyWhatIsNew(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach(`printf 'one\xe6\x97'; read x; printf '\xa5%s' $x; echo oops >&2; exit 4`)
 	expect(t, s.Call("process_output", process, O{"wait_ms": 60_000}), O{"stdout": "one", "next": 3, "running": true, "exit_code": nil})
@@ -25,6 +26,7 @@ func TestReadingOnlyWhatIsNew(t *testing.T) {
 }
 
 func TestWritesKeepTheirOrderAndBlockNoKill(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach("cat")
 	var want strings.Builder
@@ -36,7 +38,7 @@ func TestWritesKeepTheirOrderAndBlockNoKill(t *testing.T) {
 	s.Call("process_wait", process, patiently)
 	expect(t, s.Call("process_output", process), O{"stdout": want.String()})
 
-	process = s.Detach("head -c 1 >/dev/null; echo full; sleep 7201")
+	process = s.Detach("head -c 1 >/dev/null; echo full; " + sleeper("7201"))
 	flood := O{"data": strings.Repeat("x", 4<<20)}
 	first, second := s.Send("process_write", process, flood), s.Send("process_write", process, flood)
 	s.Call("process_wait", process, patiently, O{"pattern": "full"})
@@ -47,6 +49,7 @@ func TestWritesKeepTheirOrderAndBlockNoKill(t *testing.T) {
 }
 
 func TestTheLast4MiBAreKept(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach("yes | head -c 10M")
 	s.Call("process_wait", process, patiently)
@@ -58,6 +61,7 @@ func TestTheLast4MiBAreKept(t *testing.T) {
 }
 
 func TestAttachResumesAfterALostConnection(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	process, watcher := s.Detach("echo one; "+gate+"echo two"), h.Session("")
 	seen := watcher.Next(watcher.Send("process_attach", process))
@@ -69,6 +73,7 @@ func TestAttachResumesAfterALostConnection(t *testing.T) {
 }
 
 func TestWaitingForAPatternOrAPort(t *testing.T) {
+	t.Parallel()
 	s := connect(t, under(t, sandbox.Bwrap))
 	process := s.Detach("echo x; printf rea >&2; read; echo dy >&2; exec python3 -m http.server 8123 --bind 127.0.0.1")
 	call := s.Send("process_wait", process, patiently, O{"pattern": "^re.dy$"})
@@ -84,13 +89,14 @@ func TestWaitingForAPatternOrAPort(t *testing.T) {
 }
 
 func TestKillAndSignals(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	up := func(script string, more ...O) O {
 		process := s.Detach(script, more...)
 		s.Call("process_wait", process, patiently, O{"pattern": "up"})
 		return process
 	}
-	expect(t, s.Call("process_kill", up("trap '' TERM; setsid sleep 7202 & echo up; wait")), O{"exit_code": 137, "running": false})
+	expect(t, s.Call("process_kill", up("trap '' TERM; setsid "+sleeper("7202")+" & echo up; wait")), O{"exit_code": 137, "running": false})
 	same(t, sleepers("7202"), 0)
 	const idle = "echo up; while :; do sleep 0.02; done"
 	expect(t, s.Call("process_kill", up("(trap 'sleep 0.1; touch tidy; exit' TERM; "+idle+") & wait")), O{"exit_code": 143})
@@ -103,6 +109,7 @@ func TestKillAndSignals(t *testing.T) {
 }
 
 func TestAtMost32ProcessesRun(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Refused("not_found", "nope", "exec", O{"cmd": "true", "detach": true, "cwd": "nope"})
 	for range 32 {
@@ -115,12 +122,13 @@ func TestAtMost32ProcessesRun(t *testing.T) {
 }
 
 func TestATerminalResizesAndTakesCtrlC(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach("trap 'stty size' WINCH; echo up; while :; do sleep 0.02; done", O{"pty": true})
 	s.Call("process_wait", process, patiently, O{"pattern": "up"})
 	s.Call("process_resize", process, O{"cols": 132, "rows": 43})
 	expect(t, s.Call("process_wait", process, patiently, O{"pattern": "43 132"}), O{"reason": "pattern"})
-	process = s.Detach("sleep 7203", O{"pty": true})
+	process = s.Detach(sleeper("7203"), O{"pty": true})
 	awaitSleepers(t, "7203", 1)
 	s.Call("process_write", process, O{"data": "\x03"})
 	expect(t, s.Call("process_wait", process, patiently), O{"exit_code": 130})
@@ -128,6 +136,7 @@ func TestATerminalResizesAndTakesCtrlC(t *testing.T) {
 }
 
 func TestTheScreenOutlastsTheLog(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach(`printf 'old\e[?1049h\e[?2004h\e[Htop\e[6n\e[2000000000b\e[3;5H日本'; `+gate+
 		`for i in $(seq 5); do head -c 1100000 /dev/zero; echo -n $i; read -s; done; printf end; sleep 600`, O{"pty": true, "cols": 20, "rows": 4})
@@ -146,6 +155,7 @@ func TestTheScreenOutlastsTheLog(t *testing.T) {
 }
 
 func TestTerminalOutputIsMatchedAndCleanedAsItLooks(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	process := s.Detach(`printf 'is \e[32mready\e[0m\nhalf\e[3'; `+gate+`printf '1mway'`, O{"pty": true})
 	expect(t, s.Call("process_wait", process, patiently, O{"pattern": "^is ready$"}), O{"reason": "pattern"})

@@ -15,6 +15,7 @@ import (
 var atomic = O{"atomic": true}
 
 func TestPythonAsNotebookUsersKnowIt(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("for m in json ast socket traceback; do echo 'raise SystemExit(1)' >$m.py; done; echo 'v = 5' >mine.py; mkdir sub")
 	converse(t, s, nil,
@@ -51,6 +52,7 @@ func TestPythonAsNotebookUsersKnowIt(t *testing.T) {
 }
 
 func TestTracebacksShowOnlyTheUsersLines(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Cell("def divide(a):\n    return a / 0")
 	for _, code := range []string{"x = 1\ndivide(x)", "import asyncio; await asyncio.sleep(0)\ndivide(1)", "x = 1\n%time divide(x)"} {
@@ -64,6 +66,7 @@ func TestTracebacksShowOnlyTheUsersLines(t *testing.T) {
 }
 
 func TestStreamedCellsKeepOutputAndDisplaysInOrder(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	events, answer := s.Finish(s.Send("kernel_run", O{"code": "for i in range(50): print(i); display(i)", "stream": true}))
 	same(t, column(events, "event"), strings.TrimSpace(strings.Repeat("output display ", 50)))
@@ -83,6 +86,7 @@ func TestStreamedCellsKeepOutputAndDisplaysInOrder(t *testing.T) {
 }
 
 func TestAPackageInstalledWhileTheKernelRuns(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "python3", "-m", "pip", "--version")
 	converse(t, connect(t), nil,
 		"import later", O{"status": "error", "error.name": "ModuleNotFoundError"},
@@ -97,6 +101,7 @@ import later; later.v`, O{"value": "3"})
 }
 
 func TestIntrospection(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Cell("import os\ndef triple(n):\n    'Three times n.'\nbig = list(range(100000))\n_hidden = 1")
 	expect(t, s.Call("kernel_variables"), O{"variables.0.summary": Part("100000 items"), "variables.1": O{"name": "triple", "type": "function", "summary": "triple(n)"}, "variables.2": nil})
@@ -106,6 +111,7 @@ func TestIntrospection(t *testing.T) {
 }
 
 func TestOnlyACellMakesAKernelBusy(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Cell("import os\nclass Slow:\n    def __repr__(self): return str(os.system('touch asked; " + gate + "'))\nslow = Slow()")
 	query := s.Send("kernel_variables")
@@ -116,6 +122,7 @@ func TestOnlyACellMakesAKernelBusy(t *testing.T) {
 }
 
 func TestAForkGoesItsOwnWayAndOutlivesItsParent(t *testing.T) {
+	t.Parallel()
 	s, trial := connect(t), O{"kernel": "trial"}
 	s.Cell("import asyncio, os, random\nawait asyncio.to_thread(int)\ndata = [1]\ngen = (n for n in range(9))\nnext(gen)")
 	expect(t, s.Call("kernel_fork", O{"to": "trial"}), trial)
@@ -133,6 +140,7 @@ func TestAForkGoesItsOwnWayAndOutlivesItsParent(t *testing.T) {
 }
 
 func TestAtomicCellsRollBack(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Cell("import ctypes, os, signal\ndata = [1]")
 	for ending, status := range map[string]string{
@@ -147,6 +155,7 @@ func TestAtomicCellsRollBack(t *testing.T) {
 	expect(t, s.Cell("data"), O{"value": "[1, 3]"})
 }
 
+// It does not run in parallel, since it counts the descriptors of this process.
 func TestAThousandAtomicCellsLeaveNothingBehind(t *testing.T) {
 	s := connect(t)
 	const census = `def mark(pid):
@@ -163,6 +172,7 @@ len(os.listdir("/proc/self/fd")), sum(mark(pid) == mark("self") for pid in os.li
 }
 
 func TestRealAnalysisSurvivesACrash(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "/usr/bin/python3", "-c", "import pandas, matplotlib")
 	s := connect(t)
 	s.Sh(`/usr/bin/python3 -m venv --system-site-packages --without-pip .venv; printf 'city,sales\nOslo,3\nLima,5\nOslo,4\n' >sales.csv`)
@@ -186,6 +196,7 @@ func TestRealAnalysisSurvivesACrash(t *testing.T) {
 
 // The driver claims Python 3.9 and later. PYTHONS lists interpreters to hold it to that.
 func TestOtherPythons(t *testing.T) {
+	t.Parallel()
 	for _, python := range otherPythons(t) {
 		prefix := strings.TrimSpace(string(must(exec.Command(python, "-c", "import sys; print(sys.base_prefix)").Output())))
 		options := Options{}
@@ -202,6 +213,7 @@ func TestOtherPythons(t *testing.T) {
 }
 
 func TestCellsShareOneEventLoop(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	converse(t, s, nil, "await __import__('asyncio').sleep(0, 3)", O{"value": "3"})
 	s.Call("kernel_restart")
@@ -217,6 +229,7 @@ func TestCellsShareOneEventLoop(t *testing.T) {
 }
 
 func TestOddCellsKeepTheKernel(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	converse(t, s, nil,
 		"x = 1\nx  # was x + 1;", O{"value": "1"},

@@ -9,6 +9,7 @@ import (
 )
 
 func TestASecretReachesTheDiskThroughNoWrapper(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	inBatch := O{"key": "batch", "calls": []O{{"tool": "exec", "arguments": O{"cmd": "true"}}, {"tool": "token_create"}}}
 	secrets := []string{s.Call("token_create", O{"key": "plain"}).Text("token"), s.Call("batch", inBatch).Text("answers.1.result.token")}
@@ -28,9 +29,10 @@ func TestASecretReachesTheDiskThroughNoWrapper(t *testing.T) {
 }
 
 func TestATerminalEndsWithItsToken(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	token := s.Call("token_create")
-	h.Session("mode=pty&token=" + token.Text("token")).Write("sleep 7611\n")
+	h.Session("mode=pty&token=" + token.Text("token")).Write(sleeper("7611") + "\n")
 	awaitSleepers(t, "7611", 1)
 	s.Call("token_revoke", O{"id": token["id"]})
 	awaitSleepers(t, "7611", 0)
@@ -38,6 +40,7 @@ func TestATerminalEndsWithItsToken(t *testing.T) {
 }
 
 func TestAReadOnlyTokenStartsNothing(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	reader := h.Session("token=" + s.Call("token_create", O{"read_only": true}).Text("token"))
 	expect(t, reader.Call("kernel_variables"), O{"variables": []O{}})
@@ -62,6 +65,7 @@ func TestAReadOnlyTokenStartsNothing(t *testing.T) {
 }
 
 func TestATokenIsNeverWiderThanAsked(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	s.Call("tree_create", O{"name": "trial"})
 	for _, tree := range []string{"trial", "main"} {
@@ -73,6 +77,7 @@ func TestATokenIsNeverWiderThanAsked(t *testing.T) {
 }
 
 func TestNoFileToolShowsADeniedPath(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, withPolicy("deny_paths: [.env, private/keys]"))
 	s.Call("tree_create", O{"name": "trial"})
 	trial := h.Session("tree=trial")

@@ -28,6 +28,7 @@ func post(h *hubtest.Hub, tool, arguments string, headers ...string) O {
 }
 
 func TestTheDoor(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	same(t, h.HTTP("GET", "/healthz", nil, "Authorization", "").Status, 200)
 	for _, path := range []string{"/v1/ws", "/v1/tools", "/metrics", "/v1/workspaces/default/files/a"} {
@@ -44,6 +45,7 @@ func TestTheDoor(t *testing.T) {
 }
 
 func TestCallsOverHTTP(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	expect(t, post(h, "exec", `{"cmd": "echo hi; exit 3", "stream": true}`), O{"status": 200, "result.exit_code": 3, "result.stdout": "hi\n"})
 	expect(t, post(h, "workspace_list", ""), O{"result.workspaces.0.name": "default"})
@@ -67,6 +69,7 @@ func TestCallsOverHTTP(t *testing.T) {
 }
 
 func TestMetricsAndTheLimitOnSessions(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, Options{Server: server.Config{MaxSessions: 1}})
 	s.Sh("true")
 	s.Refused("unknown_tool", "", "a name of the client's choice")
@@ -92,6 +95,7 @@ func rawConnection(t *testing.T, h *hubtest.Hub, request string) net.Conn {
 const authorized = "Host: hub\r\nAuthorization: Bearer " + hubtest.Token + "\r\n"
 
 func TestAClientThatNeverFinishesHoldsUpNobody(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, Options{Server: server.Config{HeaderTimeout: 100 * time.Millisecond}})
 	rawConnection(t, h, "POST /v1/tools/exec HTTP/1.1\r\n"+authorized+"Content-Length: 100\r\n\r\n{")
 	rawConnection(t, h, "PUT /v1/workspaces/default/files/half HTTP/1.1\r\n"+authorized+"Content-Length: 100\r\n\r\nsome")
@@ -103,6 +107,7 @@ func TestAClientThatNeverFinishesHoldsUpNobody(t *testing.T) {
 }
 
 func TestAPeerThatAnswersNoPingIsDropped(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t, Options{Server: server.Config{PingEvery: 10 * time.Millisecond, PongWithin: time.Second}})
 	conn := rawConnection(t, h, "GET /v1/ws HTTP/1.1\r\n"+authorized+
 		"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n")

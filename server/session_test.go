@@ -11,6 +11,7 @@ import (
 )
 
 func TestBadMessagesLeaveTheSessionOpen(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for _, bad := range []string{"ls -la", `{"tool": `, "[1]", "null", "{}", strings.Repeat("[", 100_000), "\xff", `{"id": {}, "tool": "exec"}`} {
 		s.Write(bad)
@@ -31,6 +32,7 @@ func TestBadMessagesLeaveTheSessionOpen(t *testing.T) {
 }
 
 func TestTheLimitOnAMessage(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	message := func(size int) string {
 		const start = `{"id": "big", "tool": "exec", "arguments": {"cmd": "wc -c", "stdin": "`
@@ -43,6 +45,7 @@ func TestTheLimitOnAMessage(t *testing.T) {
 }
 
 func TestIDsComeBackUnchanged(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for _, id := range []string{`12345678901234567890123`, `1.50`, `"é<\n"`, `""`} {
 		s.Write(`{"id": ` + id + `, "tool": "process_list"}`)
@@ -51,6 +54,7 @@ func TestIDsComeBackUnchanged(t *testing.T) {
 }
 
 func TestCallsRunConcurrentlyUpToTheLimit(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	process := s.Detach(gate)
 	var calls []int
@@ -67,6 +71,7 @@ func TestCallsRunConcurrentlyUpToTheLimit(t *testing.T) {
 }
 
 func TestAFileOfCallsRunsInTurn(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Write(`{"tool": "workspace_create", "arguments": {"name": "w"}}` + "\n" +
 		strings.Repeat(`{"tool": "exec", "arguments": {"workspace": "w", "cmd": "n=$(($(<n) + 1)); echo $n >n; echo $n"}}`+"\n", 300))
@@ -77,9 +82,10 @@ func TestAFileOfCallsRunsInTurn(t *testing.T) {
 }
 
 func TestCancelEndsACallBeforeOrAfterItsStart(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	for round := range 20 {
-		call := s.Send("exec", O{"cmd": "sleep 7001 & wait"})
+		call := s.Send("exec", O{"cmd": sleeper("7001") + " & wait"})
 		if round%2 == 0 {
 			eventually(t, "it starts", func() bool { return sleepers("7001") > 0 })
 		}
@@ -90,9 +96,10 @@ func TestCancelEndsACallBeforeOrAfterItsStart(t *testing.T) {
 }
 
 func TestALostConnectionEndsJobsButNotProcesses(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
-	s.Detach("sleep 7002")
-	s.Send("exec", O{"cmd": "sleep 7003"})
+	s.Detach(sleeper("7002"))
+	s.Send("exec", O{"cmd": sleeper("7003")})
 	awaitSleepers(t, "7003", 1)
 	s.Drop()
 	awaitSleepers(t, "7003", 0)
@@ -100,10 +107,11 @@ func TestALostConnectionEndsJobsButNotProcesses(t *testing.T) {
 }
 
 func TestAStalledClientHoldsUpNobody(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	process, stalled := s.Detach(gate+"yes | head -c 60M"), h.Session("")
 	stalled.Send("process_attach", process)
-	flood := stalled.Send("exec", O{"cmd": "sleep 7004 & yes", "stream": true})
+	flood := stalled.Send("exec", O{"cmd": sleeper("7004") + " & yes", "stream": true})
 	awaitSleepers(t, "7004", 1)
 	s.Sh("touch go")
 	expect(t, s.Call("process_wait", process, O{"timeout_ms": 600_000}), O{"reason": "exit"})
@@ -115,6 +123,7 @@ func TestAStalledClientHoldsUpNobody(t *testing.T) {
 }
 
 func TestAFloodStarvesNoOtherCall(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	flood := s.Send("exec", O{"cmd": "yes", "stream": true})
 	s.Next(flood)
@@ -122,6 +131,7 @@ func TestAFloodStarvesNoOtherCall(t *testing.T) {
 }
 
 func TestBinaryFramesCarryExactBytes(t *testing.T) {
+	t.Parallel()
 	s := hubtest.Start(t).Session("frames=binary")
 	s.Send("exec", O{"cmd": `printf '\xff\n\0\xe6'; read`, "stream": true, "stdin_open": true})
 	has(t, s.Read(), `"event":"started"`)
@@ -136,6 +146,7 @@ func TestBinaryFramesCarryExactBytes(t *testing.T) {
 }
 
 func TestAKeyRunsOnceAcrossConnections(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	job := O{"key": "k", "stream": true, "cmd": "echo ran >>count; echo before; " + gate + "echo after"}
 	first := h.Session("")
@@ -153,7 +164,7 @@ func TestAKeyRunsOnceAcrossConnections(t *testing.T) {
 	s.Call("process_list", O{"key": "k"})
 	same(t, inNew(h, nil).Sh("echo elsewhere", O{"key": "k"}), "elsewhere\n")
 
-	call := s.Send("exec", O{"key": "cancelled", "cmd": "sleep 7005"})
+	call := s.Send("exec", O{"key": "cancelled", "cmd": sleeper("7005")})
 	awaitSleepers(t, "7005", 1)
 	s.Cancel(call)
 	awaitSleepers(t, "7005", 0)
@@ -164,6 +175,7 @@ func TestAKeyRunsOnceAcrossConnections(t *testing.T) {
 }
 
 func TestAKeyedStreamIsWholeOnceAndThenHasAGap(t *testing.T) {
+	t.Parallel()
 	s, job := connect(t), O{"key": "k", "stream": true, "cmd": "yes 0123456789abcde | head -c 12M"}
 	events, _ := s.Finish(s.Send("exec", job))
 	same(t, len(hubtest.Stream(events, "stdout")), 12<<20)
@@ -172,6 +184,7 @@ func TestAKeyedStreamIsWholeOnceAndThenHasAGap(t *testing.T) {
 }
 
 func TestAKeyOutlastsItsAnswer(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	job := O{"cmd": "echo >>count; yes 0123456789abcde | head -c 4M", "max_bytes": 4 << 20}
 	for n := range 14 {
@@ -182,8 +195,9 @@ func TestAKeyOutlastsItsAnswer(t *testing.T) {
 }
 
 func TestShutdownAnswersOpenCalls(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
-	call := s.Send("exec", O{"cmd": "sleep 7006"})
+	call := s.Send("exec", O{"cmd": sleeper("7006")})
 	awaitSleepers(t, "7006", 1)
 	h.Stop()
 	expect(t, s.Failure(call), O{"code": "unavailable"})
@@ -192,11 +206,12 @@ func TestShutdownAnswersOpenCalls(t *testing.T) {
 }
 
 func TestPtyMode(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	s := h.Session("mode=pty&cols=90&rows=30")
 	s.Write("stty size; echo $((6 * 7))done\n")
 	has(t, s.ReadUntil("42done"), "30 90")
-	s.Write("sleep 7007\n")
+	s.Write(sleeper("7007") + "\n")
 	awaitSleepers(t, "7007", 1)
 	s.Drop()
 	awaitSleepers(t, "7007", 0)
@@ -212,6 +227,7 @@ func TestPtyMode(t *testing.T) {
 }
 
 func TestPromptsTakeBlocksLineByLine(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	for mode, lines := range map[string][]string{
 		"python":     {"x = (3 +\n", "3)\n", "def f(n):\n", "    if n:\n", "        return n * 7\n", "\n", "\n", "s = '''\n", "'''\n", "for _ in 'a':\n    y = f(x)\n", "y\n"},

@@ -18,13 +18,14 @@ import (
 )
 
 func TestCreateUpdateCloneAndDelete(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	made := s.Call("workspace_create", O{"name": "my work", "env": O{"V": "1"}})
 	expect(t, made, O{"id": Part("ws-"), "name": "my work", "state": "stopped"})
 	work := O{"workspace": "my work"}
 	s.Refused("conflict", made.Text("id"), "workspace_create", O{"name": "my work"})
 	s.Refused("invalid", "name", "workspace_create", O{"name": made["id"]})
-	s.Sh("echo $V >file; chmod 751 file; ln -s file link; truncate -s 1G sparse; mkdir -m 555 locked; sleep 7401 &", work)
+	s.Sh("echo $V >file; chmod 751 file; ln -s file link; truncate -s 1G sparse; mkdir -m 555 locked; "+sleeper("7401")+" &", work)
 	expect(t, s.Call("workspace_update", work, O{"env": O{"V": "2"}}), O{"state": "running"})
 	clone := inNew(h, O{"from": "my work"})
 	same(t, clone.Sh("echo $V >>link; cat file; stat -c %a file; du -k sparse"), "1\n2\n751\n0\tsparse\n")
@@ -46,6 +47,7 @@ func TestCreateUpdateCloneAndDelete(t *testing.T) {
 }
 
 func TestAWorkspaceOnADirectoryOfTheHost(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	dir := filepath.Join(hubtest.Dir(t), "my project")
 	must(0, os.Mkdir(dir, 0o700))
@@ -77,6 +79,7 @@ func TestAWorkspaceOnADirectoryOfTheHost(t *testing.T) {
 }
 
 func TestAStopRestartsAProcessThreeTimesAndKeepsItsOutput(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	process, once, killed := s.Detach("echo start; sleep 600"), s.Detach("sleep 600", O{"restart": false}), s.Detach("sleep 600")
 	s.Call("process_kill", killed)
@@ -100,6 +103,7 @@ func TestAStopRestartsAProcessThreeTimesAndKeepsItsOutput(t *testing.T) {
 }
 
 func TestWhatCountsAsActivity(t *testing.T) {
+	t.Parallel()
 	s := connect(t, Options{Hub: hub.Config{IdleTimeout: 300 * time.Millisecond}})
 	stopped := func() bool {
 		s.Call("history")
@@ -109,7 +113,7 @@ func TestWhatCountsAsActivity(t *testing.T) {
 	s.Send("watch")
 	held := s.Send("exec", O{"cmd": "cat", "stdin_open": true})
 	s.Next(held)
-	process := s.Detach("echo up; sleep 7402")
+	process := s.Detach("echo up; " + sleeper("7402"))
 	s.Cell("x = 1")
 	attached := s.Send("process_attach", process)
 	s.Next(attached)
@@ -126,6 +130,7 @@ func TestWhatCountsAsActivity(t *testing.T) {
 }
 
 func TestTheLimitOnRunningWorkspaces(t *testing.T) {
+	t.Parallel()
 	h, s := start(t, Options{Hub: hub.Config{MaxRunning: 1}})
 	s.Sh("true")
 	other := inNew(h, nil)
@@ -135,6 +140,7 @@ func TestTheLimitOnRunningWorkspaces(t *testing.T) {
 }
 
 func TestAKilledHubLosesNothing(t *testing.T) {
+	t.Parallel()
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
 	first := hubtest.Serve(t, binary, data)
 	hubtest.Dial(t, first.URL, "").Call("workspace_create", O{"name": "kept", "env": O{"V": "set"}})
@@ -142,9 +148,9 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 	job := s.Exec("echo data >file; echo home >~/file; seq 3", O{"tail": 1})
 	s.Call("skill_save", O{"name": "show", "description": "", "cmd": "cat file ~/file; echo $V"})
 	s.Cell("x = 1")
-	process := s.Detach("if [ -e again ]; then read; else yes | head -c 5M; fi; touch again; echo up; sleep 7403")
+	process := s.Detach("if [ -e again ]; then read; else yes | head -c 5M; fi; touch again; echo up; " + sleeper("7403"))
 	s.Call("process_wait", process, patiently, O{"pattern": "up"})
-	keyed := O{"key": "k", "cmd": "echo ran >>count; sleep 7403"}
+	keyed := O{"key": "k", "cmd": "echo ran >>count; " + sleeper("7403")}
 	s.Send("exec", keyed)
 	awaitSleepers(t, "7403", 2)
 	first.Stop(syscall.SIGKILL)
@@ -168,6 +174,7 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 }
 
 func TestTrees(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	s.Sh(`echo one >file; echo gone >gone; echo built >.gitignore; touch ~/mine; printf '\0' >bin`)
 	s.Cell("x = 1")
@@ -183,7 +190,7 @@ func TestTrees(t *testing.T) {
 	s.Refused("conflict", "exists", "tree_create", O{"name": "trial"})
 	s.Refused("invalid", "workspace_delete", "tree_delete", O{"name": "main"})
 
-	trial.Detach("sleep 7404")
+	trial.Detach(sleeper("7404"))
 	if promises(h, sandbox.OwnNetwork) {
 		s.Call("process_wait", trial.Detach("python3 -m http.server 8124 --bind 127.0.0.1"), patiently, O{"port": 8124})
 		s.Sh("exec 3<>/dev/tcp/127.0.0.1/8124")
@@ -200,6 +207,7 @@ func TestTrees(t *testing.T) {
 }
 
 func TestHistoryAndEvents(t *testing.T) {
+	t.Parallel()
 	h, s := start(t)
 	call := s.Send("exec", O{"cmd": "echo marker; sleep 600", "stream": true, "env": O{"SECRET": "hunter2"}, "stdin": "hunter2"})
 	s.Next(call)
@@ -233,6 +241,7 @@ func TestHistoryAndEvents(t *testing.T) {
 }
 
 func TestHistoryHasABound(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh("echo oldest")
 	calls := make([]O, 1000)
@@ -247,6 +256,7 @@ func TestHistoryHasABound(t *testing.T) {
 }
 
 func TestTheDiffOfATreeAppliesAroundLinksAndBinaries(t *testing.T) {
+	t.Parallel()
 	s := connect(t)
 	s.Sh(`printf '\0' >a.bin; echo one >b; echo file >c; ln -s b d; mkdir e f; echo same | tee e/x >f/x`)
 	s.Call("tree_create", O{"name": "trial"})

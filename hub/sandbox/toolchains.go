@@ -28,14 +28,23 @@ var programs = [][]string{
 	{"java"}, {"mvn"}, {"gradle"}, {"R"}, {"julia"}, {"git"}, {"bash"},
 }
 
-func findToolchains(hidden string) toolchains {
+// located maps a PATH to a function that returns the prefixes of each program. Asking the programs is
+// the slowest part of opening a hub, and sandhub doctor opens several.
+var located sync.Map
+
+func locateAll() [][]string {
 	found := make([][]string, len(programs))
 	var searches sync.WaitGroup
 	for i, program := range programs {
 		searches.Go(func() { found[i] = locate(program[0], program[1:]) })
 	}
 	searches.Wait()
+	return found
+}
 
+func findToolchains(hidden string) toolchains {
+	once, _ := located.LoadOrStore(os.Getenv("PATH"), sync.OnceValue(locateAll))
+	found := once.(func() [][]string)()
 	home, _ := os.UserHomeDir()
 	var result toolchains
 	for _, prefixes := range found {
@@ -71,8 +80,8 @@ func locate(name string, question []string) (prefixes []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, path, question...)
-	command.Dir = "/"
-	command.WaitDelay = time.Second // a project's files must not choose what runs on the host
+	command.Dir = "/" // a project's files must not choose what runs on the host
+	command.WaitDelay = time.Second
 	answer, err := command.Output()
 	if err != nil {
 		return nil

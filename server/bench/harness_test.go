@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	if address := os.Getenv("BENCH_FLOOR"); address != "" {
 		serveFloors(address)
 	}
-	os.Exit(m.Run())
+	hubtest.Main(m)
 }
 
 // samples are the times of one piece of work.

@@ -16,8 +16,9 @@ import (
 	"sandhub/server/hubtest"
 )
 
-// TestCommands links the binary once, and gives each behaviour a hub of its own.
+// TestCommands gives each behaviour a hub of its own.
 func TestCommands(t *testing.T) {
+	t.Parallel()
 	binary := hubtest.Build(t)
 	for name, test := range map[string]func(*user){
 		"ExecIsLikeTheLocalCommand":        execIsLikeTheLocalCommand,
@@ -35,7 +36,10 @@ func TestCommands(t *testing.T) {
 		"EachCommandSaysWhatToDo":          eachCommandSaysWhatToDo,
 		"TheLocalTokenGoesToNoOtherServer": theLocalTokenGoesToNoOtherServer,
 	} {
-		t.Run(name, func(t *testing.T) { test(userWithHub(t, binary)) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(userWithHub(t, binary))
+		})
 	}
 	for name, test := range map[string]func(*user){
 		"TwoAgentsShareTheHubThatOneStarts": twoAgentsShareTheHubThatOneStarts,
@@ -44,7 +48,10 @@ func TestCommands(t *testing.T) {
 		"CpOfAFileWorksUnderAPolicy":        cpOfAFileWorksUnderAPolicy,
 		"MCPSaysWhyNoHubStarts":             mcpSaysWhyNoHubStarts,
 	} {
-		t.Run(name, func(t *testing.T) { test(userWithoutHub(t, binary)) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(userWithoutHub(t, binary))
+		})
 	}
 }
 
@@ -234,3 +241,5 @@ func httpsNeedsATrustedCertificate(u *user) {
 	u.fails(`sandhub ps`, 1, "SSL_CERT_FILE")
 	u.prints(`export SSL_CERT_FILE=cert.pem; echo safe > file; sandhub cp file : && sandhub exec cat file`, "safe\n")
 }
+
+func TestMain(m *testing.M) { hubtest.Main(m) }

@@ -68,6 +68,7 @@ func download(t *testing.T, c *client.Client, path string) string {
 }
 
 func TestConstantsHaveTheTypesOfTheTable(t *testing.T) {
+	t.Parallel()
 	source, err := os.ReadFile("tools.go")
 	check(t, err)
 	rows := map[string]string{}
@@ -86,6 +87,7 @@ func TestConstantsHaveTheTypesOfTheTable(t *testing.T) {
 }
 
 func TestDialSaysWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	_, err := client.Dial(t.Context(), client.Config{URL: h.URL, Token: "wrong"})
 	refused(t, err, wire.Unauthorized)
@@ -100,6 +102,7 @@ func TestDialSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestARefusalLeavesTheClientUsable(t *testing.T) {
+	t.Parallel()
 	c := dial(t, client.Config{URL: hubtest.Start(t).URL})
 	_, err := client.Tool[any, any]("exce").Call(t.Context(), c, nil)
 	refused(t, err, wire.UnknownTool)
@@ -111,6 +114,7 @@ func TestARefusalLeavesTheClientUsable(t *testing.T) {
 }
 
 func TestEndingAContextOrTheClientKillsTheJob(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	for _, want := range []error{context.Canceled, client.ErrClosed} {
 		c := dial(t, client.Config{URL: h.URL})
@@ -133,6 +137,7 @@ func TestEndingAContextOrTheClientKillsTheJob(t *testing.T) {
 }
 
 func TestAStalledStreamHoldsUpNoOtherCallAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	c := dial(t, client.Config{URL: hubtest.Start(t).URL})
 	size := 0
 	for event := range client.Exec.Stream(t.Context(), c, script("head -c 40000000 /dev/zero")).Events() {
@@ -147,6 +152,7 @@ func TestAStalledStreamHoldsUpNoOtherCallAndLosesNothing(t *testing.T) {
 }
 
 func TestCopyReportsAGap(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	s := h.Session("")
 	process := s.Detach("head -c 5000000 /dev/zero")
@@ -158,6 +164,7 @@ func TestCopyReportsAGap(t *testing.T) {
 }
 
 func TestTransfersKeepOddNamesAndAFailedOneChangesNothing(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	const workspace, name = "a b&c=?#", "dir/100% ?#&é+.txt"
 	h.Session("").Call("workspace_create", hubtest.Object{"name": workspace})

@@ -24,6 +24,7 @@ func throughProxy(t *testing.T) (*hubtest.Hub, *proxy, *client.Client) {
 
 // Each line goes into a process through one call, and each is written to a file by another.
 func TestAHundredCutsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	h, p, c := throughProxy(t)
 	started, err := client.Exec.Call(t.Context(), c, wire.Exec{Cmd: wire.Cmd{Script: `while read -r line; do echo "$line"; echo "$line" >&2; done`}, Detach: true})
 	check(t, err)
@@ -62,6 +63,7 @@ func TestAHundredCutsLoseAndRepeatNothing(t *testing.T) {
 }
 
 func TestAJobCutAfterEveryEventGivesEachOnce(t *testing.T) {
+	t.Parallel()
 	_, p, c := throughProxy(t)
 	args := script("head -c 300000 /dev/urandom | tee -a bytes; exit 1")
 	args.Retry = &wire.Retry{Attempts: 3}
@@ -84,6 +86,7 @@ func TestAJobCutAfterEveryEventGivesEachOnce(t *testing.T) {
 }
 
 func TestACellCutAtEachPromptAsksOncePerPrompt(t *testing.T) {
+	t.Parallel()
 	_, p, c := throughProxy(t)
 	stream := client.KernelRun.Stream(t.Context(), c, wire.KernelRun{Code: `[input("?") for _ in range(3)]`, AllowInput: true})
 	asked := 0
@@ -101,6 +104,7 @@ func TestACellCutAtEachPromptAsksOncePerPrompt(t *testing.T) {
 }
 
 func TestACancelReachesAJobWhoseConnectionBroke(t *testing.T) {
+	t.Parallel()
 	h, p, c := throughProxy(t)
 	stream := client.Exec.Stream(t.Context(), c, holdLock)
 	for range stream.Events() {
@@ -114,6 +118,7 @@ func TestACancelReachesAJobWhoseConnectionBroke(t *testing.T) {
 }
 
 func TestASilentConnectionIsReplaced(t *testing.T) {
+	t.Parallel()
 	h, p, c := throughProxy(t)
 	c.PingEvery(200 * time.Millisecond)
 	stream := client.Exec.Stream(t.Context(), c, script("echo one; until [ -e go ]; do sleep 0.01; done; echo two"))
@@ -128,6 +133,7 @@ func TestASilentConnectionIsReplaced(t *testing.T) {
 }
 
 func TestAFeedSaysThatItWasInterrupted(t *testing.T) {
+	t.Parallel()
 	h, p, c := throughProxy(t)
 	s := h.Session("")
 	s.Next(s.Send("exec", hubtest.Object{"cmd": "cat", "stdin_open": true}))
@@ -144,6 +150,7 @@ func TestAFeedSaysThatItWasInterrupted(t *testing.T) {
 }
 
 func TestAClientOutlivesARestartOfTheHub(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	c := dial(t, client.Config{URL: h.URL})
 	h.Stop()
@@ -154,6 +161,7 @@ func TestAClientOutlivesARestartOfTheHub(t *testing.T) {
 }
 
 func TestACallGivesUpWhenItsPatienceEnds(t *testing.T) {
+	t.Parallel()
 	p := newProxy(t, hubtest.Start(t).URL)
 	c := dial(t, client.Config{URL: p.url, Patience: time.Millisecond})
 	p.refusing.Store(true)

@@ -2,25 +2,43 @@ package hubtest
 
 import (
 	"bufio"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 )
 
-// Build builds the product into a directory of the test's, and returns its path. Go's cache makes
-// all but the first build quick. SANDHUB_BINARY names one to take instead.
+// buildDir holds the binary that this process has built, or is "".
+var buildDir string
+
+var build = sync.OnceValues(func() (binary string, err error) {
+	buildDir, err = os.MkdirTemp("", "sandhub-build-")
+	if err != nil {
+		return "", err
+	}
+	binary = filepath.Join(buildDir, "sandhub")
+	command := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "sandhub") //nolint:noctx // it belongs to no one test
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return binary, os.Chmod(buildDir, 0o755)
+})
+
+func removeBuild() { _ = os.RemoveAll(buildDir) }
+
+// Build returns the path of the product, which it builds once. Main removes it. SANDHUB_BINARY names one to use instead.
 func Build(t testing.TB) string {
 	t.Helper()
 	if given := os.Getenv("SANDHUB_BINARY"); given != "" {
 		return given
 	}
-	binary := filepath.Join(Dir(t), "sandhub")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "sandhub")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
+	binary, err := build()
+	if err != nil {
+		t.Fatal(err)
 	}
 	return binary
 }

@@ -4,13 +4,17 @@ package hubtest
 import (
 	"cmp"
 	"context"
+	"flag"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -32,7 +36,12 @@ const (
 
 // Main is the TestMain of a package whose tests start hubs. It fails them if a goroutine is left over.
 func Main(m *testing.M) {
-	goleak.VerifyTestMain(m)
+	// Most tests wait for a process or a timer, so more of them than there are cores can run at once.
+	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		removeBuild()
+		os.Exit(code)
+	}))
 }
 
 // Missing skips a test that needs an optional program, or in CI, where all are installed, fails it.
@@ -117,6 +126,8 @@ func Start(t testing.TB, options ...Options) *Hub {
 	if h.Options.Hub.DataDir == "" {
 		h.Options.Hub.DataDir = filepath.Join(Dir(t), "data")
 	}
+	// Linux limits processes for each user, so hubs that run at the same time must not share user ids.
+	h.Options.Hub.FirstUID = hub.DefaultFirstUID + (1+rand.IntN(100_000))<<10
 	h.Options.Hub.Log = log
 	h.Options.Server.Log = log
 	h.Options.Server.Token = Token

@@ -55,22 +55,6 @@ func (o Object) List(path string) (objects []Object) {
 	return objects
 }
 
-// Part is a string that Expect looks for inside another.
-type Part string
-
-// Expect checks the values at paths. nil expects none.
-func Expect(t testing.TB, got, want Object) {
-	t.Helper()
-	for path, value := range want {
-		gotJSON, _ := json.Marshal(got.At(path))
-		wantJSON, _ := json.Marshal(value)
-		if part, ok := value.(Part); ok && !strings.Contains(got.Text(path), string(part)) || !ok && string(gotJSON) != string(wantJSON) {
-			whole, _ := json.Marshal(got)
-			t.Errorf("%s is %.400s, want %.400s\n  in %.800s", path, gotJSON, wantJSON, whole)
-		}
-	}
-}
-
 // Session is a WebSocket to a hub, for one goroutine. Every failure ends the test.
 type Session struct {
 	t     testing.TB

@@ -58,6 +58,7 @@ func prints(t *testing.T, command *exec.Cmd, wanted ...string) {
 }
 
 func TestTheTypeScriptClientOverHTTP(t *testing.T) {
+	t.Parallel()
 	script := interop(t, "client.js")
 	h := hubtest.Start(t)
 	prints(t, program(t, h.URL, "node", script, "http", h.URL+"/mcp", hubtest.Token), "passed")
@@ -65,6 +66,7 @@ func TestTheTypeScriptClientOverHTTP(t *testing.T) {
 
 // The command is the plugin's, so that this also checks what Claude Code would run.
 func TestTheTypeScriptClientOverStdio(t *testing.T) {
+	t.Parallel()
 	script := interop(t, "client.js")
 	h := hubtest.Start(t)
 	var plugin, marketplace object
@@ -81,6 +83,7 @@ func TestTheTypeScriptClientOverStdio(t *testing.T) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	conformance := interop(t, "node_modules/.bin/conformance")
 	h := hubtest.Start(t)
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list"} {
@@ -89,6 +92,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestWscatHoldsAConversation(t *testing.T) {
+	t.Parallel()
 	wscat := interop(t, "node_modules/.bin/wscat")
 	h := hubtest.Start(t)
 	command := program(t, h.URL, wscat, "--no-color", "-H", "Authorization: Bearer "+hubtest.Token, "-c", "ws"+h.URL[4:]+"/v1/ws",
@@ -112,6 +116,7 @@ func TestWscatHoldsAConversation(t *testing.T) {
 }
 
 func TestThePythonExample(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, debianPython, "-c", "import websockets")
 	example := inRepository(t, "docs/examples/agent.py")
 	h := hubtest.Start(t)
@@ -131,6 +136,7 @@ asyncio.run(agent.main())`, filepath.Dir(example)), "3000000\n")
 }
 
 func TestTheJavaScriptExample(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "node", "--experimental-websocket", "-e", "WebSocket")
 	prints(t, program(t, hubtest.Start(t).URL, "node", "--experimental-websocket", inRepository(t, "docs/examples/agent.mjs")), "1\n2\n3\nsum 6\n")
 }
@@ -148,6 +154,7 @@ func recipes(t *testing.T, section string) (script string) {
 }
 
 func TestTheCurlRecipes(t *testing.T) {
+	t.Parallel()
 	hubtest.Need(t, "curl", "--version")
 	prints(t, program(t, hubtest.Start(t).URL, "bash", "-ec", recipes(t, "curl")), `"stdout":"Linux\n"`, `"input_schema"`, `{"size":6}`, "\nhello\n")
 }

@@ -84,6 +84,7 @@ func (a *agent) tools() object {
 }
 
 func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	few := connect(t, h, "").tools()
 	all := connect(t, h, "tools=all").tools()
@@ -91,11 +92,17 @@ func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
 		t.Errorf("%d tools by default, and %d in all", len(few), len(all))
 	}
 	hubtest.Expect(t, few, object{
-		"read.annotations.readOnlyHint": true, "exec.annotations.readOnlyHint": false, "workspace_create": nil, "batch": nil,
-		"exec.inputSchema.properties.cmd": object{"type": "string", "description": "a bash script"}, "exec.inputSchema.properties.workspace": nil,
+		"read.annotations.readOnlyHint": true, "exec.annotations.readOnlyHint": false,
+		"exec.inputSchema.properties.cmd": object{"type": "string", "description": "a bash script"},
 	})
+	hubtest.ExpectOnlyIn(t, all, few, "workspace_create", "batch", "exec.inputSchema.properties.workspace")
+	onWebSocket := object{}
+	for _, tool := range h.Session("").Call("tools").List("tools") {
+		onWebSocket[tool.Text("name")] = map[string]any{"inputSchema": tool["input_schema"]}
+	}
+	hubtest.ExpectOnlyIn(t, onWebSocket, all, "process_attach", "exec.inputSchema.properties.stream")
 	hubtest.Expect(t, all, object{
-		"workspace_create.name": "workspace_create", "process_attach": nil, "exec.inputSchema.properties.stream": nil,
+		"workspace_create.name":                      "workspace_create",
 		"exec.inputSchema.properties.workspace.type": "string", "batch.inputSchema.properties.calls.items.properties.arguments.type": "object",
 	})
 	rejected := regexp.MustCompile(`"type":\[|"oneOf"|"\$comment"|"(additionalProperties|items)":(true|false)|"title":"`)
@@ -108,6 +115,7 @@ func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
 }
 
 func TestByDefaultAnAgentCannotLeaveItsWorkspace(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	h.Session("").Call("workspace_create", object{"name": "mine"})
 	a := connect(t, h, "workspace=mine")
@@ -123,10 +131,11 @@ func TestByDefaultAnAgentCannotLeaveItsWorkspace(t *testing.T) {
 }
 
 func TestAnswersAreTextAndData(t *testing.T) {
+	t.Parallel()
 	a := connect(t, hubtest.Start(t), "")
-	hubtest.Expect(t, a.call("exec", object{"cmd": `printf '\033[31mred\033[0m\n'; echo oops >&2; exit 2`}), object{
-		"content.0.text": "red\n[stderr]\noops\n[exit code 2]", "structuredContent.exit_code": 2, "isError": nil,
-	})
+	failed := a.call("exec", object{"cmd": `printf '\033[31mred\033[0m\n'; echo oops >&2; exit 2`})
+	hubtest.Expect(t, failed, object{"content.0.text": "red\n[stderr]\noops\n[exit code 2]", "structuredContent.exit_code": 2})
+	hubtest.ExpectOnlyIn(t, a.call("exec", object{}), failed, "isError")
 	hubtest.Expect(t, a.call("exec", object{"cdm": "true"}), object{"isError": true, "structuredContent.error.code": "invalid", "content.0.text": part("cdm")})
 	a.says(part("needs events"), "exec", object{"cmd": "true", "stream": true})
 	a.says(part("time limit"), "exec", object{"cmd": "sleep 600", "timeout_ms": 1})
@@ -144,6 +153,7 @@ func TestAnswersAreTextAndData(t *testing.T) {
 }
 
 func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
+	t.Parallel()
 	a := connect(t, hubtest.Start(t), "")
 	a.call("exec", object{"cmd": "seq 200000 > lines; yes $(printf %400s x) | head -5000 > wide; d=deep/$(printf %0100d 0); mkdir -p $d; seq 5000 >$d/f"})
 	a.call("skill_save", object{"name": "flood", "description": "Floods.", "cmd": "cat lines; cat lines >&2"})
@@ -177,13 +187,14 @@ func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
 }
 
 func TestALongBatchKeepsEveryAnswer(t *testing.T) {
+	t.Parallel()
 	a := connect(t, hubtest.Start(t), "tools=all")
 	call := func(tool string, arguments object) object { return object{"tool": tool, "arguments": arguments} }
 	calls := slices.Repeat([]object{call("exec", object{"cmd": "seq 300000 | tee f", "max_bytes": 5000})}, 90)
 	calls = append(calls, call("read", object{"paths": []string{"f"}, "limit": 1000}), call("exec", object{"cmd": "echo boom; exit 3"}))
 	answer := a.call("batch", object{"calls": calls})
+	hubtest.Expect(t, answer.List("structuredContent.answers")[0], object{"result.truncated": true, "result.cut": nil})
 	hubtest.Expect(t, answer, object{
-		"structuredContent.answers.0.result.truncated": true, "structuredContent.answers.0.result.cut": nil,
 		"structuredContent.answers.90.result.files.0.content": part("bytes cut"), "structuredContent.answers.90.result.files.0.truncated": true,
 		"structuredContent.answers.91.result.stdout": "boom\n",
 	})
@@ -193,6 +204,7 @@ func TestALongBatchKeepsEveryAnswer(t *testing.T) {
 }
 
 func TestPlotsAreImagesAndFalseOnesAreLeftOut(t *testing.T) {
+	t.Parallel()
 	a := connect(t, hubtest.Start(t), "")
 	a.call("kernel_run", object{"code": "class P:\n  def __init__(self, data): self.data = data\n  def _repr_png_(self): return self.data"})
 	hubtest.Expect(t, a.call("kernel_run", object{"code": `P(b"\x89PNG\r\n\x1a\n")`}), object{
@@ -203,6 +215,7 @@ func TestPlotsAreImagesAndFalseOnesAreLeftOut(t *testing.T) {
 }
 
 func TestSkillsAppearAsTheyAreSaved(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	a := connect(t, h, "")
 	other := h.Session("")
@@ -213,11 +226,13 @@ func TestSkillsAppearAsTheyAreSaved(t *testing.T) {
 	})
 	hubtest.Expect(t, a.tools(), object{"greet.inputSchema.properties": object{"stream": object{"type": "string", "description": "a word"}}})
 	a.says("hello\n[exit code 0]", "greet", object{"stream": "hello"})
+	before := a.tools()
 	other.Call("skill_delete", object{"name": "greet"})
-	hubtest.Expect(t, a.tools(), object{"greet": nil})
+	hubtest.ExpectOnlyIn(t, before, a.tools(), "greet")
 }
 
 func TestALongCallReportsProgressAndACancelKillsIt(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	a := connect(t, h, "")
 	other := h.Session("")
@@ -235,6 +250,7 @@ func TestALongCallReportsProgressAndACancelKillsIt(t *testing.T) {
 }
 
 func TestTheRouteRefusesWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	post := func(query, body string, headers ...string) hubtest.Reply {
 		return h.HTTP("POST", "/mcp"+query, strings.NewReader(body), slices.Concat([]string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}, headers)...)
@@ -258,17 +274,20 @@ func TestTheRouteRefusesWhatIsWrong(t *testing.T) {
 }
 
 func TestAReadOnlyTokenIsOfferedOnlyWhatReads(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	s := h.Session("")
 	s.Call("workspace_create", object{"name": "mine"})
 	s.Sh("touch here", object{"workspace": "mine"})
 	a := connect(t, h, "token="+s.Call("token_create", object{"workspace": "mine", "read_only": true}).Text("token"))
-	hubtest.Expect(t, a.tools(), object{"exec": nil, "write": nil, "port_list.annotations.readOnlyHint": true})
+	hubtest.Expect(t, a.tools(), object{"port_list.annotations.readOnlyHint": true})
+	hubtest.ExpectOnlyIn(t, connect(t, h, "").tools(), a.tools(), "exec", "write")
 	a.says("here (0 bytes)", "list", nil)
 	a.says(part("forbidden"), "exec", object{"cmd": "true"})
 }
 
 func TestADiffLosesOnlyWholeFilesToTheBudget(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	s := h.Session("")
 	a := connect(t, h, "tools=all")
@@ -286,6 +305,7 @@ func TestADiffLosesOnlyWholeFilesToTheBudget(t *testing.T) {
 }
 
 func TestPagesOfAListMissNothingThatTheBudgetCuts(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t)
 	h.Session("").Sh("seq -f '%0200.0f' 500 | xargs touch")
 	a := connect(t, h, "")
@@ -299,6 +319,7 @@ func TestPagesOfAListMissNothingThatTheBudgetCuts(t *testing.T) {
 }
 
 func TestAHugeParsedValueIsLeftOutUndecoded(t *testing.T) {
+	t.Parallel()
 	a := connect(t, hubtest.Start(t), "tools=all")
 	a.says(part("too large"), "exec", object{"cmd": `yes '{"a":0}' | head -n 400000`, "parse": "jsonl", "max_bytes": 10})
 }

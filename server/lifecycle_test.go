@@ -1,0 +1,122 @@
+package server_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"sandhub/server/hubtest"
+)
+
+func TestWhatAStopKillsHasNoSuccessfulExit(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	job := s.Send("exec", O{"cmd": "sleep 600", "stdin_open": true})
+	jobID := s.Next(job)["process"]
+	cell := s.Send("kernel_run", O{"code": "print(1); import time; time.sleep(600)", "stream": true})
+	s.Next(cell)
+	h.Session("").Call("workspace_stop")
+	expect(t, s.Failure(job), O{"code": "unavailable"})
+	expect(t, s.Failure(cell), O{"code": "unavailable"})
+	for _, id := range []any{jobID, "c1"} {
+		expect(t, s.Call("process_output", O{"id": id}), O{"running": false, "exit_code": 137, "signal": "KILL"})
+	}
+}
+
+func TestACrashOfItsLastSandboxFreesAWorkspacesPlace(t *testing.T) {
+	t.Parallel()
+	hub := hubtest.Serve(t, hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data"), "--max-running", "1")
+	s := hubtest.Dial(t, hub.URL, "")
+	other := O{"workspace": s.Call("workspace_create")["id"]}
+	process := s.Detach("sleep 600")
+	s.Call("tree_create", O{"name": "side"})
+	s.Sh("true", O{"tree": "side"})
+	s.Refused("limit", "--max-running", "exec", other, O{"cmd": "true"})
+	for _, pid := range supervisors(hub.Cmd.Process.Pid) {
+		must(0, syscall.Kill(pid, syscall.SIGKILL))
+	}
+	eventually(t, "it says that it has stopped", func() bool { return s.Call("workspace_info").Text("state") == "stopped" })
+	s.Sh("true", other)
+	s.Call("workspace_stop", other)
+	expect(t, s.Call("process_output", process), O{"running": true})
+}
+
+func TestAnEarlierKillForMemoryIsNotBlamedForALaterEnd(t *testing.T) {
+	t.Parallel()
+	s := inNew(withCgroups(t), O{"limits": O{"memory_mb": 100}})
+	const hogCommand = `python3 -c "` + hog + `"; echo survived; `
+	for _, end := range []func(process O){
+		func(O) { s.Call("workspace_stop") },
+		func(process O) { s.Call("process_kill", process, O{"signal": "KILL"}) },
+		func(process O) { s.Call("process_write", process, O{"data": "\n"}) },
+	} {
+		process := s.Detach(hogCommand+"read; exit 3", O{"pty": true})
+		s.Call("process_wait", process, patiently, O{"pattern": "survived"})
+		end(process)
+		expect(t, s.Call("process_wait", process, patiently), O{"running": false, "oom": nil})
+	}
+	bash := O{"language": "bash"}
+	s.Cell(hogCommand, bash)
+	expect(t, s.Cell("kill -9 $$", bash), O{"status": "died", "oom": nil})
+}
+
+func TestAKillDuringADeleteLeavesAllOrNothing(t *testing.T) {
+	t.Parallel()
+	binary := hubtest.Build(t)
+	data := filepath.Join(hubtest.Dir(t), "data")
+	hub := hubtest.Serve(t, binary, data)
+	s := hubtest.Dial(t, hub.URL, "")
+	s.Sh("for d in {1..40}; do mkdir $d; touch $d/{1..100}; done")
+	id := s.Call("workspace_info").Text("id")
+	copyID := s.Call("workspace_create", O{"from": id}).Text("id")
+	s.Call("tree_create", O{"name": "side"})
+
+	killWhileRemoving := func(dir, tool string, arguments O) {
+		s.Send(tool, arguments)
+		eventually(t, "the delete has begun", func() bool {
+			entries, _ := os.ReadDir(filepath.Join(data, "workspaces", dir, "files"))
+			return len(entries) < 40
+		})
+		hub.Stop(os.Kill)
+		hub = hubtest.Serve(t, binary, data)
+		s = hubtest.Dial(t, hub.URL, "")
+	}
+	killWhileRemoving(id+"/trees/side", "tree_delete", O{"name": "side"})
+	killWhileRemoving(copyID+"/trees/main", "workspace_delete", O{"workspace": copyID})
+	same(t, column(s.Call("tree_list").List("trees"), "name"), "main")
+	same(t, column(s.Call("workspace_list").List("workspaces"), "id"), id)
+	same(t, len(must(os.ReadDir(data+"/workspaces"))), 1)
+	same(t, s.Sh("find . -type f | wc -l"), "4000\n")
+}
+
+func TestAStartFinishesADeleteWhoseRecordIsLeft(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	id := s.Call("workspace_create", O{"name": "old"}).Text("id")
+	s.Sh("touch file", O{"workspace": id})
+	token := s.Call("token_create", O{"workspace": id}).Text("token")
+	h.Stop()
+	workspaces := h.Core.DataDir() + "/workspaces/"
+	must(0, os.Rename(workspaces+id, workspaces+"deleted-"+id))
+	h.Start()
+	same(t, h.HTTP("GET", "/v1/tools", nil, "Authorization", "Bearer "+token).Status, 401)
+	same(t, len(must(os.ReadDir(workspaces))), 0)
+	h.Session("").Call("workspace_create", O{"name": "old"})
+}
+
+func TestADeleteHoldsEvenIfAFileCannotBeRemovedOrTheDiskIsFull(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "unshare", "-Urm", "true")
+	hub := hubtest.ServeCommand(t, exec.Command("unshare", "-Urm", "sh", "-c",
+		`mount -t tmpfs -o size=16m tmpfs "$1" && exec "$0" serve --sandbox none --data-dir "$1/data"`, hubtest.Build(t), hubtest.Dir(t)))
+	s := hubtest.Dial(t, hub.URL, "")
+	for _, script := range []string{"mkdir stuck; mount -t tmpfs tmpfs stuck", "cat /dev/zero >filler; true"} {
+		doomed := O{"workspace": s.Call("workspace_create", O{"name": "doomed"})["id"]}
+		s.Sh(script, doomed)
+		s.Call("workspace_delete", doomed)
+		s.Refused("not_found", "no workspace", "write", doomed, O{"path": "late", "content": ""})
+	}
+	s.Call("workspace_create", O{"name": "doomed"})
+}
