@@ -18,10 +18,10 @@ func readMessage(c echo.Context) ([]byte, error) {
 	if c.Request().ContentLength > wire.MaxMessage {
 		return nil, errBodyTooLong
 	}
-	body, err := io.ReadAll(io.LimitReader(patientBody(c), wire.MaxMessage+1))
+	body, err := io.ReadAll(io.LimitReader(streamingBody(c), wire.MaxMessage+1))
 	switch {
 	case err != nil:
-		return nil, wire.Invalid.Errorf("the body broke off: %v", err)
+		return nil, wire.Invalid.Errorf("the body was interrupted: %v", err)
 	case len(body) > wire.MaxMessage:
 		return nil, errBodyTooLong
 	case !utf8.Valid(body):
@@ -33,8 +33,8 @@ func readMessage(c echo.Context) ([]byte, error) {
 	return body, nil
 }
 
-// patientBody returns the request's body, which may take any time as long as it keeps coming.
-func patientBody(c echo.Context) io.Reader {
+// streamingBody returns the request's body, which may take any time as long as it keeps coming.
+func streamingBody(c echo.Context) io.Reader {
 	return &deadlineReader{c.Request().Body, http.NewResponseController(c.Response().Writer)}
 }
 
@@ -47,7 +47,7 @@ func (r *deadlineReader) Read(buffer []byte) (int, error) {
 	_ = r.control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	n, err := r.body.Read(buffer)
 	if err == io.EOF {
-		_ = r.control.SetReadDeadline(time.Time{}) // or else it would cancel the call
+		_ = r.control.SetReadDeadline(time.Time{}) // otherwise the deadline would cancel the call
 	}
 	return n, err
 }

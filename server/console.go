@@ -69,7 +69,7 @@ func consoleAsset(name, caching string) echo.HandlerFunc {
 		var out bytes.Buffer
 		plain, _ := static.Files.ReadFile(name)
 		writer := gzip.NewWriter(&out)
-		_, _ = writer.Write(plain) // a buffer takes everything
+		_, _ = writer.Write(plain) // a write to a buffer cannot fail
 		writer.Close()
 		return out.Bytes()
 	})

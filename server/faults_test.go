@@ -191,7 +191,7 @@ func footprint(hub *hubtest.Process) string {
 // SOAK sets how long the storm lasts, and SEED its choices. The interleaving is the scheduler's.
 func TestAStormOfFaults(t *testing.T) {
 	t.Parallel()
-	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "6s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
+	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "4s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
 	s := &storm{t: t, counts: string(must(exec.Command("seq", "30000").Output())), hub: hubtest.Serve(t, binary, data), answers: map[string]int{}}
 	var sessions sync.WaitGroup

@@ -34,7 +34,7 @@ func (s *server) upload(c echo.Context) error {
 		return err
 	}
 	caller, file := s.fileOf(c, query.Tree)
-	upload := files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: patientBody(c), Result: &wire.Sized{}}
+	upload := files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: streamingBody(c), Result: &wire.Sized{}}
 	return answerWith(c, caller.Files(c.Request().Context(), 0, file, upload))
 }
 
@@ -48,7 +48,7 @@ func (s *server) download(c echo.Context) error {
 	caller, file := s.fileOf(c, query.Tree)
 	var size wire.Sized
 	download := files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
-		// The file is the sandbox's word, so no browser may run it with the console's origin.
+		// The file comes from the sandbox, so no browser may run it with the console's origin.
 		header := c.Response().Header()
 		header.Set("Content-Type", "application/octet-stream")
 		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file)}))
@@ -57,7 +57,7 @@ func (s *server) download(c echo.Context) error {
 		header.Set("Content-Length", strconv.FormatInt(size.Size, 10))
 		c.Response().WriteHeader(http.StatusOK)
 		if _, err := io.CopyN(deadlineWriter{c.Response()}, content, size.Size); err != nil {
-			return wire.Unavailable.Errorf("the download broke off: %v", err)
+			return wire.Unavailable.Errorf("the download was interrupted: %v", err)
 		}
 		return nil
 	}}

@@ -31,7 +31,7 @@ func newProject(t *testing.T, setup string) project {
 	if user := owner(); user != nil {
 		must(0, os.Chown(top, int(user.Uid), int(user.Gid)))
 	}
-	project{t, top, top}.host(`git init -q -b main repo; git init -q -b main library; git -C library commit -q --allow-empty -m library`)
+	project{t, top, top}.host(`git init -q -b main repo; git init -q -b main --template= library; git -C library commit -q --allow-empty -m library`)
 	p := project{t, top, top + "/repo"}
 	p.host("echo one >file; git add file; git commit -qm one; " + setup)
 	return p
@@ -59,7 +59,8 @@ func (p project) host(script string) string {
 }
 
 func (p project) workspace(h *hubtest.Hub, dir string) *hubtest.Session {
-	return hubtest.Dial(p.t, h.URL, "workspace="+h.Session("").Call("workspace_create", O{"dir": p.top + "/" + dir}).Text("id"))
+	created := hubtest.Dial(p.t, h.URL, "").Call("workspace_create", O{"dir": p.top + "/" + dir})
+	return hubtest.Dial(p.t, h.URL, "workspace="+created.Text("id"))
 }
 
 func guarded(t *testing.T, setup string) (project, *hubtest.Session) {
@@ -162,6 +163,7 @@ const (
 func showGuardOnGit(t *testing.T, s scene) {
 	for name, a := range attacks {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			ran := func(p project) bool {
 				_, _ = p.try(a.host)
 				_, err := os.Stat(p.top + "/ran")

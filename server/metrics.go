@@ -62,7 +62,7 @@ func (m *metrics) observe(tool, outcome string, took time.Duration) {
 
 func (m *metrics) serve(c echo.Context) error {
 	if !c.Get(grantKey).(auth.Grant).IsAdmin() {
-		return wire.Forbidden.Errorf("the metrics are of all workspaces, so they need the admin token")
+		return wire.Forbidden.Errorf("the metrics cover all workspaces, so they need the admin token")
 	}
 	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(c.Response(), c.Request())
 	return nil

@@ -41,7 +41,7 @@ func (s *server) previewBase() *url.URL {
 	return cmp.Or(parsed, &url.URL{})
 }
 
-// portURL takes what the operator has left open from the way that the client reached the hub.
+// portURL returns the address of a port. If the operator has set no scheme or port, it uses those with which the client reached the hub.
 func (s *server) portURL(workspaceID string, port int, reachedAs string) string {
 	address := s.previewBase()
 	if _, own, err := net.SplitHostPort(reachedAs); err == nil && address.Scheme == "" && address.Port() == "" {
@@ -89,7 +89,7 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 	if r.ContentLength != 0 {
 		r.Body = io.NopCloser(&deadlineReader{r.Body, http.NewResponseController(out)})
 	}
-	out.Header().Del("X-Content-Type-Options") // that is for the page's own server to say
+	out.Header().Del("X-Content-Type-Options") // the page's own server decides that
 	(&httputil.ReverseProxy{
 		Transport: &http.Transport{
 			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
@@ -112,7 +112,7 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 	}).ServeHTTP(out, r)
 }
 
-// dropTokens removes the hub's tokens, which a client may send out of habit. The page's own stay.
+// dropTokens removes the hub's tokens, which a client may send by mistake. It keeps the page's own tokens.
 func (s *server) dropTokens(r *http.Request) {
 	ours := func(secret string) bool {
 		_, ok := s.grantOf(secret)

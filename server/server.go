@@ -166,7 +166,7 @@ func answerError(err error, c echo.Context) {
 	}
 	r := c.Request()
 	control := http.NewResponseController(c.Response().Writer)
-	// Most clients read nothing until they have sent all, and closing on them would lose the answer.
+	// Most clients read nothing until they have sent their whole body, so closing now would lose the answer.
 	patient := r.ContentLength != 0 && r.Header.Get("Expect") == "" && c.Get(grantKey) != nil && control.EnableFullDuplex() == nil
 	if writeJSON(c, status, wire.Answer{Error: problem}.Encode("")) == nil && patient && control.Flush() == nil {
 		_ = control.SetReadDeadline(time.Now().Add(drainTimeout))

@@ -37,7 +37,7 @@ func (c *calls) receive(message []byte) {
 			c.cancel(req.Cancel)
 		case req.ID == "":
 			call := c.caller.Prepare(req)
-			c.inTurn.add(len(req.Arguments), func() { c.say(call.Dispatch(c.ctx, c.sink("")).Encode(""), false) })
+			c.inTurn.add(len(req.Arguments), func() { c.send(call.Dispatch(c.ctx, c.sink("")).Encode(""), false) })
 		default:
 			c.start(req)
 		}
@@ -51,7 +51,7 @@ func (c *calls) reject(id wire.ID, problem *wire.Error) {
 	if id == "" {
 		queue = c.inTurn
 	}
-	queue.add(len(id), func() { c.say(wire.Answer{Error: problem}.Encode(id), false) })
+	queue.add(len(id), func() { c.send(wire.Answer{Error: problem}.Encode(id), false) })
 }
 
 func (c *calls) cancel(id wire.ID) {
@@ -97,7 +97,8 @@ func (c *calls) admit(id wire.ID, size int, cancel context.CancelCauseFunc) *wir
 	case c.openSize+size > maxOpenSize:
 		return wire.Limit.Errorf("the open calls of this session hold %d MiB, which is the limit; wait for an answer", maxOpenSize>>20)
 	}
-	c.open[id], c.openSize = cancel, c.openSize+size
+	c.open[id] = cancel
+	c.openSize += size
 	return nil
 }
 

@@ -23,7 +23,7 @@ type prompt struct {
 	lines    *queue
 	urgent   *queue // what must not wait for the running cell
 
-	// The work of lines owns these.
+	// Only the work in the queue lines uses these.
 	block string // the lines so far of a block that is not complete
 	// asks has a value each time the running cell wants a line, and closes at its end.
 	asks chan struct{}
@@ -49,7 +49,7 @@ func (p *prompt) receive(message []byte) {
 		p.caller.Call(p.ctx, "kernel_interrupt", p.kernel, nil)
 	})
 	p.lines.add(0, func() {
-		<-interrupted // or else it could hit a later cell
+		<-interrupted // otherwise the interrupt could hit a later cell
 		p.block = ""
 		p.awaitCell()
 	})
@@ -105,11 +105,11 @@ func (p *prompt) run(code string, asks chan<- struct{}) {
 	answer := p.caller.Call(p.ctx, "kernel_run", args, &call.Sink{Emit: func(_ context.Context, event wire.Event) error {
 		switch event := event.(type) {
 		case wire.Output:
-			p.say([]byte(strings.ToValidUTF8(string(event.Data), "\uFFFD")), false)
+			p.send([]byte(strings.ToValidUTF8(string(event.Data), "\uFFFD")), false)
 		case wire.Display:
 			p.line(describeDisplay(event))
 		case wire.InputRequest:
-			p.say([]byte(event.Prompt), false)
+			p.send([]byte(event.Prompt), false)
 			select {
 			case asks <- struct{}{}:
 			default:
@@ -126,7 +126,7 @@ func (p *prompt) run(code string, asks chan<- struct{}) {
 
 func (p *prompt) line(text string) {
 	if text != "" {
-		p.say([]byte(strings.TrimSuffix(text, "\n")+"\n"), false)
+		p.send([]byte(strings.TrimSuffix(text, "\n")+"\n"), false)
 	}
 }
 

@@ -2,6 +2,7 @@ package session
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"sandhub/session/wire"
 )
@@ -15,7 +16,9 @@ const (
 
 // queue runs work in turn. It has a goroutine only while it has work.
 type queue struct {
-	session *session
+	// tasks waits for the goroutine. full is set while add blocks.
+	tasks *sync.WaitGroup
+	full  *atomic.Bool
 
 	mu      sync.Mutex
 	room    *sync.Cond
@@ -30,7 +33,7 @@ type work struct {
 }
 
 func newQueue(s *session) *queue {
-	q := &queue{session: s}
+	q := &queue{tasks: &s.tasks, full: &s.socket.notReading}
 	q.room = sync.NewCond(&q.mu)
 	return q
 }
@@ -41,15 +44,15 @@ func (q *queue) add(size int, run func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.size > queueRoom {
-		q.session.socket.deaf.Store(true)
+		q.full.Store(true)
 		q.room.Wait()
-		q.session.socket.deaf.Store(false)
+		q.full.Store(false)
 	}
 	q.waiting = append(q.waiting, work{run, size + workOverhead})
-	q.size = q.size + size + workOverhead
+	q.size += size + workOverhead
 	if !q.running {
 		q.running = true
-		q.session.tasks.Go(q.drain)
+		q.tasks.Go(q.drain)
 	}
 }
 
@@ -59,7 +62,9 @@ func (q *queue) drain() {
 	defer q.mu.Unlock()
 	for len(q.waiting) > 0 {
 		next := q.waiting[0]
-		q.waiting[0], q.waiting, q.size = work{}, q.waiting[1:], q.size-next.size
+		q.waiting[0] = work{}
+		q.waiting = q.waiting[1:]
+		q.size -= next.size
 		q.room.Signal()
 		q.mu.Unlock()
 		next.run()

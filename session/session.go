@@ -122,8 +122,8 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, caller *
 	<-closed
 }
 
-// say sends a message that no cancellation may take back.
-func (s *session) say(message []byte, binary bool) {
+// send sends a message even if the session or the call has been cancelled.
+func (s *session) send(message []byte, binary bool) {
 	if len(message) > 0 { // websocat takes an empty message for the end
 		_ = s.socket.write(context.Background(), message, binary, nil)
 	}

@@ -17,7 +17,7 @@ import (
 	"sandhub/session/wire"
 )
 
-// closeGrace is how long a session that the hub ends has for its last words.
+// closeGrace is how long a session that the hub ends has to send its last messages.
 const closeGrace = 500 * time.Millisecond
 
 var errTooLong = wire.Limit.Errorf("the message is above the limit of 16 MiB, and is ignored; send large data in pieces, or upload it over HTTP")
@@ -31,10 +31,10 @@ type socket struct {
 	raw  net.Conn
 	turn chan struct{}
 	rest io.Reader // of a message that was too long
-	// heard is when the peer last showed that it lives.
-	heard atomic.Int64
-	// deaf is set while the hub reads nothing, so that it can hear no pong.
-	deaf atomic.Bool
+	// lastHeard is when the peer last sent anything.
+	lastHeard atomic.Int64
+	// notReading is set while the hub does not read, and so cannot see a pong.
+	notReading atomic.Bool
 }
 
 // hijacker keeps the connection that the library takes over.
@@ -74,7 +74,7 @@ func (s *socket) read() ([]byte, error) {
 	if _, err := message.ReadFrom(io.LimitReader(reader, wire.MaxMessage+1)); err != nil {
 		return nil, err
 	}
-	s.heard.Store(time.Now().UnixNano())
+	s.lastHeard.Store(time.Now().UnixNano())
 	if message.Len() > wire.MaxMessage {
 		s.rest = reader
 		return message.Bytes(), errTooLong
@@ -104,13 +104,13 @@ func (s *socket) write(ctx context.Context, message []byte, binary bool, first f
 	return nil
 }
 
-// drop ends the connection without a word, and fails every read and write.
+// drop ends the connection without a close frame, and fails every read and write.
 func (s *socket) drop() {
 	_ = s.raw.SetDeadline(time.Unix(1, 0)) // CloseNow would wait five seconds for a Close in progress
 	_ = s.conn.CloseNow()
 }
 
-// close says goodbye, after the write in progress. A reason says that the hub is the one leaving.
+// close sends a close frame, after the write in progress. A reason says that the hub has ended the session.
 func (s *socket) close(reason error) {
 	defer time.AfterFunc(closeGrace, s.drop).Stop()
 	s.turn <- struct{}{}
@@ -127,7 +127,7 @@ func (s *socket) close(reason error) {
 	_ = s.conn.Close(status, text)
 }
 
-// keepAlive pings now and then, and drops a peer that stays silent for too long after a ping. It
+// keepAlive pings at intervals, and drops a peer that stays silent for too long after a ping. It
 // needs no goroutine between pings. The caller must drop the socket before it calls stop.
 func (s *socket) keepAlive(every, patience time.Duration) (stop func()) {
 	var pinging sync.Mutex
@@ -142,14 +142,14 @@ func (s *socket) keepAlive(every, patience time.Duration) (stop func()) {
 		if stopped {
 			return
 		}
-		if unanswered.IsZero() || s.heard.Load() > unanswered.UnixNano() || s.deaf.Load() {
+		if unanswered.IsZero() || s.lastHeard.Load() > unanswered.UnixNano() || s.notReading.Load() {
 			unanswered = time.Now()
 		}
 		ctx, cancel := context.WithDeadline(context.Background(), unanswered.Add(patience))
 		defer cancel()
 		if s.conn.Ping(ctx) == nil {
 			unanswered = time.Time{}
-		} else if ctx.Err() != nil && s.heard.Load() < unanswered.UnixNano() && !s.deaf.Load() {
+		} else if ctx.Err() != nil && s.lastHeard.Load() < unanswered.UnixNano() && !s.notReading.Load() {
 			s.drop()
 		}
 		timer.Reset(every)

@@ -1,7 +1,7 @@
 package session
 
-// growStack gives a new goroutine the stack that a call needs. Growing copies and adjusts every frame,
-// so it is cheap now, and dear when a call does it twice from the depths of a decoder.
+// growStack grows a new goroutine's stack to the size that a call needs. Doing that now, while the stack
+// has few frames to copy, avoids two copies during JSON decoding.
 //
 //go:noinline
 func growStack(at int) byte {

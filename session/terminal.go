@@ -48,7 +48,7 @@ func (t *terminal) show() {
 	}
 	ending := t.ctx.Err() != nil || answer.Error == call.ErrRevoked
 	t.end(answer.Error)
-	if !ending { // the shell went with its sandbox, which a kill would start again
+	if !ending { // the shell ended with its sandbox, and a kill would start that sandbox again
 		return
 	}
 	// An interactive shell ignores TERM, but not a hang-up.
@@ -66,5 +66,5 @@ func (t *terminal) receive(keys []byte) {
 }
 
 func (t *terminal) refuse(_ []byte, problem *wire.Error) {
-	t.typing.add(0, func() { t.say([]byte("sandhub: "+problem.Message+"\r\n"), true) })
+	t.typing.add(0, func() { t.send([]byte("sandhub: "+problem.Message+"\r\n"), true) })
 }

@@ -96,10 +96,10 @@ func (g *Group) set(controller, file, value string) error {
 	return nil
 }
 
-// Entrances returns the files to which a thread writes 0 to join the group. Under cgroup v2, the
+// JoinFiles returns the files to which a thread writes 0 to join the group. Under cgroup v2, the
 // thread's process must have started in the cgroup directory home. The caller closes all the files, even
 // after an error.
-func (g *Group) Entrances() (threads []*os.File, home *os.File, err error) {
+func (g *Group) JoinFiles() (threads []*os.File, home *os.File, err error) {
 	for _, dir := range g.made {
 		path := filepath.Join(dir, "tasks")
 		if g.unified {

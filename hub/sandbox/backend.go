@@ -37,7 +37,7 @@ type Backend interface {
 var backends = map[Kind]func(host) (Backend, error){
 	Bwrap:    newBwrap,
 	Landlock: newLandlock,
-	None:     func(h host) (Backend, error) { return unconfined{h}, nil },
+	None:     newUnconfined,
 }
 
 // Confines reports whether a backend enforces anything.
@@ -55,6 +55,8 @@ type startup struct {
 
 // unconfined is the backend that confines nothing.
 type unconfined struct{ host }
+
+func newUnconfined(h host) (Backend, error) { return unconfined{h}, nil } //nolint:unparam // backends fixes the signature
 
 func (unconfined) Kind() Kind          { return None }
 func (unconfined) Promises() []Promise { return nil }

@@ -186,7 +186,7 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 			return err
 		}
 		command.makeParents(path)
-		command.add("--perms", "0644", "--ro-bind-data", command.give(file), path)
+		command.add("--perms", "0644", "--ro-bind-data", command.passAndClose(file), path)
 	}
 	command.mount("--ro-bind", b.options.Support, view.Support)
 	command.mount("--bind", spec.State, view.State)
@@ -222,7 +222,7 @@ func enterNetwork(command *commandLine, network *os.File) error {
 	if err := enterOwner(command, network); err != nil {
 		return err
 	}
-	command.add("--net=/proc/self/fd/" + command.lend(network))
+	command.add("--net=/proc/self/fd/" + command.pass(network))
 	return nil
 }
 
@@ -239,7 +239,7 @@ func enterOwner(command *commandLine, namespace *os.File) error {
 		if err != nil {
 			return fmt.Errorf("finding the owner of a sandbox's namespace: %w", err)
 		}
-		command.add("--preserve-credentials", "--user=/proc/self/fd/"+command.give(os.NewFile(uintptr(owner), "user")))
+		command.add("--preserve-credentials", "--user=/proc/self/fd/"+command.passAndClose(os.NewFile(uintptr(owner), "user")))
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func (l *landlock) confine(spec Spec, start *startup) error {
 	if err != nil {
 		return err
 	}
-	start.arguments = []string{start.command.give(rulesets[0])}
+	start.arguments = []string{start.command.passAndClose(rulesets[0])}
 	start.configFiles = append(start.configFiles, rulesets[1])
 	start.config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
 	start.shareHost(l.View(spec))

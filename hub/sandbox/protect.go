@@ -44,13 +44,13 @@ func (s *Sandbox) Protect(add, remove []Protection) error {
 	input, _ := json.Marshal(mountChanges{Remove: s.mountPoints(remove), Add: s.mountPoints(add)}) // it holds only strings
 	var command commandLine
 	defer func() { closeFiles(command.owned) }()
-	command.lend(s.greeting.Mounts)
+	command.pass(s.greeting.Mounts)
 	if Self().UID != 0 {
 		if err := enterOwner(&command, s.greeting.Mounts); err != nil {
 			return err
 		}
 	}
-	command.add("/proc/self/fd/"+command.lend(s.program), protectArgument)
+	command.add("/proc/self/fd/"+command.pass(s.program), protectArgument)
 	helper := &exec.Cmd{Path: command.argv[0], Args: command.argv, Env: []string{}, Dir: "/", ExtraFiles: command.files, Stdin: bytes.NewReader(input)}
 	if words, err := helper.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s (%w)", bytes.TrimSpace(words), err)

@@ -43,16 +43,16 @@ type commandLine struct {
 
 func (c *commandLine) add(args ...string) { c.argv = append(c.argv, args...) }
 
-// lend returns the number that file will have in the new process.
-func (c *commandLine) lend(file *os.File) string {
+// pass gives the new process a file, and returns the number that the file will have there.
+func (c *commandLine) pass(file *os.File) string {
 	c.files = append(c.files, file)
 	return strconv.Itoa(2 + len(c.files))
 }
 
-// give is lend for a file that is closed once the process has started.
-func (c *commandLine) give(file *os.File) string {
+// passAndClose is pass for a file that is closed once the process has started.
+func (c *commandLine) passAndClose(file *os.File) string {
 	c.owned = append(c.owned, file)
-	return c.lend(file)
+	return c.pass(file)
 }
 
 func closeFiles(files []*os.File) {
@@ -110,11 +110,11 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.File) (err error) {
 	command := &start.command
 	defer func() { closeFiles(command.owned) }()
-	command.give(socket)
-	program := "/proc/self/fd/" + command.lend(l.program)
+	command.passAndClose(socket)
+	program := "/proc/self/fd/" + command.pass(l.program)
 	var group *os.File
 	if spec.Group != nil {
-		start.configFiles, group, err = spec.Group.Entrances()
+		start.configFiles, group, err = spec.Group.JoinFiles()
 		defer group.Close()
 		if err != nil {
 			return err
@@ -182,7 +182,7 @@ func (s *Sandbox) wait() string {
 		supervisor.KillClan(s.clan)
 	}
 	defer s.stderr.Close()
-	words := make([]byte, 2048)
-	n, _ := s.stderr.ReadAt(words, 0)
-	return fmt.Sprintf("%s (%s)", bytes.TrimSpace(words[:n]), s.launcher.ProcessState)
+	output := make([]byte, 2048)
+	n, _ := s.stderr.ReadAt(output, 0)
+	return fmt.Sprintf("%s (%s)", bytes.TrimSpace(output[:n]), s.launcher.ProcessState)
 }

@@ -47,7 +47,7 @@ func denials() []denial {
 			unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD,
 			unix.SYS_INIT_MODULE, unix.SYS_FINIT_MODULE, unix.SYS_DELETE_MODULE, unix.SYS_KEXEC_LOAD, unix.SYS_KEXEC_FILE_LOAD,
 			unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SWAPON, unix.SYS_SWAPOFF, unix.SYS_REBOOT, unix.SYS_ACCT, unix.SYS_SYSLOG),
-		// These keep their arguments in memory, out of a filter's sight. Told that they are missing, programs use the older calls.
+		// These keep their arguments in memory, which a filter cannot read. When they fail with ENOSYS, programs use the older calls.
 		denyAll(unix.ENOSYS, unix.SYS_CLONE3, unix.SYS_OPENAT2, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER),
 		[]denial{
 			deny(unix.SYS_CLONE, hasAny(0, unix.CLONE_NEWUSER)), deny(unix.SYS_UNSHARE, hasAny(0, unix.CLONE_NEWUSER)),

@@ -26,7 +26,7 @@ func OwnerOf(info fs.FileInfo) User {
 type Spec struct {
 	// Files is the working directory, and State holds the supervisor's own records.
 	Files, Home, State string
-	// Borrowed says that Files is somebody's own directory, never to be made or re-owned.
+	// Borrowed says that Files is a user's own directory. The hub must not create it, or change its owner.
 	Borrowed bool
 	// ShowAt is where commands see Files, if the backend can choose. The default is /workspace.
 	ShowAt string
@@ -65,7 +65,7 @@ func (s Spec) Prepare() error {
 			err = os.Chmod(dir, 0o755)
 		}
 		if err == nil && Self().UID == 0 && OwnerOf(info) != s.User {
-			err = giveAway(dir, s.User)
+			err = chownAll(dir, s.User)
 		}
 		if err != nil {
 			return err
@@ -74,8 +74,8 @@ func (s Spec) Prepare() error {
 	return nil
 }
 
-// giveAway changes the top last, so that an interrupted run is repeated.
-func giveAway(dir string, user User) error {
+// chownAll changes the owner of the top directory last, so that the next start repeats an interrupted run.
+func chownAll(dir string, user User) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func giveAway(dir string, user User) error {
 	}
 	for _, entry := range entries {
 		if entry.IsDir() {
-			err = giveAway(filepath.Join(dir, entry.Name()), user)
+			err = chownAll(filepath.Join(dir, entry.Name()), user)
 		} else {
 			err = root.Lchown(entry.Name(), user.UID, user.GID)
 		}

@@ -19,8 +19,8 @@ type Follower struct {
 	// Emit receives a chunk of log 0 or 1, and must not keep it. If bytes were missed, from is below the
 	// chunk's offset, and the chunk may be empty.
 	Emit func(stream int, from int64, chunk Chunk) error
-	// Asides are functions to run between chunks. Each runs after the output that was logged before it arrived.
-	Asides <-chan func() error
+	// Events are functions to run between chunks. Each runs after the output that was logged before it arrived.
+	Events <-chan func() error
 }
 
 // Run returns when both logs are closed and fully forwarded, or at the first error.
@@ -33,11 +33,11 @@ func (f *Follower) Run(ctx context.Context) error {
 		select {
 		case <-changed[0]:
 		case <-changed[1]:
-		case aside := <-f.Asides:
+		case event := <-f.Events:
 			if err := f.catchUp(ctx); err != nil {
 				return err
 			}
-			if err := aside(); err != nil {
+			if err := event(); err != nil {
 				return err
 			}
 		case <-ctx.Done():

@@ -18,7 +18,8 @@ type Child struct {
 	// its own descriptors would end the master's stream, and be hung up on.
 	Slave *os.File
 
-	client *Client
+	// send sends a request to the supervisor, and waits for its answer.
+	send   func(request)
 	id     uint64
 	mark   uint64
 	done   chan struct{}
@@ -34,7 +35,7 @@ func (c *Client) NewMark() uint64 { return uint64(c.clan)<<32 | uint64(uint32(c.
 // descriptors that the command itself provides for, and stay the caller's to close. A program that
 // cannot be run is a child that exits with 126 or 127, as in a shell.
 func (c *Client) Spawn(command Command, files ...*os.File) (*Child, error) {
-	child := &Child{client: c, mark: c.NewMark(), done: make(chan struct{})}
+	child := &Child{send: c.tell, mark: c.NewMark(), done: make(chan struct{})}
 	terminals := min(command.Cols, 1)
 	answer, err := c.ask(request{Op: opSpawn, Command: &command, Mark: child.mark}, child, 2*terminals, files...)
 	if err != nil {
@@ -49,7 +50,7 @@ func (c *Client) Spawn(command Command, files ...*os.File) (*Child, error) {
 
 // Adopt makes a child of a process that another one forked. It must carry the mark.
 func (c *Client) Adopt(pid int, mark uint64) (*Child, error) {
-	child := &Child{client: c, mark: mark, done: make(chan struct{})}
+	child := &Child{send: c.tell, mark: mark, done: make(chan struct{})}
 	if _, err := c.ask(request{Op: opAdopt, PID: pid, Mark: mark}, child, 0); err != nil {
 		return nil, err
 	}
@@ -83,10 +84,10 @@ func endingOf(status unix.WaitStatus) wire.Ending {
 // Signal returns once the signal has been sent, or the sandbox has ended. A family can be signalled
 // after the child's own exit.
 func (c *Child) Signal(signal syscall.Signal, scope Scope) {
-	_, _ = c.client.ask(request{Op: opSignal, Child: c.id, Mark: c.mark, Signal: signal, Scope: scope}, nil, 0)
+	c.send(request{Op: opSignal, Child: c.id, Mark: c.mark, Signal: signal, Scope: scope})
 }
 
 // Terminate sends TERM to the child's family, and KILL to what is left of it after two seconds.
 func (c *Child) Terminate() {
-	_, _ = c.client.ask(request{Op: opTerminate, Child: c.id, Mark: c.mark}, nil, 0)
+	c.send(request{Op: opTerminate, Child: c.id, Mark: c.mark})
 }

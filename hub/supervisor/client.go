@@ -196,6 +196,9 @@ func (c *Client) ask(req request, child *Child, wantFiles int, files ...*os.File
 	return reply{}, err
 }
 
+// tell is ask for a request that can fail only because the sandbox has ended.
+func (c *Client) tell(req request) { _, _ = c.ask(req, nil, 0) }
+
 // Files returns a connection on which the supervisor serves one file operation.
 func (c *Client) Files() (*net.UnixConn, error) {
 	conn, far, err := SocketPair()

@@ -70,8 +70,8 @@ func restartWithin(ruleset string) error {
 	return syscall.Exec(os.Args[0], os.Args[:2], nil)
 }
 
-// dropPrivileges changes user. With no mount namespace, root's directories lie on the way to the
-// sandbox's own, so then another user keeps the one capability that passes them.
+// dropPrivileges changes user. With no mount namespace, the path to the sandbox's directories leads through
+// root's. In that case the new user keeps the one capability that it needs to pass through them.
 func (c Config) dropPrivileges(rootOnHost bool) error {
 	if rootOnHost {
 		const noRoot, noSetuidFixup, locked = 1, 4, 2 | 8 // the securebits of capabilities(7)
@@ -107,8 +107,8 @@ func (c Config) dropPrivileges(rootOnHost bool) error {
 }
 
 // limited runs spawn so that its child has the resource limits. The supervisor lowers its own soft
-// limits for that moment, since nothing of its can run between fork and exec, and then makes the
-// child's hard.
+// limits for that moment, since Go can run no code between fork and exec. It then sets the
+// child's hard limits.
 func limited(limits map[int]uint64, spawn func() (int, error)) (int, error) {
 	for resource, limit := range limits {
 		var own unix.Rlimit

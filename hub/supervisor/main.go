@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// Argument is what, as a program's first argument, makes it a supervisor. A second is the
+	// Argument makes the program a supervisor when it is the first argument. A second argument is the
 	// descriptor of a Landlock ruleset for the supervisor itself.
 	Argument = "supervise-sandbox"
 	// socketFD is the descriptor on which a supervisor finds its hub.
@@ -42,7 +42,7 @@ func init() {
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0, 0, 0) // or else ps shows the descriptor's number
 	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1)}
 	go s.serve()
-	// This thread has nothing else to do, and sees the hub go even while a spawn is stuck.
+	// This thread has nothing else to do, so it notices that the hub has gone even while a spawn is stuck.
 	_ = restart(func() error {
 		_, err := unix.Poll([]unix.PollFd{{Fd: socketFD, Events: unix.POLLRDHUP}}, -1)
 		return err
@@ -112,13 +112,13 @@ func (s *server) serveFiles(req request, fds []int) {
 
 func (s *server) configure(req request, given []int) {
 	s.config = *req.Config
-	fds, err := s.settle(given)
+	fds, err := s.harden(given)
 	s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)}, fds...)
 	closeAll(fds)
 }
 
-// settle makes the process fit to run beside untrusted code. It returns the files of the Greeting.
-func (s *server) settle(given []int) ([]int, error) {
+// harden prepares the process to run beside untrusted code. It returns the files of the Greeting.
+func (s *server) harden(given []int) ([]int, error) {
 	if err := closeStrayDescriptors(); err != nil {
 		return nil, err
 	}
@@ -202,7 +202,7 @@ func resetSignals() {
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
 }
 
-// exit lets an edit finish, and takes every process of the sandbox along.
+// exit lets an edit finish, and ends every process of the sandbox.
 func (s *server) exit() {
 	if s.mu.TryLock() && s.tree != nil { // a stuck spawn holds the lock; the journal covers the edit then
 		s.tree.Freeze()

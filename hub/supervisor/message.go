@@ -24,7 +24,7 @@ type Config struct {
 	Dir, State, Home string
 	// StateFiles are files to write into State, by their names.
 	StateFiles map[string]string
-	// Temp, if not empty, is a directory to make anew.
+	// Temp, if not empty, is a directory to empty or create.
 	Temp string
 	Env  []string
 	// Drop makes the supervisor become UID and GID before it does anything else.
@@ -38,7 +38,7 @@ type Config struct {
 	// Groups counts the files, sent with the Config, through which a thread joins the cgroups. Any
 	// other is the Landlock ruleset of the commands.
 	Groups int
-	// SharesMemory says that the supervisor is under its commands' limit, and must be the last to die for it.
+	// SharesMemory says that the supervisor is under its commands' memory limit, and must be the last process that is killed for it.
 	SharesMemory bool
 }
 

@@ -77,8 +77,8 @@ func (s *server) listeningPorts() (ports []int, _ error) {
 	return slices.Compact(ports), err
 }
 
-// filer is a listener or a connection.
-type filer interface {
+// socketFile is a listener or a connection.
+type socketFile interface {
 	File() (*os.File, error)
 	Close() error
 }
@@ -86,7 +86,7 @@ type filer interface {
 // serveNetwork answers the requests about the sandbox's network.
 func (s *server) serveNetwork(req request) {
 	answer := reply{ID: req.ID}
-	var socket filer
+	var socket socketFile
 	var err error
 	switch req.Op {
 	case opPorts:
@@ -117,7 +117,7 @@ func (s *server) serveNetwork(req request) {
 	s.reply(answer, fds...)
 }
 
-func (s *server) dial(port int) (filer, error) {
+func (s *server) dial(port int) (socketFile, error) {
 	own := true
 	if s.config.HostNetwork {
 		ports, _ := s.listeningPorts()

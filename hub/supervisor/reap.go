@@ -12,7 +12,7 @@ import (
 // reap collects every child and every orphan, and reports the exits of the children.
 func (s *server) reap() {
 	for {
-		// Only looking leaves the pid taken until the lock is held, so no signal goes to a stranger.
+		// WNOWAIT keeps the pid from being reused until the lock is held, so no signal goes to an unrelated process.
 		var info unix.Siginfo
 		if err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOWAIT, nil); errors.Is(err, unix.ECHILD) {
 			<-s.spawned
@@ -48,7 +48,7 @@ func (s *server) adopt(req request) {
 		if err == nil {
 			_ = unix.Close(fd)
 		}
-		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Unavailable.Errorf("the forked process has gone"))})
+		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Unavailable.Errorf("the forked process has already exited"))})
 		return
 	}
 	s.children[req.PID] = req.ID

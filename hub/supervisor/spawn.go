@@ -29,7 +29,7 @@ func (s *server) spawn(req request, fds []int) {
 			opened <- err
 		}()
 		if err := <-opened; err != nil {
-			s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Limit.Errorf("no terminal is to be had: %v", err))})
+			s.reply(reply{ID: req.ID, Error: wire.ErrorOf(wire.Limit.Errorf("cannot allocate a pty: %v", err))})
 			return
 		}
 		defer closeAll(ends[:])

@@ -64,7 +64,9 @@ func Need(t testing.TB, command ...string) {
 // Eventually waits for a condition.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for pause := time.Millisecond; !condition(); pause = min(2*pause, 50*time.Millisecond) {
+		time.Sleep(pause)
 		if time.Now().After(deadline) {
 			t.Fatalf("it never happened that %s", what)
 		}
@@ -89,7 +91,7 @@ func Dir(t testing.TB) string {
 	return dir
 }
 
-// Options change a test's hub. The zero value is a hub with the best confinement to be had.
+// Options change a test's hub. The zero value is a hub with the best confinement available.
 type Options struct {
 	Hub    hub.Config
 	Server server.Config

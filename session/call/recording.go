@@ -12,7 +12,7 @@ import (
 )
 
 // recording holds a keyed call's recent events and its answer, for any number of followers. The
-// call goes as fast as the fastest of them reads, so one on a dead connection holds up nobody.
+// call goes as fast as the fastest of them reads, so a follower on a dead connection delays nobody.
 type recording struct {
 	total *atomic.Int64
 

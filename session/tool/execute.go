@@ -112,7 +112,7 @@ func (e *execution) job(cmd wire.Cmd) error {
 	} else if ran.OOM {
 		e.add("[SYSTEM ERROR: Killed for lack of memory]")
 	} else if err == nil && !ran.Success {
-		e.addBlamed()
+		e.addTracebackSource()
 	}
 	return err
 }

@@ -60,7 +60,7 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 	c.Started(cell.ID)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
-	asides := make(chan func() error)
+	events := make(chan func() error)
 	code := kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: format.Stream}
 	timeLimit, stopTimer := context.WithTimeout(ctx, code.Timeout)
 	defer stopTimer()
@@ -68,7 +68,7 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 		cell.Drain()
 		sent := make(chan struct{})
 		select {
-		case asides <- func() error { defer close(sent); return c.Emit(ctx, event) }:
+		case events <- func() error { defer close(sent); return c.Emit(ctx, event) }:
 			select {
 			case <-sent:
 			case <-timeLimit.Done():
@@ -92,12 +92,12 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 	}
 	cell.Start(code)
 	if format.Stream {
-		err = relay(ctx, c, stream.Follower{Logs: cell.Logs, Held: true, Asides: asides}, format.Form)
+		err = relay(ctx, c, stream.Follower{Logs: cell.Logs, Held: true, Events: events}, format.Form)
 	}
 	for running := true; running && err == nil; {
 		select {
-		case aside := <-asides:
-			err = aside()
+		case event := <-events:
+			err = event()
 		case <-cell.Done():
 			running = false
 		case <-ctx.Done():

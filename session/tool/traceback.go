@@ -24,8 +24,8 @@ var (
 	nodeFrame   = regexp.MustCompile(`(?m)^(?: +at (?:.* \()?)?(?:file://)?(/.+\.[cm]?js):(\d+)(?::\d+\)?)?$`)
 )
 
-// addBlamed adds the source around the innermost frames of a traceback, one for each file of the tree.
-func (e *execution) addBlamed() {
+// addTracebackSource adds the source around the innermost frames of a traceback, one for each file of the tree.
+func (e *execution) addTracebackSource() {
 	job, err := e.call.Workspace.Processes.Find(e.call.Record.Process)
 	if err != nil {
 		return

@@ -93,9 +93,10 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 			return
 		}
 		decoder := json.NewDecoder(bytes.NewReader(frame))
+		withinLimits := CheckJSON(frame) == nil
 		for {
 			start := decoder.InputOffset()
-			fields, err := decodeFields(decoder, len(frame))
+			fields, err := decodeFields(decoder, withinLimits)
 			excess, tooMuch := errors.AsType[*Error](err)
 			_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
 			switch {
@@ -124,10 +125,10 @@ func Decode(frame []byte) iter.Seq2[Request, *Error] {
 	}
 }
 
-// decodeFields reads the next message of a frame. If the frame is large enough to exceed the JSON
+// decodeFields reads the next message of a frame. Unless the whole frame is within the JSON
 // limits, it checks the message first.
-func decodeFields(decoder *json.Decoder, frameSize int) (fields map[string]json.RawMessage, err error) {
-	if frameSize <= 2*MaxDepth {
+func decodeFields(decoder *json.Decoder, withinLimits bool) (fields map[string]json.RawMessage, err error) {
+	if withinLimits {
 		err = decoder.Decode(&fields)
 		return fields, err
 	}

@@ -72,7 +72,7 @@ func (b *Builder) CheckTag(tag string) error {
 		return wire.Refused.Errorf("the tag %.200q is not under this hub's registry; use one such as %s/app:1", tag, b.config.Registry)
 	}
 	if len(tag) > 255 || !reference.MatchString(tag) {
-		return wire.Invalid.Errorf("%.200q is no image name; use lower-case letters, digits and separators, as in %s/app:1", tag, b.config.Registry)
+		return wire.Invalid.Errorf("%.200q is not an image name; use lower-case letters, digits and separators, as in %s/app:1", tag, b.config.Registry)
 	}
 	return nil
 }
@@ -147,7 +147,7 @@ func (b *Builder) run(ctx context.Context, dockerfile string, args []string, ope
 			command.Env = append(command.Env, name+"="+value)
 		}
 	}
-	budget := stream.NewBudget(0) // which keeps each log at its least
+	budget := stream.NewBudget(0) // this keeps each log at its minimum size
 	stdout := budget.NewLog(0)
 	stderr := budget.NewLog(0)
 	command.Dir = dir

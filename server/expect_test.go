@@ -1,4 +1,4 @@
-package hubtest
+package server_test
 
 import "testing"
 
@@ -15,7 +15,7 @@ func TestExpectFailsOnAMisspeltPath(t *testing.T) {
 		"omm": true, "files.0.eror": true, "files.error": true, "file.0.error": true, "cut.stderr.form": true,
 	} {
 		recorder := &failureRecorder{TB: t}
-		Expect(recorder, Object{}, Object{path: nil})
+		expect(recorder, O{}, O{path: nil})
 		if recorder.failed != misspelt {
 			t.Errorf("%s: failed is %v", path, recorder.failed)
 		}
