@@ -5,6 +5,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -139,22 +140,43 @@ func (h *Hub) openSandboxes(config Config) (err error) {
 	if err := kernel.Install(drivers); err != nil {
 		return fmt.Errorf("installing the kernels' drivers: %w", err)
 	}
+	if err := workspace.CheckLimits(&config.Limits); err != nil {
+		return err
+	}
+	testGroup := h.openCgroups(config.NoCgroups)
 	s.Launcher, err = sandbox.NewLauncher(sandbox.Options{
-		Kind: config.Sandbox, FirstUID: cmp.Or(config.FirstUID, DefaultFirstUID),
+		Kind: config.Sandbox, FirstUID: cmp.Or(config.FirstUID, DefaultFirstUID), TestGroup: testGroup,
 		Hidden: s.Data.Path(), Scratch: s.Data.Scratch(), Support: drivers, Mounts: config.Mounts, Secrets: s.Data.Secrets(),
 	})
+	var removal error
+	if testGroup != nil {
+		removal = testGroup.Remove()
+	}
 	if err != nil {
 		return err
 	}
-	if err := s.CheckSettings(wire.Settings{Network: config.Network, Limits: &config.Limits}); err != nil {
-		return err
+	if problem := errors.Join(s.Launcher.GroupProblem(), removal); problem != nil {
+		s.Cgroups = &cgroup.Root{Problem: problem}
 	}
-	if config.NoCgroups {
+	return s.CheckSettings(wire.Settings{Network: config.Network})
+}
+
+// openCgroups returns a group in which to test a sandbox, or nil if the hub has no cgroups.
+func (h *Hub) openCgroups(turnedOff bool) *cgroup.Group {
+	s := h.services
+	if turnedOff {
 		s.Cgroups = &cgroup.Root{Problem: errors.New("cgroups are turned off")}
-	} else {
-		s.Cgroups = workspace.OpenCgroups(s.Launcher, config.Limits)
+		return nil
 	}
-	return nil
+	s.Cgroups = cgroup.Open()
+	if s.Cgroups.Version() == 0 {
+		return nil
+	}
+	group, err := s.Cgroups.New("probe-"+rand.Text()[:8], s.Defaults.CgroupLimits())
+	if err != nil {
+		s.Cgroups = &cgroup.Root{Problem: err}
+	}
+	return group
 }
 
 func (h *Hub) openStore() error {

@@ -25,7 +25,7 @@ var workspaceID = regexp.MustCompile(`^ws-[0-9a-f]{16}$`)
 // load reads all records, and makes sure that the default workspace exists and works in defaultDir.
 func (h *Hub) load(defaultDir string) (err error) {
 	s := h.services
-	if err := workspace.FinishDeletes(s); err != nil {
+	if err := s.FinishDeletes(); err != nil {
 		return err
 	}
 	if err := s.Store.SetDir(DefaultWorkspace, defaultDir); err != nil {

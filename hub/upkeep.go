@@ -34,6 +34,7 @@ func (h *Hub) expireRecords() {
 		w.Processes.Expire()
 	}
 	s := h.services
+	s.RetryDeletes()
 	now := time.Now()
 	s.Warn("expiring records", errors.Join(
 		h.Tokens.RemoveExpired(),

@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"context"
-	"slices"
 
 	"sandhub/session/wire"
 )
@@ -35,6 +34,7 @@ func (s *Set[I]) ensureAlive(ctx context.Context, spawn Spawner[I], k *namedKern
 		return old, nil
 	}
 	if found {
+		s.reportDeath(k, old)
 		s.discard(k, old)
 	}
 	in, err := s.start(ctx, spawn, k)
@@ -68,6 +68,7 @@ func (s *Set[I]) start(ctx context.Context, spawn Spawner[I], k *namedKernel[I])
 	s.mu.Lock()
 	k.cancelStart = nil
 	k.current = in
+	k.deathReported = false
 	s.mu.Unlock()
 	if err != nil {
 		s.quota.cancel()
@@ -81,22 +82,37 @@ func errStoppedAtStart(name string) error {
 	return wire.Conflict.Errorf("the kernel %q was stopped while it started", name)
 }
 
-// watch discards an interpreter that dies between cells, or whose sandbox ends.
+// watch reports a death between cells. It discards the interpreter only when its sandbox ends, so what
+// the kernel has started in the background runs on until the kernel is next used.
 func (s *Set[I]) watch(k *namedKernel[I], in I) {
-	defer s.discard(k, in)
-	for in.Kernel().awaitExit() == nil {
-		// A running atomic cell may yet replace the process, so only the holder of the turn can tell.
+	for alive := true; alive && in.Kernel().awaitExit() == nil; {
+		// A running atomic cell may still replace the process, so only the holder of the turn can tell.
 		if k.turn.Acquire(in.Context(), 1) != nil {
-			return
+			break
 		}
-		alive := in.Kernel().Alive()
+		alive = in.Kernel().Alive()
 		if !alive {
-			s.discard(k, in)
+			s.reportDeath(k, in)
 		}
 		k.turn.Release(1)
-		if !alive {
-			return
-		}
+	}
+	<-in.Context().Done()
+	s.discard(k, in)
+}
+
+// reportDeath tells the observer once, unless a client or the end of the sandbox has ended the kernel.
+func (s *Set[I]) reportDeath(k *namedKernel[I], in I) {
+	if in.Kernel().awaitExit() != nil {
+		return
+	}
+	s.mu.Lock()
+	report := k.current == in && !k.removed && !k.deathReported
+	if report {
+		k.deathReported = true
+	}
+	s.mu.Unlock()
+	if report {
+		s.observer.Died(k.name, k.language)
 	}
 }
 
@@ -110,21 +126,36 @@ func (s *Set[I]) discard(k *namedKernel[I], in I) {
 	}
 	k.current = none
 	k.stateLost = true
-	stopped := k.removed
 	s.mu.Unlock()
 	in.Close()
-	sandboxEnded := in.Kernel().awaitExit() != nil
-	if !stopped && !sandboxEnded {
-		s.observer.Died(k.name, k.language)
+}
+
+// forgetOneDead keeps the set within maxNames. Its caller has a turn, so it must wait for none.
+func (s *Set[I]) forgetOneDead() {
+	kernels := s.List()
+	if len(kernels) <= maxNames {
+		return
+	}
+	for _, listed := range kernels {
+		k, _ := s.find(listed.Name)
+		if listed.State == "dead" && k != nil && k.turn.TryAcquire(1) {
+			defer k.turn.Release(1)
+			_ = s.forget(k) // at worst, the next hub remembers the name
+			return
+		}
 	}
 }
 
-func (s *Set[I]) forgetOneDead() {
-	kernels := s.List()
-	dead := slices.IndexFunc(kernels, func(k wire.Kernel) bool { return k.State == "dead" })
-	if len(kernels) > maxNames && dead >= 0 {
-		_ = s.Stop(kernels[dead].Name) // at worst, the next hub remembers the name
+// forget removes a kernel and closes its interpreter. It needs the turn.
+func (s *Set[I]) forget(k *namedKernel[I]) error {
+	s.mu.Lock()
+	s.remove(k)
+	s.mu.Unlock()
+	if in, found := s.interpreter(k); found {
+		s.discard(k, in)
 	}
+	successor, _ := s.find(k.name)
+	return s.observer.Stopped(k.name, k.language, successor == nil)
 }
 
 // Stop ends a kernel and forgets it. A running cell ends as died.
@@ -145,11 +176,7 @@ func (s *Set[I]) Stop(name string) error {
 	// Whoever has the turn is about to release it, and may have started an interpreter meanwhile.
 	_ = k.turn.Acquire(context.Background(), 1)
 	defer k.turn.Release(1)
-	if in, found := s.interpreter(k); found {
-		s.discard(k, in)
-	}
-	successor, _ := s.find(name)
-	return s.observer.Stopped(name, k.language, successor == nil)
+	return s.forget(k)
 }
 
 // Restart replaces a kernel with a new one of the same language.

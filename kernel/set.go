@@ -21,7 +21,7 @@ type Interpreter[I any] interface {
 	Kernel() *Kernel
 	// Fork returns an interpreter with a copy of this one's state.
 	Fork() (I, error)
-	// Context ends when the interpreter's sandbox has ended.
+	// Context ends when the interpreter is closed, or its sandbox has ended.
 	Context() context.Context
 	// Close kills the kernel and frees the rest. It is called once.
 	Close()
@@ -65,9 +65,10 @@ type namedKernel[I Interpreter[I]] struct {
 	// interrupted says that an interrupt has arrived during this turn.
 	interrupted bool
 	// stateLost says that state was lost, and that no client has been told yet.
-	stateLost bool
-	removed   bool
-	count     int
+	stateLost     bool
+	deathReported bool
+	removed       bool
+	count         int
 }
 
 // NewSet returns an empty set, whose kernels count against a quota.

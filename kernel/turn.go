@@ -34,7 +34,7 @@ func (s *Set[I]) BeginCell(ctx context.Context, spawn Spawner[I], name, language
 		}
 		s.mu.Unlock()
 		if !in.Kernel().Alive() {
-			s.discard(k, in)
+			s.reportDeath(k, in)
 		}
 		k.turn.Release(1)
 	}

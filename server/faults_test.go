@@ -189,8 +189,8 @@ func footprint(hub *hubtest.Process) string {
 }
 
 // SOAK sets how long the storm lasts, and SEED its choices. The interleaving is the scheduler's.
+// It does not run in parallel, since it would then make far fewer calls in its time.
 func TestAStormOfFaults(t *testing.T) {
-	t.Parallel()
 	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "4s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
 	s := &storm{t: t, counts: string(must(exec.Command("seq", "30000").Output())), hub: hubtest.Serve(t, binary, data), answers: map[string]int{}}
@@ -211,7 +211,11 @@ func TestAStormOfFaults(t *testing.T) {
 	}
 	// The last hub lives through the second half, so that a leak has time to show.
 	random, began, before := rand.New(rand.NewPCG(seed, 0)), time.Now(), ""
-	for before == "" || time.Since(began) < length && !t.Failed() {
+	unfinished := func() bool {
+		elapsed := time.Since(began)
+		return elapsed < length || len(s.proofs()) == 0 && elapsed < hubtest.Patience
+	}
+	for before == "" || unfinished() && !t.Failed() {
 		time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
 		hub, halfway := s.current(), time.Since(began) > length/2
 		if victims := supervisors(hub.Cmd.Process.Pid); len(victims) > 0 && random.IntN(2) == 0 {

@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"database/sql"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -119,4 +121,49 @@ func TestADeleteHoldsEvenIfAFileCannotBeRemovedOrTheDiskIsFull(t *testing.T) {
 		s.Refused("not_found", "no workspace", "write", doomed, O{"path": "late", "content": ""})
 	}
 	s.Call("workspace_create", O{"name": "doomed"})
+}
+
+func TestWhatIsLeftInTheTrashDoesNotDeleteARestoredBackup(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	s.Sh("touch file")
+	id := s.Call("workspace_info").Text("id")
+	s.Call("tree_create", O{"name": "side"})
+	side := must(must(h.Core.Workspace(id)).Tree("side"))
+	h.Stop()
+	workspaces := h.Core.DataDir() + "/workspaces/"
+	for _, name := range []string{id, fmt.Sprint(id, ".", side.CreatedAt.UnixNano())} {
+		must(0, os.Mkdir(workspaces+"deleted-"+name, 0o700))
+	}
+	h.Start()
+	same(t, h.Session("workspace="+id).Sh("ls", O{"tree": "side"}), "file\n")
+	same(t, len(must(os.ReadDir(workspaces))), 1)
+}
+
+func TestADeleteThatTheDatabaseMissesIsFinishedLater(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	doomed := O{"workspace": s.Call("workspace_create", O{"name": "doomed"})["id"]}
+	s.Sh("true", doomed)
+	db := must(sql.Open("sqlite", h.Core.DataDir()+"/sandhub.db?_pragma=busy_timeout(60000)"))
+	defer db.Close()
+	must(db.Exec("CREATE TRIGGER broken BEFORE DELETE ON workspaces BEGIN SELECT RAISE(FAIL, 'broken'); END"))
+	s.Call("workspace_delete", doomed)
+	s.Refused("not_found", "no workspace", "exec", doomed, O{"cmd": "true"})
+	must(db.Exec("DROP TRIGGER broken"))
+	s.Call("workspace_create", O{"name": "doomed"})
+	same(t, len(must(os.ReadDir(h.Core.DataDir()+"/workspaces"))), 0)
+}
+
+func TestWhatAKernelStartedOutlivesItsDeathBetweenCells(t *testing.T) {
+	t.Parallel()
+	s := connect(t)
+	events := s.Send("events")
+	pid := s.Cell(sleeper("7801")+" & echo $$", O{"language": "bash"}).Text("stdout")
+	s.Sh("kill -9 " + pid)
+	eventually(t, "the death is announced", func() bool { return s.Next(events).Text("state") == "died" })
+	s.Call("kernel_variables", O{"kernel": "bash"}) // it waits for the kernel's turn
+	awaitSleepers(t, "7801", 1)
+	s.Call("kernel_stop", O{"kernel": "bash"})
+	awaitSleepers(t, "7801", 0)
 }

@@ -28,6 +28,8 @@ type Interpreter struct {
 	budget   *stream.Budget
 	pipes    [2]*stream.Pipe
 	mark     uint64
+	ctx      context.Context
+	cancel   context.CancelFunc
 	// logUsers counts who needs the pipes' current logs: the interpreter itself, and a running cell.
 	logUsers atomic.Int32
 }
@@ -62,6 +64,7 @@ func (in *Interpreter) open(start func(stdout, stderr *os.File) (*kernel.Kernel,
 	if err := in.instance.Acquire(); err != nil {
 		return nil, err
 	}
+	in.ctx, in.cancel = context.WithCancel(in.instance.Context())
 	in.logUsers.Store(1)
 	var commandEnds [2]*os.File
 	defer func() {
@@ -102,7 +105,7 @@ func (in *Interpreter) earlyOutput() string {
 func (in *Interpreter) Kernel() *kernel.Kernel { return in.kernel }
 
 // Context implements kernel.Interpreter.
-func (in *Interpreter) Context() context.Context { return in.instance.Context() }
+func (in *Interpreter) Context() context.Context { return in.ctx }
 
 // Close implements kernel.Interpreter.
 func (in *Interpreter) Close() {
@@ -111,6 +114,7 @@ func (in *Interpreter) Close() {
 	}
 	in.instance.ForgetStderr(in.mark)
 	in.removeLogUser()
+	in.cancel()
 	in.instance.Release()
 }
 

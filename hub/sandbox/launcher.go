@@ -30,6 +30,8 @@ type Options struct {
 	Mounts []string
 	// Secrets are files to hide even if they lie in a directory that is shown.
 	Secrets []string
+	// TestGroup is a cgroup for the first sandbox, or nil.
+	TestGroup *cgroup.Group
 }
 
 // host is what all backends know of this machine.
@@ -48,9 +50,12 @@ type Launcher struct {
 	backend Backend
 	// bwrapProblem says why Auto did not choose bwrap.
 	bwrapProblem error
+	// groupProblem says why the first sandbox did not start in the TestGroup.
+	groupProblem error
 }
 
-// NewLauncher finds the host's toolchains, and starts a sandbox to prove that the backend works.
+// NewLauncher finds the host's toolchains, and starts a sandbox to prove that the backend works. Unless
+// Options.TestGroup is nil, it also finds out whether a sandbox starts in a cgroup.
 func NewLauncher(options Options) (*Launcher, error) {
 	bash, err := exec.LookPath("bash")
 	if err == nil {
@@ -94,7 +99,13 @@ func (l *Launcher) try(kind Kind) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := l.Probe(nil); err != nil {
+	if group := l.options.TestGroup; group != nil {
+		l.groupProblem = l.probe(group)
+		if l.groupProblem == nil {
+			return nil
+		}
+	}
+	if err := l.probe(nil); err != nil {
 		return l.backend.explainFailure(err)
 	}
 	return nil
@@ -102,6 +113,9 @@ func (l *Launcher) try(kind Kind) (err error) {
 
 // BwrapProblem says why Auto did not choose bwrap, or is nil.
 func (l *Launcher) BwrapProblem() error { return l.bwrapProblem }
+
+// GroupProblem says why no sandbox starts in a cgroup, or is nil.
+func (l *Launcher) GroupProblem() error { return l.groupProblem }
 
 // UserOf returns the user of the workspace with a serial number.
 func (l *Launcher) UserOf(serial int) User {
@@ -124,8 +138,8 @@ func (l *Launcher) Promises(promise Promise) bool {
 	return slices.Contains(l.backend.Promises(), promise)
 }
 
-// Probe proves that a command runs in a sandbox, and in the group if that is not nil.
-func (l *Launcher) Probe(group *cgroup.Group) error {
+// probe proves that a command runs in a sandbox, and in the group if that is not nil.
+func (l *Launcher) probe(group *cgroup.Group) error {
 	spec := TreeAt(filepath.Join(l.options.Scratch, "probe"), l.UserOf(0))
 	spec.Group = group
 	if err := spec.Prepare(); err != nil {

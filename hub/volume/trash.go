@@ -1,8 +1,6 @@
 package volume
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,11 +23,7 @@ type Trash struct {
 // MoveToTrash deletes a directory in one step. The caller must then call DeleteRecord, and if that succeeds, Purge.
 func (d *DataDir) MoveToTrash(dir, name string) (Trash, error) {
 	trash := Trash{Name: name, path: d.Workspace(trashPrefix + name)}
-	err := os.Rename(dir, trash.path)
-	if errors.Is(err, fs.ErrNotExist) { // the workspace has never run
-		err = os.Mkdir(trash.path, 0o700)
-	}
-	return trash, err
+	return trash, os.Rename(dir, trash.path)
 }
 
 // InTrash returns what earlier hubs have deleted, and have not purged.

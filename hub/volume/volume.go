@@ -67,7 +67,11 @@ func (d *DataDir) openLock(dir string) error {
 }
 
 // Close lets another hub use the directory.
-func (d *DataDir) Close() { d.lock.Close() }
+func (d *DataDir) Close() {
+	// A child between its fork and its exec has the file open too, so closing alone might not unlock it.
+	_ = unix.Flock(int(d.lock.Fd()), unix.LOCK_UN)
+	d.lock.Close()
+}
 
 // Secrets returns the real paths of the files that no sandbox may see.
 func (d *DataDir) Secrets() []string { return d.secrets }

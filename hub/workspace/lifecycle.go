@@ -28,6 +28,7 @@ func (w *Workspace) wake(ctx context.Context, tree *Tree, restart bool) (*instan
 	if err != nil {
 		return nil, err
 	}
+	w.services.RetryDeletes() // the processes of a deleted tree must not be loaded
 	return in, w.Processes.Resume(restart, w.startPlace)
 }
 

@@ -2,8 +2,6 @@ package workspace
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -53,17 +51,9 @@ func cgroupLimits(l wire.Limits) cgroup.Limits {
 	return cgroup.Limits{MemoryBytes: *l.MemoryMB << 20, PIDs: *l.PIDs, CPUs: *l.CPUs}
 }
 
-// OpenCgroups returns the hub's cgroups if a sandbox really starts in one. Otherwise the result has no controllers, and says why.
-func OpenCgroups(launcher *sandbox.Launcher, defaults wire.Limits) *cgroup.Root {
-	root := cgroup.Open()
-	group, err := root.New("probe-"+rand.Text()[:8], cgroupLimits(firstLimits(&defaults, &builtInLimits)))
-	if err == nil && root.Version() != 0 {
-		err = errors.Join(launcher.Probe(group), group.Remove())
-	}
-	if err != nil {
-		return &cgroup.Root{Problem: err}
-	}
-	return root
+// CgroupLimits returns the limits of a cgroup for a workspace that has none of its own.
+func (d Defaults) CgroupLimits() cgroup.Limits {
+	return cgroupLimits(firstLimits(&d.Limits, &builtInLimits))
 }
 
 // rlimits replace the cgroup controllers that the hub lacks. RLIMIT_AS would break Go, Node and Java,

@@ -34,6 +34,9 @@ func encodeSettings(s wire.Settings) string {
 func decodeSettings(encoded string) (wire.Settings, error) {
 	var stored storedSettings
 	err := json.Unmarshal([]byte(encoded), &stored)
+	if n := stored.Network; n != nil && n.Mode == "" && n.Hosts == nil { // an empty list is not stored
+		n.Hosts = []string{}
+	}
 	return wire.Settings{Env: stored.Env, IdleTimeoutMS: stored.IdleTimeoutMS, Network: (*wire.Network)(stored.Network), Limits: stored.Limits}, err
 }
 
@@ -51,6 +54,7 @@ func Create(services *Services, record Record, files string) (*Workspace, error)
 		ID: record.ID, Name: record.Name, Dir: record.HostDir, Settings: encodeSettings(record.Settings),
 		CreatedAt: time.Now().UnixNano(), JobLease: process.IDLease,
 	}
+	services.RetryDeletes() // such a record may hold the name
 	if files != "" {
 		if err := volume.MoveInto(files, services.Data.Tree(row.ID, MainTree)); err != nil {
 			return nil, err

@@ -10,6 +10,9 @@ func TestSettingsKeepTheirStoredFormat(t *testing.T) {
 		`{"network":{}}`, // an empty list of hosts
 	} {
 		settings, err := decodeSettings(stored)
+		if n := settings.Network; n != nil && n.Mode == "" && n.Hosts == nil {
+			t.Errorf("%s has neither a mode nor a list", stored)
+		}
 		if got := encodeSettings(settings); err != nil || got != stored {
 			t.Errorf("%s became %s: %v", stored, got, err)
 		}

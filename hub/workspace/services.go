@@ -34,6 +34,9 @@ type Services struct {
 	// Life ends when the hub closes, after its workspaces have stopped. The hub then waits for Tasks.
 	Life  context.Context
 	Tasks sync.WaitGroup
+
+	mu                sync.Mutex
+	unfinishedDeletes []volume.Trash
 }
 
 // Defaults are the settings of a workspace that has none of its own.

@@ -89,6 +89,7 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 	if err := w.checkNewTree(name); err != nil { // another call may have taken the name during the copy
 		return nil, err
 	}
+	w.services.RetryDeletes() // such a record may hold the name
 	dir := w.services.Data.Tree(w.ID, name)
 	if err := volume.MoveInto(copied, dir); err != nil {
 		return nil, err

@@ -150,11 +150,12 @@ func (h *Hub) Start() {
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	listener, err := net.Listen("tcp", cmp.Or(strings.TrimPrefix(h.URL, "http://"), "127.0.0.1:0"))
-	if err != nil {
-		core.Close()
-		h.t.Fatal(err)
-	}
+	var listener net.Listener
+	// A child that another test has just forked may still hold the old socket.
+	Eventually(h.t, "the hub's port is free", func() bool {
+		listener, err = net.Listen("tcp", cmp.Or(strings.TrimPrefix(h.URL, "http://"), "127.0.0.1:0"))
+		return err == nil
+	})
 	h.Core = core
 	h.URL = "http://" + listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
