@@ -25,7 +25,8 @@ func TestMain(m *testing.M) {
 	if address := os.Getenv("BENCH_FLOOR"); address != "" {
 		serveFloors(address)
 	}
-	hubtest.Main(m)
+	defer hubtest.RemoveBuild()
+	m.Run()
 }
 
 // samples are the times of one piece of work.

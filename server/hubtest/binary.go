@@ -28,7 +28,8 @@ var build = sync.OnceValues(func() (binary string, err error) {
 	return binary, os.Chmod(buildDir, 0o755)
 })
 
-func removeBuild() { _ = os.RemoveAll(buildDir) }
+// RemoveBuild removes what Build has made. It is for a TestMain that does not call Main.
+func RemoveBuild() { _ = os.RemoveAll(buildDir) }
 
 // Build returns the path of the product, which it builds once. Main removes it. SANDHUB_BINARY names one to use instead.
 func Build(t testing.TB) string {

@@ -39,7 +39,7 @@ func Main(m *testing.M) {
 	// Most tests wait for a process or a timer, so more of them than there are cores can run at once.
 	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
-		removeBuild()
+		RemoveBuild()
 		os.Exit(code)
 	}))
 }
