@@ -27,6 +27,19 @@ func TestWhatAStopKillsHasNoSuccessfulExit(t *testing.T) {
 	}
 }
 
+func TestAWorkspaceSaysStoppedBeforeItsProcessesEnd(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	stubborn := s.Detach("trap '' TERM; echo ready; sleep 600")
+	s.Call("process_wait", stubborn, patiently, O{"pattern": "ready"})
+	obedient := s.Detach("echo ready; sleep 600")
+	attach := s.Send("process_attach", obedient)
+	s.Next(attach)
+	h.Session("").Send("workspace_stop")
+	s.Finish(attach)
+	expect(t, s.Call("workspace_info"), O{"state": "stopped"})
+}
+
 func TestACrashOfItsLastSandboxFreesAWorkspacesPlace(t *testing.T) {
 	t.Parallel()
 	hub := hubtest.Serve(t, hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data"), "--max-running", "1")

@@ -15,7 +15,7 @@ type Capacity struct {
 	running int
 }
 
-// Running returns how many workspaces are starting, running or stopping.
+// Running returns how many workspaces are starting or running.
 func (c *Capacity) Running() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()

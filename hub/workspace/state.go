@@ -20,8 +20,9 @@ const (
 	closed  state = "closed"
 )
 
-// countsAsRunning reports whether a workspace in this state has a place under the hub's limit.
-func (s state) countsAsRunning() bool { return s == starting || s == running || s == stopping }
+// countsAsRunning reports whether a workspace in this state has a place under the hub's limit, and is
+// shown as running. One that is stopping is not: a client that took it for running would start it again.
+func (s state) countsAsRunning() bool { return s == starting || s == running }
 
 // event is something that changes a state.
 type event string

@@ -37,17 +37,17 @@ func applyAll(t *testing.T, m *machine, events ...event) {
 	}
 }
 
-func TestAWorkspaceKeepsItsPlaceUntilItHasStopped(t *testing.T) {
+func TestAWorkspaceKeepsItsPlaceUntilItBeginsToStop(t *testing.T) {
 	capacity := &Capacity{Max: 1}
 	first := selfStopping(capacity, 0)
 	second := selfStopping(capacity, 0)
-	for _, e := range []event{beginStart, finishStart, beginStop} {
+	for _, e := range []event{beginStart, finishStart} {
 		applyAll(t, first, e)
 		if err := wire.ErrorOf(second.apply(beginStart)); err == nil || err.Code != wire.Limit || second.current() != stopped {
 			t.Fatalf("beside a workspace that is %s, another is %s: %v", first.current(), second.current(), err)
 		}
 	}
-	applyAll(t, first, finishStop)
+	applyAll(t, first, beginStop)
 	applyAll(t, second, beginStart)
 }
 
@@ -162,7 +162,7 @@ func TestRandomEventsKeepTheStatesAndTheCountTrue(t *testing.T) {
 						if got := m.current(); got != m.want {
 							t.Fatalf("it is %s, want %s", got, m.want)
 						}
-						if m.want != stopped && m.want != deleted && m.want != closed {
+						if m.want == starting || m.want == running {
 							places++
 						}
 					}
