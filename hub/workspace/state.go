@@ -117,10 +117,15 @@ func (m *machine) removeUser() {
 	m.setTimer()
 }
 
+// setTimeout makes a new timeout count from now, so that a shorter one does not stop the workspace at once.
 func (m *machine) setTimeout(timeout time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if timeout == m.timeout {
+		return
+	}
 	m.timeout = timeout
+	m.lastUse = time.Now()
 	m.setTimer()
 }
 

@@ -70,7 +70,9 @@ func TestAWorkspaceStopsOnlyAfterAWholeTimeoutWithoutUse(t *testing.T) {
 		m.setTimeout(0)
 		after(time.Hour, running)
 		m.setTimeout(time.Minute)
-		after(0, stopped)
+		after(59*time.Second, running)
+		m.setTimeout(time.Minute)
+		after(time.Second, stopped)
 	})
 }
 
@@ -142,8 +144,12 @@ func TestRandomEventsKeepTheStatesAndTheCountTrue(t *testing.T) {
 				},
 				"set the timeout": func(t *rapid.T) {
 					m := pick(t)
-					m.timeout = durations.Draw(t, "timeout")
-					m.setTimeout(m.timeout)
+					timeout := durations.Draw(t, "timeout")
+					m.setTimeout(timeout)
+					if timeout != m.timeout {
+						m.timeout = timeout
+						m.unused = 0
+					}
 				},
 				"wait": func(t *rapid.T) {
 					pause := durations.Draw(t, "pause")
