@@ -55,9 +55,9 @@ type Config struct {
 	MaxRunning int
 	// NoCgroups uses only resource limits, as on a host that delegates no cgroup.
 	NoCgroups bool
-	// Outside is what the proxy reaches. The zero value is the internet.
-	Outside egress.Outside
-	Log     *slog.Logger
+	// Uplink is what the proxy reaches. The zero value is the internet.
+	Uplink egress.Uplink
+	Log    *slog.Logger
 }
 
 // Hub is all workspaces of one data directory. It is safe for concurrent use.
@@ -79,8 +79,8 @@ type Hub struct {
 
 // Open opens a data directory, which no other hub may be using. The caller must Close the hub.
 func Open(config Config) (*Hub, error) {
-	if config.Outside.Dial == nil {
-		config.Outside = egress.Internet()
+	if config.Uplink.Dial == nil {
+		config.Uplink = egress.Internet()
 	}
 	data, err := volume.Open(config.DataDir, config.Secrets, config.Log)
 	if err != nil {
@@ -91,7 +91,7 @@ func Open(config Config) (*Hub, error) {
 	h.services = &workspace.Services{
 		Defaults: workspace.Defaults{IdleTimeout: config.IdleTimeout, Network: config.Network, Limits: config.Limits},
 		Data:     data, Budget: stream.NewBudget(cmp.Or(config.OutputBudget, DefaultOutputBudget)), Capacity: workspace.Capacity{Max: config.MaxRunning},
-		Outside: config.Outside, Log: config.Log, Life: life,
+		Uplink: config.Uplink, Log: config.Log, Life: life,
 	}
 	if err := h.open(config); err != nil {
 		h.Close()

@@ -146,7 +146,7 @@ func (r *Result) fill(done message, code string) {
 		e.Name = shorten(e.Name, 1<<10)
 		e.Message = shorten(e.Message, maxText/4)
 		e.Traceback = shorten(e.Traceback, maxText)
-		e.Context = Around(code, e.Line)
+		e.Context = SourceAround(code, e.Line)
 	}
 }
 
@@ -273,8 +273,8 @@ func (k *Kernel) Input(text string) error {
 	return fmt.Errorf("%w; run a cell with allow_input, and answer its input_request event", ErrNoPrompt)
 }
 
-// Around shows the lines of source around one of them, which it marks.
-func Around(source string, line int) string {
+// SourceAround shows the lines of source around one of them, which it marks.
+func SourceAround(source string, line int) string {
 	var out strings.Builder
 	number := 0
 	for text := range strings.Lines(source) {

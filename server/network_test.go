@@ -26,7 +26,7 @@ func world(t *testing.T) (_ Options, plain *httptest.Server) {
 	t.Cleanup(plain.Close)
 	t.Cleanup(secure.Close)
 	options := under(t, sandbox.Bwrap)
-	options.Hub.Outside = egress.Outside{
+	options.Hub.Uplink = egress.Uplink{
 		Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
 			if host == "rebound.test" {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil

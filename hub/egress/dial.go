@@ -20,8 +20,8 @@ import (
 
 const dialTimeout = 30 * time.Second
 
-// Outside is the proxy's access to the network. Tests replace it with a fake.
-type Outside struct {
+// Uplink is the proxy's access to the network. Tests replace it with a fake.
+type Uplink struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
 	// Upstream returns the host's own proxy for a request, or nil.
@@ -30,9 +30,9 @@ type Outside struct {
 	Own func() []netip.Addr
 }
 
-// Internet is the real Outside.
-func Internet() Outside {
-	return Outside{
+// Internet is the real Uplink.
+func Internet() Uplink {
+	return Uplink{
 		Resolve: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		},
@@ -80,7 +80,7 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 	case !rules.AllowsName(host, int(port)):
 		return allowed, refuse(`it is not among this workspace's hosts. To allow it, add it to "network" with workspace_update`)
 	}
-	if allowed.upstream, err = p.outside.Upstream(&http.Request{URL: target}); err != nil {
+	if allowed.upstream, err = p.uplink.Upstream(&http.Request{URL: target}); err != nil {
 		return allowed, err
 	}
 	literal, err := netip.ParseAddr(host)
@@ -89,14 +89,14 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 		// An upstream proxy may resolve names that this host cannot. A last label that starts with a digit may
 		// be a disguised IP address, so such a host is not passed on.
 		last := host[strings.LastIndexByte(strings.TrimSuffix(host, "."), '.')+1:]
-		found, err = p.outside.Resolve(r.Context(), host)
+		found, err = p.uplink.Resolve(r.Context(), host)
 		if err != nil && allowed.upstream != nil && last != "" && (last[0] < '0' || last[0] > '9') {
 			return allowed, nil
 		} else if err != nil {
 			return allowed, err
 		}
 	}
-	own := p.outside.Own()
+	own := p.uplink.Own()
 	for _, address := range found {
 		address = address.Unmap()
 		if rules.AllowsAddress(address, int(port)) && !slices.Contains(own, address) {
@@ -112,7 +112,7 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 func (p *Proxy) dialDirect(ctx context.Context, addresses []netip.AddrPort) (conn net.Conn, err error) {
 	for _, address := range addresses {
 		attempt, cancel := context.WithTimeout(ctx, max(dialTimeout/time.Duration(len(addresses)), 3*time.Second))
-		conn, err = p.outside.Dial(attempt, address.String())
+		conn, err = p.uplink.Dial(attempt, address.String())
 		cancel()
 		if err == nil {
 			break
@@ -129,7 +129,7 @@ func (p *Proxy) dialThrough(ctx context.Context, upstream *url.URL, target strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	raw, err := p.outside.Dial(ctx, net.JoinHostPort(upstream.Hostname(), cmp.Or(upstream.Port(), port)))
+	raw, err := p.uplink.Dial(ctx, net.JoinHostPort(upstream.Hostname(), cmp.Or(upstream.Port(), port)))
 	if err != nil {
 		return nil, errors.New("the hub's own proxy cannot be reached")
 	}

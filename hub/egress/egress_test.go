@@ -66,12 +66,12 @@ func FuzzHostEntry(f *testing.F) {
 }
 
 // through serves a proxy, and returns a function that fetches through it.
-func through(t *testing.T, outside Outside) (proxy *url.URL, get func(address string) string) {
+func through(t *testing.T, uplink Uplink) (proxy *url.URL, get func(address string) string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(Serve(listener, Rules{Public: true}, outside, func(*Refusal, int) {}).Close)
+	t.Cleanup(Serve(listener, Rules{Public: true}, uplink, func(*Refusal, int) {}).Close)
 	proxy = &url.URL{Scheme: "http", Host: listener.Addr().String()}
 	return proxy, func(address string) string {
 		transport := secure.Client().Transport.(*http.Transport).Clone()
@@ -90,7 +90,7 @@ func through(t *testing.T, outside Outside) (proxy *url.URL, get func(address st
 var secure *httptest.Server
 
 // fake is a world with one public address, which is a server on loopback. Its dialler knows no other.
-func fake(t *testing.T, resolve func(host string) string) Outside {
+func fake(t *testing.T, resolve func(host string) string) Uplink {
 	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "hello", r.Header.Get("Proxy-Authorization"))
 	})
@@ -98,7 +98,7 @@ func fake(t *testing.T, resolve func(host string) string) Outside {
 	secure = httptest.NewTLSServer(greet)
 	t.Cleanup(plain.Close)
 	t.Cleanup(secure.Close)
-	return Outside{
+	return Uplink{
 		Resolve: func(_ context.Context, host string) (found []netip.Addr, _ error) {
 			for address := range strings.FieldsSeq(resolve(host)) {
 				found = append(found, netip.MustParseAddr(address))
@@ -144,7 +144,7 @@ func TestTheAddressThatIsJudgedIsTheOneDialled(t *testing.T) {
 func TestTheHostsOwnProxyIsHonoured(t *testing.T) {
 	upstream, _ := through(t, fake(t, func(string) string { return "1.2.3.4" }))
 	upstream.User = url.UserPassword("operator", "secret")
-	_, get := through(t, Outside{
+	_, get := through(t, Uplink{
 		Resolve: func(context.Context, string) ([]netip.Addr, error) {
 			return nil, errors.New("only the upstream knows names")
 		},

@@ -24,7 +24,7 @@ var discardLog = log.New(io.Discard, "", 0)
 
 // Proxy is an HTTP and CONNECT proxy for one workspace.
 type Proxy struct {
-	outside Outside
+	uplink  Uplink
 	refused func(refusal *Refusal, clientPort int)
 	server  *http.Server
 	tasks   sync.WaitGroup
@@ -37,8 +37,8 @@ type Proxy struct {
 }
 
 // Serve serves listener until Close. It calls refused for each refusal, before it answers the client.
-func Serve(listener net.Listener, rules Rules, outside Outside, refused func(refusal *Refusal, clientPort int)) *Proxy {
-	p := &Proxy{outside: outside, refused: refused, rules: rules}
+func Serve(listener net.Listener, rules Rules, uplink Uplink, refused func(refusal *Refusal, clientPort int)) *Proxy {
+	p := &Proxy{uplink: uplink, refused: refused, rules: rules}
 	p.epoch, p.cancelEpoch = context.WithCancel(context.Background())
 	p.server = &http.Server{Handler: p, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: discardLog}
 	p.tasks.Go(func() { _ = p.server.Serve(netutil.LimitListener(listener, maxConnections)) })
@@ -115,7 +115,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, allowed route) {
 		DisableKeepAlives: true, DisableCompression: true, Proxy: http.ProxyURL(allowed.upstream),
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			if allowed.upstream != nil {
-				return p.outside.Dial(ctx, address)
+				return p.uplink.Dial(ctx, address)
 			}
 			return p.dialDirect(ctx, allowed.addresses)
 		},

@@ -27,9 +27,9 @@ func Summarize(text string) string {
 
 var lastStamp atomic.Int64
 
-// Stamp returns the current time, and never the same time twice. The nanoseconds are odd, so that
+// UniqueNow returns the current time, and never the same time twice. The nanoseconds are odd, so that
 // JSON drops no trailing zero and stamps also sort as text.
-func Stamp() time.Time {
+func UniqueNow() time.Time {
 	for {
 		last := lastStamp.Load()
 		next := max(time.Now().UnixNano(), last+1) | 1
@@ -61,7 +61,7 @@ func NewFeed() *Feed {
 // Publish sends an activity to the watchers. It never blocks.
 func (f *Feed) Publish(activity wire.Activity) {
 	if activity.StartedAt.IsZero() {
-		activity.StartedAt = Stamp()
+		activity.StartedAt = UniqueNow()
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

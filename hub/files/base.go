@@ -107,7 +107,7 @@ func (t *Tree) ignoredInBase(wanted func(name string) bool) (map[string]fileVers
 
 // hashOfRepository returns the hash function that git apply uses to check binary patches in a work tree.
 func hashOfRepository(workTree string) func() hash.Hash {
-	repository, _ := git.At(workTree)
+	repository, _ := git.RepositoryAt(workTree)
 	config, _ := repository.Config() // outside a repository, git uses the default
 	return config.NewHash
 }

@@ -42,7 +42,7 @@ type converter struct {
 }
 
 func newConverter(workTree, base string) *converter {
-	repository, _ := git.At(workTree)
+	repository, _ := git.RepositoryAt(workTree)
 	config, _ := repository.Config() // outside a repository, git uses the defaults
 	return &converter{
 		base:     base,

@@ -111,7 +111,7 @@ func (w walk) enter(parent ignoreScope, dir string) ignoreScope {
 	scope.excluded = parent.excluded || parent.rules.match(dir, true)
 	prefix := strings.TrimPrefix(dir+"/", "./")
 	if hasRepository(filepath.Join(w.root, dir)) {
-		if repository, ok := git.At(filepath.Join(w.root, dir)); ok {
+		if repository, ok := git.RepositoryAt(filepath.Join(w.root, dir)); ok {
 			scope = w.repositoryScope(repository, prefix)
 		}
 	}

@@ -99,7 +99,7 @@ func TestEveryFormOfIndexIsRead(t *testing.T) {
 		for _, change := range []string{"git rm -q --cached later", "true", "git update-index --index-version 4", "git update-index --split-index; touch z; git add z"} {
 			dir := t.TempDir()
 			shell(t, dir, fmt.Sprintf("git init -q --object-format=%s; %s; %s", format, fillRepository, change))
-			repository, _ := At(dir)
+			repository, _ := RepositoryAt(dir)
 			var got []string
 			err := repository.Tracked(func(path []byte, kind Kind) { got = append(got, fmt.Sprintf("%s %o\n", path, kind)) })
 			slices.Sort(got)

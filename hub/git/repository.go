@@ -19,8 +19,8 @@ type Repository struct {
 	Dir, Common string
 }
 
-// At returns the repository whose work tree starts at a directory. It trusts the .git there.
-func At(workTree string) (Repository, bool) {
+// RepositoryAt returns the repository whose work tree starts at a directory. It trusts the .git there.
+func RepositoryAt(workTree string) (Repository, bool) {
 	dir := filepath.Join(workTree, ".git")
 	if target := ReadPointer(dir, "gitdir: "); target != "" {
 		dir = target

@@ -112,11 +112,11 @@ func (f *finder) find(ctx context.Context) (*layout, error) {
 func (f *finder) fail(err error) { f.err = cmp.Or(f.err, err) }
 
 // inside reports whether the sandbox could write to a path, were it not guarded.
-func (f *finder) inside(path string) bool { return sandbox.Holds(f.host.Dir, path) }
+func (f *finder) inside(path string) bool { return sandbox.Contains(f.host.Dir, path) }
 
 // visible reports whether the sandbox sees a path.
 func (f *finder) visible(path string) bool {
-	return f.inside(path) || f.outside != "" && sandbox.Holds(f.outside, path)
+	return f.inside(path) || f.outside != "" && sandbox.Contains(f.outside, path)
 }
 
 func (f *finder) addWorkTree(dir string) {
@@ -128,7 +128,7 @@ func (f *finder) addWorkTree(dir string) {
 	}
 	f.found.workTrees[dir] = true
 	f.protect(filepath.Join(dir, ".git"), leaveMissing)
-	if repository, ok := git.At(dir); ok {
+	if repository, ok := git.RepositoryAt(dir); ok {
 		f.addRepository(repository, dir)
 	}
 }

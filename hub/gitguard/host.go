@@ -49,7 +49,7 @@ func (h Host) Linked() (git.Repository, bool) {
 		recorded = linkedWorkTreeOf(target)
 	}
 	info, err := os.Stat(repository.Common)
-	overlaps := sandbox.Holds(h.Dir, repository.Common) || sandbox.Holds(repository.Common, h.Dir)
+	overlaps := sandbox.Contains(h.Dir, repository.Common) || sandbox.Contains(repository.Common, h.Dir)
 	return repository, err == nil && recorded == h.Dir && !overlaps && isGitDir(repository.Common) && sandbox.OwnerOf(info).UID == h.User.UID
 }
 
@@ -57,7 +57,7 @@ func (h Host) Linked() (git.Repository, bool) {
 func (h Host) Enclosing() string {
 	for dir := h.Dir; dir != "/"; {
 		dir = filepath.Dir(dir)
-		if _, ok := git.At(dir); ok {
+		if _, ok := git.RepositoryAt(dir); ok {
 			return dir
 		}
 	}

@@ -49,7 +49,7 @@ func (t *Table) save(p *Process, withOutput bool) {
 	for i, log := range p.Logs {
 		row.Ends[i] = log.End()
 		if withOutput {
-			row.Output[i] = log.Read(nil, 0, stream.Keep).Data
+			row.Output[i] = log.Read(nil, 0, stream.MaxKept).Data
 		}
 	}
 	t.warn("recording a process", t.config.Store.EndRun(row))

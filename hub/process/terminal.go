@@ -17,15 +17,15 @@ func (p *Process) requireTerminal() error {
 }
 
 // Screen returns what the process's terminal shows.
-func (p *Process) Screen(ctx context.Context) (stream.Picture, error) {
+func (p *Process) Screen(ctx context.Context) (stream.Frame, error) {
 	if err := p.requireTerminal(); err != nil {
-		return stream.Picture{}, err
+		return stream.Frame{}, err
 	}
 	screen := p.screen
 	if screen == nil { // it ended under an earlier sandbox
 		screen = stream.NewScreen(p.Logs[0], 0, p.Command.Cols, p.Command.Rows)
 	}
-	return screen.Picture(ctx)
+	return screen.Render(ctx)
 }
 
 // Resize changes the size of the process's terminal.

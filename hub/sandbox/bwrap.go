@@ -84,14 +84,14 @@ func (b *bwrap) prepare() error {
 	for _, dir := range slices.Concat(b.toolchains.prefixes, b.options.Mounts) {
 		shared.mount("--ro-bind", dir, dir)
 	}
-	if slices.ContainsFunc(shown, func(dir string) bool { return Holds(dir, b.options.Hidden) }) {
+	if slices.ContainsFunc(shown, func(dir string) bool { return Contains(dir, b.options.Hidden) }) {
 		shared.add("--perms", "0", "--tmpfs", b.options.Hidden, "--remount-ro", b.options.Hidden)
 	}
 	b.secrets = findSecrets("/etc")
 	sealed := filepath.Join(b.options.Scratch, "sealed")
 	for _, path := range b.options.Secrets {
-		visible := slices.ContainsFunc(slices.Concat(shown, b.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
-		if visible && !Holds(b.options.Hidden, path) && !slices.ContainsFunc(b.secrets, func(s secret) bool { return Holds(s.path, path) }) {
+		visible := slices.ContainsFunc(slices.Concat(shown, b.toolchains.prefixes), func(dir string) bool { return Contains(dir, path) })
+		if visible && !Contains(b.options.Hidden, path) && !slices.ContainsFunc(b.secrets, func(s secret) bool { return Contains(s.path, path) }) {
 			shared.add("--ro-bind", filepath.Join(sealed, "file"), path)
 		}
 	}
@@ -172,7 +172,7 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	if spec.User.UID == 0 {
 		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
 	}
-	if resolver := resolverFile(); spec.HostNetwork && resolver != "" && !Holds("/etc", resolver) {
+	if resolver := resolverFile(); spec.HostNetwork && resolver != "" && !Contains("/etc", resolver) {
 		command.mount("--ro-bind", resolver, resolver)
 	}
 	b.maskSecrets(command, spec.User)
@@ -206,7 +206,7 @@ func (b *bwrap) maskSecrets(command *commandLine, user User) {
 		if secret.owner.UID != user.UID && secret.owner.GID != user.GID && !slices.Contains(groups, secret.owner.GID) {
 			continue
 		}
-		if _, err := os.Lstat(secret.path); err != nil || Holds(b.options.Hidden, secret.path) {
+		if _, err := os.Lstat(secret.path); err != nil || Contains(b.options.Hidden, secret.path) {
 			continue
 		}
 		cover := "file"

@@ -89,7 +89,7 @@ func (b *bwrap) showGit(command *commandLine, spec Spec) {
 
 // shows reports whether every sandbox sees a path of the host.
 func (b *bwrap) shows(path string) bool {
-	return slices.ContainsFunc(slices.Concat(systemDirs, b.toolchains.prefixes), func(dir string) bool { return Holds(dir, path) })
+	return slices.ContainsFunc(slices.Concat(systemDirs, b.toolchains.prefixes), func(dir string) bool { return Contains(dir, path) })
 }
 
 // shimFile returns the path of a copy of this program, which it makes when it is first needed. bwrap cannot mount a file in memory.

@@ -108,10 +108,10 @@ func readAround(path string, closed []string) (rules []rule) {
 	if slices.Contains(closed, path) {
 		return nil
 	}
-	if !slices.ContainsFunc(closed, func(other string) bool { return Holds(path, other) }) {
+	if !slices.ContainsFunc(closed, func(other string) bool { return Contains(path, other) }) {
 		return []rule{{path, readAll}}
 	}
-	if !Holds(path, closed[0]) { // the right to list would reach into the data directory too
+	if !Contains(path, closed[0]) { // the right to list would reach into the data directory too
 		rules = append(rules, rule{path, ll.AccessFSReadDir})
 	}
 	entries, _ := os.ReadDir(path)

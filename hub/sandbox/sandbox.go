@@ -27,11 +27,11 @@ type Sandbox struct {
 	// Bash is the path of bash, which is the same as on the host.
 	Bash string
 
-	launcher *exec.Cmd
-	program  *os.File
-	greeting supervisor.Greeting
-	stderr   *os.File
-	clan     uint32 // finds the processes that a killed supervisor leaves; zero if a process namespace ends them
+	launcher   *exec.Cmd
+	program    *os.File
+	greeting   supervisor.Greeting
+	stderr     *os.File
+	markPrefix uint32 // finds the processes that a killed supervisor leaves; zero if a process namespace ends them
 }
 
 // commandLine is a command line under construction, with the descriptors that it refers to.
@@ -67,12 +67,12 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 	box := &Sandbox{View: view, User: spec.User, Bash: l.bash, program: l.program}
 	start := &startup{config: supervisor.Config{
 		Dir: view.Files, State: view.State, Home: view.Home, Env: append(l.environment(view, spec.User), spec.Env...),
-		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, Clan: 1 + rand.Uint32N(1<<30),
+		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, MarkPrefix: 1 + rand.Uint32N(1<<30),
 		HostNetwork: spec.HostNetwork, StateFiles: map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
 	}}
 	defer func() { closeFiles(start.configFiles) }()
 	if !l.Promises(HidesProcesses) {
-		box.clan = start.config.Clan
+		box.markPrefix = start.config.MarkPrefix
 	}
 	conn, far, err := supervisor.SocketPair()
 	if err != nil {
@@ -178,8 +178,8 @@ func (s *Sandbox) wait() string {
 	if !kill.Stop() {
 		<-killed
 	}
-	if err != nil && s.clan != 0 {
-		supervisor.KillClan(s.clan)
+	if err != nil && s.markPrefix != 0 {
+		supervisor.KillOrphans(s.markPrefix)
 	}
 	defer s.stderr.Close()
 	output := make([]byte, 2048)

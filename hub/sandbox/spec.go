@@ -101,7 +101,7 @@ func chownAll(dir string, user User) error {
 // View is where commands see a sandbox's directories.
 type View struct{ Files, Home, State, Support, Temp string }
 
-// Holds reports whether path is dir or lies beneath it. Both must be clean.
-func Holds(dir, path string) bool {
+// Contains reports whether path is dir or lies beneath it. Both must be clean.
+func Contains(dir, path string) bool {
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }

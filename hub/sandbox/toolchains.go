@@ -50,13 +50,13 @@ func findToolchains(hidden string) toolchains {
 	for _, prefixes := range found {
 		for i, prefix := range prefixes {
 			// A prefix as wide as a home, or as ~/.local, holds more than a toolchain.
-			if Holds(prefix, hidden) || Holds(prefix, filepath.Join("/", home, ".local")) {
+			if Contains(prefix, hidden) || Contains(prefix, filepath.Join("/", home, ".local")) {
 				break
 			}
 			if bin := filepath.Join(prefix, "bin"); i == 0 && !slices.Contains(systemPath, bin) && !slices.Contains(result.bins, bin) {
 				result.bins = append(result.bins, bin)
 			}
-			if !slices.ContainsFunc(slices.Concat(systemDirs, result.prefixes), func(dir string) bool { return Holds(dir, prefix) }) {
+			if !slices.ContainsFunc(slices.Concat(systemDirs, result.prefixes), func(dir string) bool { return Contains(dir, prefix) }) {
 				result.prefixes = append(result.prefixes, prefix)
 			}
 		}
@@ -72,7 +72,7 @@ func locate(name string, question []string) (prefixes []string) {
 	}
 	if len(question) == 0 {
 		resolved, err := filepath.EvalSymlinks(path)
-		if err != nil || slices.Contains(systemPath, filepath.Dir(path)) && Holds("/usr", resolved) || filepath.Base(filepath.Dir(resolved)) != "bin" {
+		if err != nil || slices.Contains(systemPath, filepath.Dir(path)) && Contains("/usr", resolved) || filepath.Base(filepath.Dir(resolved)) != "bin" {
 			return nil
 		}
 		return []string{filepath.Dir(filepath.Dir(resolved))}

@@ -8,7 +8,7 @@ import (
 
 // Budget limits the total memory of all logs. Retired logs may use an eighth of it. When the budget is
 // exceeded, retired logs are evicted, oldest first. If that is not enough, live logs shrink to their
-// last Whole bytes.
+// last MaxUncut bytes.
 type Budget struct {
 	total int64
 	used  atomic.Int64
@@ -28,7 +28,7 @@ func NewBudget(total int64) *Budget { return &Budget{total: total} }
 
 // NewLog returns an empty log whose first byte will have the given offset.
 func (b *Budget) NewLog(offset int64) *Log {
-	return &Log{budget: b, base: offset, end: offset, headSize: Whole, hold: noHold}
+	return &Log{budget: b, base: offset, end: offset, headSize: MaxUncut, hold: noHold}
 }
 
 // Used is the number of bytes that the logs hold.

@@ -132,7 +132,7 @@ func (c *Cleaner) handleCSI(cmd ansi.Cmd, params ansi.Params) {
 		return
 	}
 	mode, _, _ := params.Param(0, 0)
-	n := min(max(mode, 1), Keep)
+	n := min(max(mode, 1), MaxKept)
 	switch cmd.Final() {
 	case 'A':
 		c.row = max(0, c.row-n)

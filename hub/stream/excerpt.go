@@ -40,7 +40,7 @@ func (l *Log) Excerpt(limits Limits) Excerpt {
 	head, tail, total := l.headAndTail(limits.Bytes)
 	headShare := limits.Bytes / 5
 	tailShare := limits.Bytes - limits.Bytes/5
-	if limits.Bytes == Whole {
+	if limits.Bytes == MaxUncut {
 		headShare = 100 << 10
 		tailShare = 400 << 10
 	}

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// Keep is how many of its most recent bytes a log keeps.
-	Keep = 4 << 20
-	// Whole is the longest stream that is returned uncut by default. A log keeps this much even when the
+	// MaxKept is how many of its most recent bytes a log keeps.
+	MaxKept = 4 << 20
+	// MaxUncut is the longest stream that is returned uncut by default. A log keeps this much even when the
 	// budget is exceeded.
-	Whole = 512 << 10
+	MaxUncut = 512 << 10
 
 	pageSize = 32 << 10
-	// holdWindow is how far a writer may run ahead of a hold. holdWindow plus drainLimit must be below Keep.
+	// holdWindow is how far a writer may run ahead of a hold. holdWindow plus drainLimit must be below MaxKept.
 	holdWindow = 512 << 10
 	noHold     = math.MaxInt64
 )
@@ -78,9 +78,9 @@ func (l *Log) append(data []byte) {
 }
 
 func (l *Log) trim() {
-	keep := int64(Keep)
+	keep := int64(MaxKept)
 	if l.budget.exceeded() {
-		keep = Whole
+		keep = MaxUncut
 	}
 	for l.base+pageSize <= min(l.end-keep, l.hold) {
 		page := l.pages[0]
@@ -96,7 +96,7 @@ func (l *Log) trim() {
 
 func (l *Log) size() int64 { return l.end - l.base + int64(len(l.head)) }
 
-func (l *Log) start() int64 { return min(max(l.base, l.end-Keep), max(l.base, l.hold)) }
+func (l *Log) start() int64 { return min(max(l.base, l.end-MaxKept), max(l.base, l.hold)) }
 
 // copyOut appends the bytes from one offset up to another. They must be in the pages.
 func (l *Log) copyOut(dst []byte, from, to int64) []byte {

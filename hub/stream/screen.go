@@ -18,7 +18,7 @@ import (
 const (
 	// screenLag is how far the emulator may fall behind the log before KeepUp feeds it. Most terminals never
 	// print that much, so they need no emulator.
-	screenLag = Keep / 4
+	screenLag = MaxKept / 4
 	// A larger terminal is emulated at this size, which takes 20 MiB.
 	maxScreenCols = 500
 	maxScreenRows = 200
@@ -32,8 +32,8 @@ const (
 // redrawnModes are the modes that a redraw restores. They control keys, the mouse, pasting and line wrapping.
 var redrawnModes = []int{1, 7, 25, 66, 1000, 1002, 1003, 1004, 1006, 2004}
 
-// Picture is a terminal as a person would see it.
-type Picture struct {
+// Frame is a terminal as a person would see it.
+type Frame struct {
 	Text       string
 	Cols, Rows int
 	// Row and Col are the cursor's, from 0.
@@ -55,7 +55,7 @@ type Screen struct {
 	offset  int64
 	modes   map[int]bool
 	margins string
-	final   *Picture
+	final   *Frame
 }
 
 // NewScreen returns a blank screen that follows a log from an offset.
@@ -73,7 +73,7 @@ func (s *Screen) KeepUp(ctx context.Context) {
 		s.mu.Unlock()
 		if changed == nil {
 			if behind || started {
-				_, _ = s.Picture(ctx) // saves the final picture, and frees the emulator
+				_, _ = s.Render(ctx) // saves the final frame, and frees the emulator
 			}
 			return
 		}
@@ -87,21 +87,21 @@ func (s *Screen) KeepUp(ctx context.Context) {
 	}
 }
 
-// Picture returns what the terminal shows after all its output so far.
-func (s *Screen) Picture(ctx context.Context) (picture Picture, err error) {
+// Render returns what the terminal shows after all its output so far.
+func (s *Screen) Render(ctx context.Context) (frame Frame, err error) {
 	last := s.log.Changed() == nil
 	err = s.whenCurrent(ctx, func() {
 		if s.final != nil {
-			picture = *s.final
+			frame = *s.final
 			return
 		}
-		picture = s.render()
+		frame = s.currentFrame()
 		if last {
-			s.final = &picture
+			s.final = &frame
 			s.emulator = nil
 		}
 	})
-	return picture, err
+	return frame, err
 }
 
 // Resize changes the size of the screen, after all its output so far.
@@ -245,8 +245,8 @@ func (s *Screen) limitSequences(e *vt.Emulator) {
 	e.RegisterOscHandler(hyperlink, func([]byte) bool { return true })
 }
 
-// render returns the current picture. The caller holds s.mu.
-func (s *Screen) render() Picture {
+// currentFrame needs s.mu.
+func (s *Screen) currentFrame() Frame {
 	if s.emulator == nil {
 		s.reset()
 	}
@@ -265,5 +265,5 @@ func (s *Screen) render() Picture {
 		fmt.Fprintf(&redraw, "\x1b[?%d%c", mode, final)
 	}
 	redraw.WriteString(ansi.CursorPosition(cursor.X+1, cursor.Y+1))
-	return Picture{Text: e.String(), Cols: s.cols, Rows: s.rows, Row: cursor.Y, Col: cursor.X, Redraw: redraw.String(), Next: s.position()}
+	return Frame{Text: e.String(), Cols: s.cols, Rows: s.rows, Row: cursor.Y, Col: cursor.X, Redraw: redraw.String(), Next: s.position()}
 }

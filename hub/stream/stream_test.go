@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 var noise = func() []byte {
-	data := make([]byte, 3*Keep)
+	data := make([]byte, 3*MaxKept)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	return data
 }()
@@ -32,17 +32,17 @@ func TestALogIsTheEndOfAllThatWasWritten(t *testing.T) {
 		first := rapid.Int64Range(0, 1<<40).Draw(t, "first")
 		log := budget.NewLog(first)
 		size := 0
-		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 100, pageSize - 1, pageSize, Keep / 3, Keep}), 0, 12).Draw(t, "writes") {
+		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 100, pageSize - 1, pageSize, MaxKept / 3, MaxKept}), 0, 12).Draw(t, "writes") {
 			step = min(step, len(noise)-size)
 			_, _ = log.Write(noise[size : size+step])
 			size += step
 			offset := rapid.IntRange(0, size).Draw(t, "offset")
 			limit := rapid.IntRange(0, 3*pageSize).Draw(t, "limit")
-			from := max(offset, size-Keep)
+			from := max(offset, size-MaxKept)
 			if got := log.Read(nil, first+int64(offset), limit); got.Offset != first+int64(from) || !bytes.Equal(got.Data, noise[from:min(size, from+limit)]) {
 				t.Fatalf("read %d bytes at %d, want those at %d", len(got.Data), got.Offset-first, from)
 			}
-			if budget.Used() > Keep+Whole+pageSize {
+			if budget.Used() > MaxKept+MaxUncut+pageSize {
 				t.Fatalf("it holds %d bytes", budget.Used())
 			}
 		}
@@ -55,16 +55,16 @@ func TestALogIsTheEndOfAllThatWasWritten(t *testing.T) {
 func TestASpentBudgetTakesEndedLogsFirst(t *testing.T) {
 	budget := NewBudget(8 << 20)
 	ended := budget.NewLog(0)
-	_, _ = ended.Write(noise[:Whole])
+	_, _ = ended.Write(noise[:MaxUncut])
 	ended.Retire()
 	live := []*Log{budget.NewLog(0), budget.NewLog(0), budget.NewLog(0)}
 	for _, log := range live {
-		for page := range slices.Chunk(noise[:Keep], pageSize) {
+		for page := range slices.Chunk(noise[:MaxKept], pageSize) {
 			_, _ = log.Write(page)
 		}
 	}
-	kept := func(log *Log) int { return len(log.Read(nil, 0, Keep).Data) }
-	if kept(ended) != 0 || kept(live[0]) != Keep || kept(live[2]) < Whole || budget.Used() > 8<<20+4*Whole {
+	kept := func(log *Log) int { return len(log.Read(nil, 0, MaxKept).Data) }
+	if kept(ended) != 0 || kept(live[0]) != MaxKept || kept(live[2]) < MaxUncut || budget.Used() > 8<<20+4*MaxUncut {
 		t.Fatal(kept(ended), kept(live[0]), kept(live[2]), budget.Used())
 	}
 }

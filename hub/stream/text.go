@@ -6,7 +6,7 @@ import "unicode/utf8"
 // incomplete last character. It skips the rest of a character whose first bytes have left the log. It
 // exceeds limit only to complete the first character.
 func (l *Log) ReadText(buffer []byte, offset int64, limit int) Chunk {
-	limit = min(limit, Keep)
+	limit = min(limit, MaxKept)
 	chunk := l.Read(buffer, offset, limit+2*utf8.UTFMax)
 	if chunk.Offset > offset {
 		skip := leadingContinuationBytes(chunk.Data)

@@ -29,7 +29,7 @@ type Child struct {
 
 // NewMark returns the mark of a new family. A process joins a family by making the mark its soft
 // RLIMIT_LOCKS, which Linux does not use, and which descendants inherit through setsid and exec.
-func (c *Client) NewMark() uint64 { return uint64(c.clan)<<32 | uint64(uint32(c.serial.Add(1))) }
+func (c *Client) NewMark() uint64 { return uint64(c.markPrefix)<<32 | uint64(uint32(c.serial.Add(1))) }
 
 // Spawn starts a command as the leader of a new session and a new family. The files follow any
 // descriptors that the command itself provides for, and stay the caller's to close. A program that

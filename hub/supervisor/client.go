@@ -23,9 +23,9 @@ var ErrGone = wire.Unavailable.Errorf("the sandbox ended during this call; the n
 
 // Client is the hub's end of the socket. It is safe for concurrent use.
 type Client struct {
-	conn   hubSocket
-	clan   uint32
-	serial atomic.Uint64
+	conn       hubSocket
+	markPrefix uint32
+	serial     atomic.Uint64
 	// writing is held to send one request.
 	writing sync.Mutex
 	done    chan struct{}
@@ -74,7 +74,7 @@ type Greeting struct {
 // Connect takes over conn, and configures the supervisor at its other end.
 func Connect(conn *net.UnixConn, config Config, files ...*os.File) (*Client, Greeting, error) {
 	c := &Client{
-		conn: hubSocket{conn}, clan: config.Clan, done: make(chan struct{}),
+		conn: hubSocket{conn}, markPrefix: config.MarkPrefix, done: make(chan struct{}),
 		waiting: map[uint64]chan reply{}, children: map[uint64]*Child{},
 	}
 	go c.listen()

@@ -30,8 +30,8 @@ type Config struct {
 	// Drop makes the supervisor become UID and GID before it does anything else.
 	Drop     bool
 	UID, GID int
-	// Clan is the high half of the mark of every family in this sandbox.
-	Clan uint32
+	// MarkPrefix is the high half of the mark of every family in this sandbox.
+	MarkPrefix uint32
 	// HostNetwork says that other programs than the sandbox's listen on its network.
 	HostNetwork bool
 	Filter      []unix.SockFilter

@@ -47,7 +47,7 @@ func tcpSockets() (sockets []tcpSocket, _ error) {
 // socketOwners maps the sockets that this sandbox's processes hold to the marks of their families.
 func (s *server) socketOwners() map[string]uint64 {
 	owners := map[string]uint64{}
-	for _, pid := range processes(func(pid int) bool { return MarkOf(pid)>>32 == uint64(s.config.Clan) }) {
+	for _, pid := range processes(func(pid int) bool { return MarkOf(pid)>>32 == uint64(s.config.MarkPrefix) }) {
 		dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
 		mark := MarkOf(pid)
 		fds, _ := numberedEntries(dir)

@@ -87,7 +87,7 @@ func killDescendants() {
 	})
 }
 
-// KillClan kills what a supervisor without a process namespace left behind when it was killed itself.
-func KillClan(clan uint32) {
-	killAll(func(pid int) bool { return MarkOf(pid)>>32 == uint64(clan) })
+// KillOrphans kills what a supervisor without a process namespace left behind when it was killed itself.
+func KillOrphans(markPrefix uint32) {
+	killAll(func(pid int) bool { return MarkOf(pid)>>32 == uint64(markPrefix) })
 }

@@ -27,10 +27,10 @@ func (d *DataDir) HostPath(what, path string) (string, error) {
 		return "", wire.NotFound.Errorf("%s %s does not exist on the hub's host; make it first", what, path)
 	case err != nil:
 		return "", wire.Invalid.Errorf("%s %s cannot be used: %v", what, path, err)
-	case sandbox.Holds(resolved, d.root) || sandbox.Holds(d.root, resolved):
+	case sandbox.Contains(resolved, d.root) || sandbox.Contains(d.root, resolved):
 		return "", wire.Invalid.Errorf("%s %s overlaps the hub's data directory %s, which no sandbox may see; choose a narrower path, or move the data with --data-dir",
 			what, path, d.root)
-	case slices.ContainsFunc(d.secrets, func(secret string) bool { return sandbox.Holds(resolved, secret) }):
+	case slices.ContainsFunc(d.secrets, func(secret string) bool { return sandbox.Contains(resolved, secret) }):
 		return "", wire.Invalid.Errorf("%s %s holds the hub's registry credential or TLS key, which no sandbox may see; choose a narrower path", what, path)
 	}
 	return resolved, nil

@@ -71,7 +71,7 @@ func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sand
 	}
 	box, err := w.services.Launcher.Start(spec)
 	if err == nil && w.proxied() {
-		err = w.network.open(box, rulesOf(w.Network()), w.services.Outside, w.reportRefusal)
+		err = w.network.open(box, rulesOf(w.Network()), w.services.Uplink, w.reportRefusal)
 		if err != nil {
 			box.Stop()
 		}

@@ -71,7 +71,7 @@ func (l *Lease) Run(ctx context.Context, command process.Command) ([]byte, wire.
 	}
 	defer job.Release()
 	ending, err := job.Wait(ctx)
-	return job.Logs[0].Read(nil, 0, stream.Keep).Data, ending, err
+	return job.Logs[0].Read(nil, 0, stream.MaxKept).Data, ending, err
 }
 
 // RunHelper is process.RunHelper in the tree's sandbox.

@@ -101,7 +101,7 @@ type network struct {
 }
 
 // open keeps the namespace of a first sandbox for the later ones, and serves the proxy in it. It does nothing if the network is open.
-func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, outside egress.Outside, onRefusal func(*egress.Refusal, int)) error {
+func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, uplink egress.Uplink, onRefusal func(*egress.Refusal, int)) error {
 	if n.namespace != nil {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, outside egress.
 		listener.Close()
 		return err
 	}
-	n.proxy = egress.Serve(listener, rules, outside, onRefusal)
+	n.proxy = egress.Serve(listener, rules, uplink, onRefusal)
 	return nil
 }
 

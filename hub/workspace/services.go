@@ -27,8 +27,8 @@ type Services struct {
 	Budget   *stream.Budget
 	History  *events.History
 	Capacity Capacity
-	// Outside is what the proxies reach, and Refusals counts what they have refused.
-	Outside  egress.Outside
+	// Uplink is what the proxies reach, and Refusals counts what they have refused.
+	Uplink   egress.Uplink
 	Refusals atomic.Int64
 	Log      *slog.Logger
 	// Life ends when the hub closes, after its workspaces have stopped. The hub then waits for Tasks.

@@ -60,7 +60,7 @@ type Call struct {
 // events. When ctx ends, so does the call, with the cause as its error.
 func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
 	c.Sink = sink
-	c.Record = wire.Call{Tool: c.name, By: c.Grant.Name, StartedAt: events.Stamp()}
+	c.Record = wire.Call{Tool: c.name, By: c.Grant.Name, StartedAt: events.UniqueNow()}
 	defer c.recoverPanic(&answer)
 	if err := c.resolve(); err != nil {
 		c.leaveQueues()

@@ -73,7 +73,7 @@ func (r *recording) record(ctx context.Context, event wire.Event) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for len(r.events) > 0 && (r.size > stream.Keep || r.size > stream.Whole/8 && r.total.Load() > 2*keyBudget) {
+	for len(r.events) > 0 && (r.size > stream.MaxKept || r.size > stream.MaxUncut/8 && r.total.Load() > 2*keyBudget) {
 		if len(r.cursors) > 0 && !slices.ContainsFunc(r.cursors, func(c *cursor) bool { return c.next > r.first }) {
 			if err := r.wait(ctx); err != nil {
 				return err

@@ -150,7 +150,7 @@ func (g Guards) python(request kernel.SurveyRequest) error {
 	case survey.Markup:
 		return block("html", "this is HTML or CSS, not Python. Save it with the write tool, under a name such as index.html or style.css.")
 	case survey.Problem != "" && !request.Cell:
-		return errSyntax(request.Filename, fmt.Sprintf("line %d: %.300s\n%s", survey.Line, survey.Problem, kernel.Around(request.Source, survey.Line)))
+		return errSyntax(request.Filename, fmt.Sprintf("line %d: %.300s\n%s", survey.Line, survey.Problem, kernel.SourceAround(request.Source, survey.Line)))
 	}
 	if name := firstImported(survey, request.Suspects); name != "" {
 		return block("forbidden_module", "%s is not a module that can be imported here. If it is a tool, call it directly, as a tool, and pass its result to the script.", name)

@@ -50,7 +50,7 @@ func ignoreUnparsable(err error) error {
 func shellSyntaxError(ctx context.Context, source string) (string, error) {
 	err := parseOnly(ctx, source)
 	if found, ok := errors.AsType[syntax.ParseError](err); ok {
-		return fmt.Sprintf("line %d: %s\n%s", found.Pos.Line(), found.Text, kernel.Around(source, int(found.Pos.Line()))), nil
+		return fmt.Sprintf("line %d: %s\n%s", found.Pos.Line(), found.Text, kernel.SourceAround(source, int(found.Pos.Line()))), nil
 	}
 	return "", ignoreUnparsable(err)
 }

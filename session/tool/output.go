@@ -25,7 +25,7 @@ type outputFormat struct {
 
 func newFormat(c *call.Call, options wire.OutputOptions) outputFormat {
 	options.Stream = options.Stream && c.Sink != nil // without events, the output goes into the result
-	return outputFormat{options, min(cmp.Or(options.MaxBytes, stream.Whole), stream.Keep)}
+	return outputFormat{options, min(cmp.Or(options.MaxBytes, stream.MaxUncut), stream.MaxKept)}
 }
 
 func (f outputFormat) capture() process.Capture {
@@ -73,7 +73,7 @@ func (f outputFormat) excerpt(log *stream.Log, limits stream.Limits) stream.Exce
 		return excerpt
 	}
 	if excerpt.Cut() && !limits.ByLines { // a long run of progress lines may clean to little
-		if whole := log.Read(nil, 0, stream.Keep); whole.Offset == 0 {
+		if whole := log.Read(nil, 0, stream.MaxKept); whole.Offset == 0 {
 			if cleaned := stream.Clean(whole.Data); len(cleaned) <= limits.Bytes {
 				return stream.Excerpt{Head: cleaned}
 			}

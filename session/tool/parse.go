@@ -15,7 +15,7 @@ import (
 
 // parseOutput reads all of a job's stdout, whatever the answer shows of it.
 func parseOutput(ctx context.Context, lease *workspace.Lease, log *stream.Log, format string, clean bool) (parsed json.RawMessage, err error) {
-	whole := log.Read(nil, 0, stream.Keep)
+	whole := log.Read(nil, 0, stream.MaxKept)
 	if whole.Offset > 0 {
 		return nil, fmt.Errorf("stdout is %d bytes, and only its last %d are kept; write it to a file, and select from it", whole.Next(), len(whole.Data))
 	}

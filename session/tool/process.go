@@ -79,7 +79,7 @@ func readProcess(ctx context.Context, _ *call.Call, p *process.Process, args wir
 }
 
 func readLogs(logs stream.Pair, since [2]int64, args wire.ProcessOutput) wire.NewOutput {
-	for limit := min(args.MaxBytes, stream.Keep); ; limit /= 2 {
+	for limit := min(args.MaxBytes, stream.MaxKept); ; limit /= 2 {
 		var chunks [2]stream.Chunk
 		var texts [2][]byte
 		for i, log := range logs {

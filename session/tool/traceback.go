@@ -49,7 +49,7 @@ func (e *execution) addTracebackSource() {
 }
 
 func (e *execution) addSource(name, source string, line int) {
-	if around := kernel.Around(source, line); around != "" {
+	if around := kernel.SourceAround(source, line); around != "" {
 		e.add(fmt.Sprintf("\n--- %s, around line %d ---\n%s", name, line, around))
 	}
 }
