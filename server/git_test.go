@@ -97,7 +97,7 @@ var attacks = map[string]struct{ setup, attack, host string }{
 	"config.worktree": {
 		setup: "git config extensions.worktreeConfig true", attack: `git config -f .git/config.worktree core.fsmonitor $RUN`, host: "git status",
 	},
-	"included file":  {setup: "git config include.path ../shared.cfg", attack: `git config -f shared.cfg core.fsmonitor $RUN`, host: "git status"},
+	"included file":  {setup: "git config include.path ../team.cfg", attack: `git config -f team.cfg core.fsmonitor $RUN`, host: "git status"},
 	"hook":           {attack: `cp run .git/hooks/pre-commit`, host: "git commit --allow-empty -m x"},
 	"hook by a link": {setup: "mkdir s; touch s/h; ln -s ../../s/h .git/hooks/pre-commit", attack: `mv s t; mkdir -p s; cp -p run s/h`, host: "git commit --allow-empty -m x"},
 	"hooksPath":      {setup: "git config core.hooksPath a/hooks", attack: `mv a b; mkdir -p a/hooks; cp run a/hooks/pre-commit`, host: "git commit --allow-empty -m x"},
