@@ -236,6 +236,28 @@ payloads.read_payload = stall`})
 	expect(t, s.Cell("stall.__name__", in), O{"value": "'stall'"})
 }
 
+func TestAnInterruptBeforeAnIPythonCellRunsLeavesLaterOutputClean(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, dialects()["python3"].needs...)
+	s, in := hubtest.Dial(t, jupyterHub(t).URL, ""), O{"language": "python3"}
+	// IPython logs a cell after it has put the cell in its history, and before it advances the count.
+	s.Cell(`import time
+shell = get_ipython()
+def stall(*_):
+    del shell.logger.log
+    print('stalled', flush=True)
+    while True: time.sleep(0.01)
+shell.logger.log = stall`, in)
+	call := s.Send("kernel_run", in, O{"stream": true, "code": "1"})
+	expect(t, s.Next(call), O{"data": Part("stalled")})
+	s.Call("kernel_interrupt", O{"kernel": "python3"})
+	expect(t, s.Result(call), O{"status": "interrupted"})
+	expect(t, s.Cell(`history = shell.history_manager
+while history.save_thread and history.db_input_cache: time.sleep(0.01)
+print('clean')`, in), O{"stdout": "clean\n"})
+	has(t, s.Cell("%history", in).Text("stdout"), "def stall")
+}
+
 func TestR(t *testing.T) {
 	t.Parallel()
 	hubtest.Need(t, "Rscript", "-e", "library(IRkernel)")

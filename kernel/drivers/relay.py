@@ -30,7 +30,7 @@ class Relay:
         os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # otherwise ipykernel's debugger warns in the first cell
         # Kernels report their output in messages, and some also echo it to their own descriptors.
         with tempfile.TemporaryFile() as log:
-            self.manager.start_kernel(stdout=subprocess.DEVNULL, stderr=log)
+            self.manager.start_kernel(extra_arguments=self._kernel_arguments(), stdout=subprocess.DEVNULL, stderr=log)
             self.client = self.manager.client()
             self.client.start_channels(hb=False)
             try:
@@ -38,6 +38,12 @@ class Relay:
             except RuntimeError as error:
                 log.seek(0)
                 sys.exit(log.read()[-4000:].decode(errors="replace") or str(error))
+
+    def _kernel_arguments(self) -> list[str]:
+        # An interrupt just before a cell runs makes IPython use the cell's number twice. The thread
+        # that saves the history to a file would then print an error into a later cell's output.
+        is_ipython = any("ipykernel" in word for word in self.manager.kernel_spec.argv)
+        return ["--HistoryManager.hist_file=:memory:"] if is_ipython else []
 
     def serve(self) -> None:
         self.channel.send({"type": "ready"})
