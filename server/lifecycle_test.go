@@ -77,6 +77,17 @@ func TestAnEarlierKillForMemoryIsNotBlamedForALaterEnd(t *testing.T) {
 	expect(t, s.Cell("kill -9 $$", bash), O{"status": "died", "oom": nil})
 }
 
+func TestAKillForMemoryIsNotBlamedOnANeighbour(t *testing.T) {
+	t.Parallel()
+	s := inNew(withCgroups(t), O{"limits": O{"memory_mb": 100}})
+	neighbour := s.Detach("until [ -e go ]; do sleep 0.01; done; exit 3")
+	expect(t, s.Exec(`python3 -c "`+hog+`"`), O{"exit_code": 137, "oom": true})
+	s.Sh("touch go")
+	expect(t, s.Call("process_wait", neighbour, patiently), O{"exit_code": 3, "oom": nil})
+	// A build fails in its own way when its compiler is killed.
+	expect(t, s.Exec(`python3 -c "`+hog+`" || exit 2`), O{"exit_code": 2, "oom": true})
+}
+
 func TestAKillDuringADeleteLeavesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	binary := hubtest.Build(t)

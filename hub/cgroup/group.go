@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -20,6 +21,8 @@ type Group struct {
 	made    []string
 	// oomFile is the file that counts OOM kills. It stays open, because every command reads it.
 	oomFile *os.File
+	// explainedKills counts the OOM kills whose victim is known.
+	explainedKills atomic.Int64
 }
 
 // New creates a group. The caller must Remove it.
@@ -142,10 +145,21 @@ func (g *Group) Usage() Usage {
 }
 
 // OOMKills counts the processes that have been killed for lack of memory.
-func (g *Group) OOMKills() int64 {
+type OOMKills struct {
+	All int64
+	// Unexplained leaves out those that ExplainOOMKill was called for.
+	Unexplained int64
+}
+
+// ExplainOOMKill records that the victim of one kill is known.
+func (g *Group) ExplainOOMKill() { g.explainedKills.Add(1) }
+
+// OOMKills returns the group's counts so far.
+func (g *Group) OOMKills() OOMKills {
 	var content [256]byte
 	n, _ := g.oomFile.ReadAt(content[:], 0) // a nil file reads as empty
-	return numberIn(string(content[:n]), "oom_kill")
+	all := numberIn(string(content[:n]), "oom_kill")
+	return OOMKills{All: all, Unexplained: all - g.explainedKills.Load()}
 }
 
 func (g *Group) number(controller, file, key string) int64 {

@@ -3,7 +3,9 @@ package process
 import (
 	"os"
 	"sync/atomic"
+	"syscall"
 
+	"sandhub/hub/cgroup"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/supervisor"
 	"sandhub/session/wire"
@@ -12,12 +14,12 @@ import (
 // child is a process in a sandbox, whose ending also says whether it lacked memory.
 //
 // Linux only counts the kills for memory of a whole cgroup. So a child counts as out of memory if it
-// fails, and the count has grown since the hub last knew it to be well. It need not be the process that
-// was killed: a build fails in its own way when its compiler is.
+// ends by SIGKILL, and the count has grown since the hub last knew it to be well. A build fails in its own
+// way when its compiler is killed, so any other failure counts too, unless another child was the victim.
 type child struct {
 	*supervisor.Child
 	instance *sandbox.Instance
-	oomKills atomic.Int64
+	oomKills atomic.Pointer[cgroup.OOMKills]
 }
 
 func spawnChild(instance *sandbox.Instance, command supervisor.Command, files ...*os.File) (*child, error) {
@@ -29,7 +31,7 @@ func spawnChild(instance *sandbox.Instance, command supervisor.Command, files ..
 }
 
 // ResetOOM says that no earlier kill for memory is the cause of the child's end.
-func (c *child) ResetOOM() { c.oomKills.Store(c.instance.OOMKills()) }
+func (c *child) ResetOOM() { c.oomKills.Store(new(c.instance.OOMKills())) }
 
 func (c *child) terminate() {
 	c.ResetOOM()
@@ -40,9 +42,22 @@ func (c *child) terminate() {
 func (c *child) Wait() (wire.Ending, error) {
 	ending, err := c.Child.Wait()
 	if err == nil && ending.ExitCode != 0 {
-		ending.OOM = c.instance.OOMKills() > c.oomKills.Load()
+		ending.OOM = c.lackedMemory(ending)
 	}
 	return ending, c.instance.Explain(err)
+}
+
+func (c *child) lackedMemory(failure wire.Ending) bool {
+	before := c.oomKills.Load()
+	now := c.instance.OOMKills()
+	unexplained := now.Unexplained > before.Unexplained
+	if failure.ExitCode != supervisor.KilledBy(syscall.SIGKILL).ExitCode {
+		return unexplained
+	}
+	if unexplained {
+		c.instance.ExplainOOMKill()
+	}
+	return now.All > before.All
 }
 
 func closeAll(files ...*os.File) {

@@ -108,8 +108,11 @@ func (i *Instance) Explain(err error) error {
 	return err
 }
 
-// OOMKills returns a count that grows when any process of the workspace is killed for lack of memory.
-func (i *Instance) OOMKills() int64 { return i.group.OOMKills() }
+// OOMKills counts the kills for lack of memory in the whole workspace.
+func (i *Instance) OOMKills() cgroup.OOMKills { return i.group.OOMKills() }
+
+// ExplainOOMKill records that the victim of one of those kills is known.
+func (i *Instance) ExplainOOMKill() { i.group.ExplainOOMKill() }
 
 // OutputPipe returns a pipe that a command writes to. The hub's end is non-blocking.
 func (i *Instance) OutputPipe() (hubEnd, commandEnd *os.File, err error) { return i.pipe(0, 1) }
