@@ -51,6 +51,8 @@ func (t *Table) launch(place Place, row store.Process, command Command) (_ *Proc
 			p.Logs[1].Free()
 		}
 	}()
+	place.Instance.BeginStart()
+	defer place.Instance.EndStart()
 	outputs, err := p.spawn(place, command)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,8 @@ func (t *Table) StartJob(ctx context.Context, place Place, command Command) (*Pr
 	defer place.Instance.Release()
 	p := newProcess(place, command, newLogs(t.config.Budget))
 	command.Capture.apply(p.Logs)
+	place.Instance.BeginStart()
+	defer place.Instance.EndStart()
 	outputs, err := p.spawn(place, command)
 	if err != nil {
 		return nil, err

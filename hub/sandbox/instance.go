@@ -26,6 +26,8 @@ type Instance struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
+	// starting is shared by the commands that may be running, but are not in stderrs yet.
+	starting sync.RWMutex
 
 	mu sync.Mutex
 	// stopReason is set once the hub has decided to stop the instance.

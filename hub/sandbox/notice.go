@@ -19,6 +19,13 @@ type stderr struct {
 	terminal bool
 }
 
+// BeginStart makes notices wait for a command that is about to be spawned. The caller must call
+// EndStart after SetStderr, or when the start has failed.
+func (i *Instance) BeginStart() { i.starting.RLock() }
+
+// EndStart ends a BeginStart.
+func (i *Instance) EndStart() { i.starting.RUnlock() }
+
 // SetStderr records the stderr of the family with a mark. The caller must call ForgetStderr when the family ends.
 func (i *Instance) SetStderr(mark uint64, pipe *stream.Pipe, terminal bool) {
 	i.mu.Lock()
@@ -33,11 +40,21 @@ func (i *Instance) ForgetStderr(mark uint64) {
 	delete(i.stderrs, mark)
 }
 
+func (i *Instance) stderrOf(mark uint64) (stderr, bool) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	to, running := i.stderrs[mark]
+	return to, running
+}
+
 // Notify adds a line to the stderr of a running family, unless that has just had the same line.
 func (i *Instance) Notify(mark uint64, line string) {
-	i.mu.Lock()
-	to, running := i.stderrs[mark]
-	i.mu.Unlock()
+	to, running := i.stderrOf(mark)
+	if !running && mark != 0 {
+		i.starting.Lock()
+		to, running = i.stderrOf(mark)
+		i.starting.Unlock()
+	}
 	if !running {
 		return
 	}
