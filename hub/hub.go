@@ -53,11 +53,20 @@ type Config struct {
 	Limits  wire.Limits
 	// MaxRunning is how many workspaces can run at once. Zero is any number.
 	MaxRunning int
+	// PausedMemoryMB is what all paused workspaces may hold together. Nil is half of what the hub may use.
+	PausedMemoryMB *int64
 	// NoCgroups uses only resource limits, as on a host that delegates no cgroup.
 	NoCgroups bool
 	// Uplink is what the proxy reaches. The zero value is the internet.
 	Uplink egress.Uplink
 	Log    *slog.Logger
+}
+
+func (c Config) pausedBytes() int64 {
+	if c.PausedMemoryMB == nil {
+		return cgroup.MemoryCeiling() / 2
+	}
+	return *c.PausedMemoryMB << 20
 }
 
 // Hub is all workspaces of one data directory. It is safe for concurrent use.
@@ -90,7 +99,7 @@ func Open(config Config) (*Hub, error) {
 	h := &Hub{endLife: endLife, workspaces: map[string]*workspace.Workspace{}}
 	h.services = &workspace.Services{
 		Defaults: workspace.Defaults{IdleTimeout: config.IdleTimeout, Network: config.Network, Limits: config.Limits},
-		Data:     data, Budget: stream.NewBudget(cmp.Or(config.OutputBudget, DefaultOutputBudget)), Capacity: workspace.Capacity{Max: config.MaxRunning},
+		Data:     data, Budget: stream.NewBudget(cmp.Or(config.OutputBudget, DefaultOutputBudget)), Capacity: workspace.NewCapacity(config.MaxRunning, config.pausedBytes()),
 		Uplink: config.Uplink, Log: config.Log, Life: life,
 	}
 	if err := h.open(config); err != nil {
@@ -196,7 +205,7 @@ func (h *Hub) openStore() error {
 	return nil
 }
 
-// Close stops every workspace. Their processes start again under the next hub.
+// Close stops every workspace. The next hub restores their kernels, and starts their processes again.
 func (h *Hub) Close() {
 	h.mu.Lock()
 	h.closed = true
@@ -235,10 +244,11 @@ func (h *Hub) NewBuilder(config container.Config) (*container.Builder, error) {
 }
 
 // Counts are the hub's figures, for metrics.
-type Counts struct{ Workspaces, Running, OutputBytes, Refusals int64 }
+type Counts struct{ Workspaces, Running, Paused, OutputBytes, Refusals int64 }
 
 // Counts returns the hub's figures.
 func (h *Hub) Counts() Counts {
 	s := h.services
-	return Counts{Workspaces: int64(len(h.Workspaces())), Running: int64(s.Capacity.Running()), OutputBytes: s.Budget.Used(), Refusals: s.Refusals.Load()}
+	running, paused := s.Capacity.Counts()
+	return Counts{Workspaces: int64(len(h.Workspaces())), Running: int64(running), Paused: int64(paused), OutputBytes: s.Budget.Used(), Refusals: s.Refusals.Load()}
 }

@@ -77,7 +77,7 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate) (_ *workspa
 		if err != nil {
 			return nil, err
 		}
-		args.Settings = workspace.Merge(source.Settings(), args.Settings)
+		args.Settings = workspace.Inherit(source.Settings(), args.Settings)
 	}
 	record, err := h.newRecord(args)
 	if err != nil {
@@ -86,7 +86,8 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate) (_ *workspa
 	if source == nil {
 		return h.register(record, "")
 	}
-	copied, err := source.CopyFiles(ctx, source.Main(), files.CopyArguments{})
+	record.Skills = source.Skills.List()
+	copied, err := source.CopyFiles(ctx, source.Main(), files.CopyArguments{Home: true})
 	if err != nil {
 		return nil, err
 	}

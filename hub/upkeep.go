@@ -5,15 +5,21 @@ import (
 	"time"
 
 	"sandhub/hub/process"
-	"sandhub/hub/workspace"
+)
+
+// How often the sizes of workspaces are checked: usually, and while the disk is low.
+const (
+	diskPoll    = 500 * time.Millisecond
+	lowDiskPoll = 100 * time.Millisecond
 )
 
 // startUpkeep starts the work that the hub does in the background, until it closes.
 func (h *Hub) startUpkeep() {
 	s := h.services
 	s.Tasks.Go(func() { s.History.Run(s.Life) })
+	s.Tasks.Go(func() { s.Capacity.EnforcePausedBudget(s.Life) })
 	s.Tasks.Go(func() { h.every(time.Minute, h.expireRecords) })
-	s.Tasks.Go(func() { h.every(workspace.DiskPoll, h.enforceDiskLimits) })
+	s.Tasks.Go(h.enforceDiskLimits)
 }
 
 func (h *Hub) every(period time.Duration, work func()) {
@@ -43,7 +49,19 @@ func (h *Hub) expireRecords() {
 }
 
 func (h *Hub) enforceDiskLimits() {
-	for _, w := range h.Workspaces() {
-		w.EnforceDiskLimit(h.services.Life)
+	s := h.services
+	for s.Life.Err() == nil {
+		space := s.Data.Space()
+		for _, w := range h.Workspaces() {
+			w.EnforceDiskLimits(s.Life, space)
+		}
+		poll := diskPoll
+		if space.Low() {
+			poll = lowDiskPoll
+		}
+		select {
+		case <-time.After(poll):
+		case <-s.Life.Done():
+		}
 	}
 }

@@ -86,11 +86,11 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		if k.language != Python {
 			return Result{}, fmt.Errorf("atomic cells are %w: they need python, not %s", ErrUnsupported, k.language)
 		}
-		conn, far, err := k.sockets()
+		conn, far, err := k.host.Sockets()
 		if err != nil {
 			return Result{}, err
 		}
-		spare = newDriver(k.language, conn)
+		spare = newDriver(k.language, conn, k.host.Clock)
 		files = []*os.File{far}
 	}
 	k.count++
@@ -102,6 +102,11 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		file.Close()
 	}
 	done, answered := k.awaitDone(ctx, x)
+	if spare != nil && done.Refusal != "" {
+		spare.disconnect()
+		k.count--
+		return Result{}, wire.Conflict.Errorf("the atomic cell was not run, since %.2000s; or run the cell without atomic", done.Refusal)
+	}
 
 	result := Result{Status: Died, Count: k.count}
 	if answered {
@@ -169,9 +174,10 @@ func (k *Kernel) endExchange() {
 // and JavaScript also get it as a message, behind the request. For the others it waits until they have begun.
 func (k *Kernel) awaitDone(ctx context.Context, x *exchange) (message, bool) {
 	d := k.driver
-	limit := time.NewTimer(x.cell.Timeout)
-	defer limit.Stop()
+	limit, stopTimer := d.clock.After(x.cell.Timeout)
+	defer func() { stopTimer() }()
 	cancelled := ctx.Done()
+	stopping := k.stopping
 	exited := d.process.Done()
 	var interrupts <-chan struct{}
 	takesMessage := k.language == Python || k.language == JavaScript
@@ -181,8 +187,10 @@ func (k *Kernel) awaitDone(ctx context.Context, x *exchange) (message, bool) {
 	cutShort := func(forcedStatus Status) {
 		x.forcedStatus = forcedStatus
 		cancelled = nil
+		stopping = nil
 		x.interrupt()
-		limit.Reset(interruptGrace)
+		stopTimer()
+		limit, stopTimer = d.clock.After(interruptGrace)
 	}
 	for {
 		select {
@@ -208,7 +216,9 @@ func (k *Kernel) awaitDone(ctx context.Context, x *exchange) (message, bool) {
 			d.process.Interrupt()
 		case <-cancelled:
 			cutShort(Interrupted)
-		case <-limit.C:
+		case <-stopping:
+			cutShort(Interrupted)
+		case <-limit:
 			if x.forcedStatus != "" {
 				return message{}, false
 			}

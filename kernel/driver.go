@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"sandhub/kernel/clock"
 	"sandhub/session/wire"
 )
 
@@ -18,6 +19,7 @@ type driver struct {
 	language string
 	process  Process
 	conn     *net.UnixConn
+	clock    *clock.Clock
 	messages chan message // closed at the socket's end, or at a line that is not a message
 }
 
@@ -32,6 +34,10 @@ type request struct {
 	Lockstep   bool   `json:"lockstep,omitempty"`
 	Mark       uint64 `json:"mark,omitempty"`
 	Text       string `json:"text,omitempty"`
+	// Path is that of a save, Room is how many bytes it may take, and Skip lists the variables not to restore.
+	Path string   `json:"path,omitempty"`
+	Room int64    `json:"room,omitempty"`
+	Skip []string `json:"skip,omitempty"`
 }
 
 type message struct {
@@ -44,10 +50,15 @@ type message struct {
 	Error    *wire.CellError `json:"error"`
 	ExitCode *int            `json:"exit_code"`
 	Answer   json.RawMessage `json:"answer"`
+	// Refusal says why the driver has not made a copy of itself.
+	Refusal string `json:"refusal"`
+	// Name is the variable that is being restored, and Lost lists what a save or a restore has left out.
+	Name string   `json:"name"`
+	Lost []string `json:"lost"`
 }
 
-func newDriver(language string, conn *net.UnixConn) *driver {
-	d := &driver{language: language, conn: conn, messages: make(chan message, 1)}
+func newDriver(language string, conn *net.UnixConn, clock *clock.Clock) *driver {
+	d := &driver{language: language, conn: conn, clock: clock, messages: make(chan message, 1)}
 	go func() {
 		defer close(d.messages)
 		lines := bufio.NewScanner(conn)
@@ -74,7 +85,8 @@ func (d *driver) send(req request, files ...*os.File) {
 		rights = syscall.UnixRights(fds...)
 	}
 	line := encode(d.language, req)
-	_ = d.conn.SetWriteDeadline(time.Now().Add(writeLimit))
+	stopTimer := d.clock.AfterFunc(writeLimit, func() { d.conn.Close() })
+	defer stopTimer()
 	n, _, err := d.conn.WriteMsgUnix(line, rights, nil)
 	runtime.KeepAlive(files)
 	if err == nil && n < len(line) {
@@ -87,7 +99,7 @@ func (d *driver) send(req request, files ...*os.File) {
 
 // await skips to the next message of a type.
 func (d *driver) await(ctx context.Context, kind string, limit time.Duration) (message, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := d.clock.WithTimeout(ctx, limit)
 	defer cancel()
 	var exited <-chan struct{}
 	if d.process != nil { // a copy is known only once it has answered
@@ -102,10 +114,11 @@ func (d *driver) await(ctx context.Context, kind string, limit time.Duration) (m
 			if m.Type == kind {
 				return m, nil
 			}
-		case <-exited:
-			return message{}, ErrNoAnswer
+		case <-exited: // what it had sent is still read, and then comes the end
+			exited = nil
+			_ = d.conn.CloseRead()
 		case <-ctx.Done():
-			return message{}, ctx.Err()
+			return message{}, context.Cause(ctx)
 		}
 	}
 }

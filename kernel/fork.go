@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"sandhub/session/wire"
 )
 
 // forkLimit is how long a driver may take to copy its memory map, or to drop a copy.
@@ -51,16 +53,18 @@ func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
 	if k.language != Python {
 		return nil, fmt.Errorf("a fork is %w: it needs python, not %s", ErrUnsupported, k.language)
 	}
-	conn, far, err := k.sockets()
+	conn, far, err := k.host.Sockets()
 	if err != nil {
 		return nil, err
 	}
 	k.driver.send(request{Op: "fork", Mark: mark}, far, stdout, stderr)
 	far.Close()
-	child := newDriver(k.language, conn)
+	child := newDriver(k.language, conn, k.host.Clock)
 	forked, err := k.driver.await(context.Background(), "done", forkLimit)
 	if err != nil {
 		k.Kill()
+	} else if forked.Refusal != "" {
+		err = wire.Conflict.Errorf("the kernel was not forked, since %.2000s", forked.Refusal)
 	} else if forked.Error != nil {
 		err = fmt.Errorf("%w: it could not fork: %.200s", ErrNoAnswer, forked.Error.Message)
 	}
@@ -71,5 +75,5 @@ func (k *Kernel) Fork(stdout, stderr *os.File, mark uint64) (*Kernel, error) {
 		child.disconnect()
 		return nil, err
 	}
-	return &Kernel{language: k.language, sockets: k.sockets, count: k.count, driver: child}, nil
+	return newKernel(k.host, child, k.count), nil
 }

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"sandhub/kernel/clock"
 	"sandhub/session/wire"
 )
 
@@ -51,8 +52,15 @@ type Process interface {
 	Adopt(pid int, mark uint64) (Process, error)
 }
 
-// Sockets makes a connection, and its other end for a driver.
-type Sockets func() (*net.UnixConn, *os.File, error)
+// Host is what a kernel needs of its sandbox.
+type Host struct {
+	// Sockets makes a connection, and its other end for a driver.
+	Sockets func() (*net.UnixConn, *os.File, error)
+	// Clock measures all time limits.
+	Clock *clock.Clock
+	// SaveDir is the directory for saves, as a driver sees it.
+	SaveDir string
+}
 
 // Launcher starts a driver's process, with control as its descriptor 3.
 type Launcher func(control *os.File) (Process, error)
@@ -61,8 +69,10 @@ type Launcher func(control *os.File) (Process, error)
 // awaitExit and Kill, which may come at any time.
 type Kernel struct {
 	language string
-	sockets  Sockets
+	host     Host
 	count    int
+	// stopping closes when the sandbox begins to stop. That interrupts whatever code is running.
+	stopping chan struct{}
 
 	mu      sync.Mutex
 	driver  *driver
@@ -71,8 +81,8 @@ type Kernel struct {
 }
 
 // Start launches a driver, and waits until it is ready.
-func Start(ctx context.Context, language string, sockets Sockets, launch Launcher) (*Kernel, error) {
-	conn, far, err := sockets()
+func Start(ctx context.Context, language string, host Host, launch Launcher) (*Kernel, error) {
+	conn, far, err := host.Sockets()
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +92,7 @@ func Start(ctx context.Context, language string, sockets Sockets, launch Launche
 		conn.Close()
 		return nil, err
 	}
-	d := newDriver(language, conn)
+	d := newDriver(language, conn, host.Clock)
 	d.process = process
 	if _, err := d.await(ctx, "ready", ReadyLimit); err != nil {
 		ending, gone := d.end(true)
@@ -96,7 +106,11 @@ func Start(ctx context.Context, language string, sockets Sockets, launch Launche
 		}
 		return nil, fmt.Errorf("%w: it exited with code %d", ErrNotReady, ending.ExitCode)
 	}
-	return &Kernel{language: language, sockets: sockets, driver: d}, nil
+	return newKernel(host, d, 0), nil
+}
+
+func newKernel(host Host, d *driver, count int) *Kernel {
+	return &Kernel{language: d.language, host: host, count: count, stopping: make(chan struct{}), driver: d}
 }
 
 // Alive reports whether the kernel can take a cell, now or after the current one.

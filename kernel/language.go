@@ -117,7 +117,15 @@ func encode(language string, req request) []byte {
 	// Bash reads its requests as its script. Each step is a line of its own, since some errors make
 	// bash drop the rest of a line, and no loop surrounds the cell for a stray break to end.
 	code := strings.ReplaceAll(req.Code, "\x00", "")
-	if req.Op != "run" {
+	switch req.Op {
+	case "run":
+	case "save":
+		return fmt.Appendf(nil, "{ __sandhub_read %d; __sandhub_save; } 2>/dev/null\n%s", len(req.Path), req.Path)
+	case "restore": // what a function declared would be local to it
+		return fmt.Appendf(nil, "{ __sandhub_read %d; } 2>/dev/null\n%s"+
+			"{ __sandhub_open_save && builtin source \"$__sandhub_code\" </dev/null >/dev/null 250>&-; } 2>/dev/null\n"+
+			"{ __sandhub_restored; } 2>/dev/null\n", len(req.Path), req.Path)
+	default:
 		before := string([]rune(code)[:min(req.Cursor, len([]rune(code)))])
 		return fmt.Appendf(nil, "{ __sandhub_read %d; __sandhub_%s; } 2>/dev/null\n%s", len(before), req.Op, before)
 	}

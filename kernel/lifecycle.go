@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"errors"
 
 	"sandhub/session/wire"
 )
@@ -57,15 +58,25 @@ func (s *Set[I]) start(ctx context.Context, spawn Spawner[I], k *namedKernel[I])
 	defer cancel(nil)
 	s.mu.Lock()
 	k.cancelStart = cancel
-	k.count = 0
+	save := k.save
 	if k.removed {
 		cancel(errStoppedAtStart(k.name))
 	}
 	s.mu.Unlock()
 
-	in, err = spawn(ctx, k.language)
+	var restart Restart
+	if save == nil {
+		in, err = spawn(ctx, k.language)
+	} else {
+		in, restart, err = s.restore(ctx, spawn, k, *save)
+	}
 
 	s.mu.Lock()
+	if restart.Restored {
+		k.restart = restart
+	} else if k.save == nil {
+		k.count = 0
+	}
 	k.cancelStart = nil
 	k.current = in
 	k.deathReported = false
@@ -125,7 +136,7 @@ func (s *Set[I]) discard(k *namedKernel[I], in I) {
 		return
 	}
 	k.current = none
-	k.stateLost = true
+	k.restart = Restart{Restarted: true}
 	s.mu.Unlock()
 	in.Close()
 }
@@ -138,7 +149,7 @@ func (s *Set[I]) forgetOneDead() {
 	}
 	for _, listed := range kernels {
 		k, _ := s.find(listed.Name)
-		if listed.State == "dead" && k != nil && k.turn.TryAcquire(1) {
+		if listed.State == "dead" && !listed.Saved && k != nil && k.turn.TryAcquire(1) {
 			defer k.turn.Release(1)
 			_ = s.forget(k) // at worst, the next hub remembers the name
 			return
@@ -154,11 +165,12 @@ func (s *Set[I]) forget(k *namedKernel[I]) error {
 	if in, found := s.interpreter(k); found {
 		s.discard(k, in)
 	}
+	err := s.discardSave(k)
 	successor, _ := s.find(k.name)
-	return s.observer.Stopped(k.name, k.language, successor == nil)
+	return errors.Join(err, s.observer.Stopped(k.name, k.language, successor == nil))
 }
 
-// Stop ends a kernel and forgets it. A running cell ends as died.
+// Stop ends a kernel and forgets it, with its save. A running cell ends as died.
 func (s *Set[I]) Stop(name string) error {
 	k, err := s.find(name)
 	if k == nil {
@@ -199,8 +211,13 @@ func (s *Set[I]) Restart(ctx context.Context, spawn Spawner[I], name string) err
 
 // Fork makes the kernel to, with a copy of the state of the kernel from.
 func (s *Set[I]) Fork(ctx context.Context, spawn Spawner[I], from, to string) error {
+	_, err := untilCancelled(ctx, func() (struct{}, error) { return struct{}{}, s.fork(ctx, spawn, from, to) })
+	return err
+}
+
+func (s *Set[I]) fork(ctx context.Context, spawn Spawner[I], from, to string) error {
 	errTaken := wire.Conflict.Errorf("the kernel %q exists; fork to another name, or end it with kernel_stop", to)
-	if existing, _ := s.kernelNamed(to); from == to || existing != nil && existing.Alive() {
+	if existing, _ := s.kernelNamed(to); from == to || s.IsSaved(to) || existing != nil && existing.Alive() {
 		return errTaken
 	}
 	source, original, err := s.useExisting(ctx, spawn, from, "")
@@ -216,6 +233,9 @@ func (s *Set[I]) Fork(ctx context.Context, spawn Spawner[I], from, to string) er
 		return err
 	}
 	defer target.turn.Release(1)
+	if s.IsSaved(to) {
+		return errTaken
+	}
 	forked := false
 	fork := func(context.Context, string) (I, error) {
 		forked = true
@@ -231,7 +251,7 @@ func (s *Set[I]) Fork(ctx context.Context, spawn Spawner[I], from, to string) er
 	defer s.mu.Unlock()
 	target.count = source.count
 	if target.hasInterpreter() { // otherwise the copy has already lost its state
-		target.stateLost = source.stateLost
+		target.restart = source.restart
 	}
 	return nil
 }

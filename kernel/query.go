@@ -30,10 +30,10 @@ type Question struct {
 	Cursor int
 }
 
-// Ask sends a question, and decodes the answer.
-func (k *Kernel) Ask(q Question, answer any) error {
+// Ask sends a question, and returns the answer.
+func (k *Kernel) Ask(q Question) (json.RawMessage, error) {
 	if q.Query == Variables && !slices.Contains(BuiltIn, k.language) {
-		return fmt.Errorf("a list of variables is %w, since Jupyter has no request for one; run a cell that prints them", ErrUnsupported)
+		return nil, fmt.Errorf("a list of variables is %w, since Jupyter has no request for one; run a cell that prints them", ErrUnsupported)
 	}
 	x := k.beginExchange(Cell{Timeout: queryLimit})
 	defer k.endExchange()
@@ -41,13 +41,10 @@ func (k *Kernel) Ask(q Question, answer any) error {
 	done, answered := k.awaitDone(context.Background(), x)
 	if !answered {
 		k.Kill()
-		return fmt.Errorf("%w, and its state is lost; the next cell starts a new one", ErrNoAnswer)
+		return nil, fmt.Errorf("%w, and its state is lost; the next cell starts a new one", ErrNoAnswer)
 	}
 	if done.Error != nil {
-		return fmt.Errorf("%w: %.100s: %.500s", ErrNoAnswer, done.Error.Name, done.Error.Message)
+		return nil, fmt.Errorf("%w: %.100s: %.500s", ErrNoAnswer, done.Error.Name, done.Error.Message)
 	}
-	if err := json.Unmarshal(done.Answer, answer); err != nil {
-		return fmt.Errorf("%w with valid JSON", ErrNoAnswer)
-	}
-	return nil
+	return done.Answer, nil
 }

@@ -37,6 +37,10 @@ type Observer interface {
 	Died(name, language string)
 	// Stopped says that a client has ended a kernel. forgotten says that no new kernel has taken its name.
 	Stopped(name, language string, forgotten bool) error
+	// Saved says that a kernel has a new save.
+	Saved(name, language string, save Save)
+	// DiscardSave makes sure that the save with a name is never restored, by this hub or a later one.
+	DiscardSave(save string) error
 }
 
 // Set is the named kernels of one tree. It is safe for concurrent use.
@@ -64,8 +68,10 @@ type namedKernel[I Interpreter[I]] struct {
 	inCell bool
 	// interrupted says that an interrupt has arrived during this turn.
 	interrupted bool
-	// stateLost says that state was lost, and that no client has been told yet.
-	stateLost     bool
+	// restart is what no client has been told yet.
+	restart Restart
+	// save is nil unless a file holds the kernel's present state. A restore keeps it, and the next cell discards it.
+	save          *Save
 	deathReported bool
 	removed       bool
 	count         int
@@ -76,11 +82,16 @@ func NewSet[I Interpreter[I]](quota *Quota, observer Observer) *Set[I] {
 	return &Set[I]{quota: quota, observer: observer, byName: map[string]*namedKernel[I]{}}
 }
 
-// Restore adds a kernel that ran under an earlier hub, and so has lost its state.
-func (s *Set[I]) Restore(name, language string) {
+// Remember adds a kernel that ran under an earlier hub. If save is nil, it has lost its state.
+func (s *Set[I]) Remember(name, language string, save *Save) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.add(name, language).stateLost = true
+	k := s.add(name, language)
+	k.restart = Restart{Restarted: true}
+	k.save = save
+	if save != nil {
+		k.count = save.Count
+	}
 }
 
 // add needs mu.
@@ -131,9 +142,24 @@ func (s *Set[I]) List() []wire.Kernel {
 	list := []wire.Kernel{}
 	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
 		k := s.byName[name]
-		list = append(list, wire.Kernel{Name: name, Language: k.language, State: k.state(), Count: k.count})
+		state := k.state()
+		list = append(list, wire.Kernel{Name: name, Language: k.language, State: state, Saved: state == "dead" && k.save != nil, Count: k.count})
 	}
 	return list
+}
+
+// Processes returns how many processes the running kernels themselves consist of.
+func (s *Set[I]) Processes() (count int) {
+	for _, listed := range s.List() {
+		if listed.State == "dead" {
+			continue
+		}
+		count++
+		if !slices.Contains(BuiltIn, listed.Language) { // a Jupyter kernel also has a relay
+			count++
+		}
+	}
+	return count
 }
 
 func defaultLanguage(name string) string {
@@ -196,7 +222,7 @@ func (s *Set[I]) takeTurn(ctx context.Context, name, language string) (*namedKer
 func (s *Set[I]) removeIfUnused(k *namedKernel[I]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !k.hasInterpreter() && k.cancelStart == nil && !k.stateLost {
+	if !k.hasInterpreter() && k.cancelStart == nil && !k.restart.Restarted {
 		s.remove(k)
 	}
 }

@@ -1,16 +1,30 @@
 package kernel
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
+// Restart is what a cell's result says of the kernel's earlier state.
+type Restart struct {
+	// Restarted says that the interpreter is a new one, and Restored that it got the state from a save.
+	Restarted, Restored bool
+	// Lost names what that state lacks.
+	Lost []string
+}
 
 // Turn is the right to run one cell in a kernel.
 type Turn[I any] struct {
 	Interpreter I
-	// Restarted says that the kernel's earlier state is gone.
-	Restarted bool
+	Restart     Restart
 	// Interrupted says that an interrupt arrived while the kernel started.
 	Interrupted bool
-	// End gives up the turn. count is the cell's number, or 0 if the cell did not run.
-	End func(count int)
+	// DiscardSave must succeed before the cell runs, since the cell makes the kernel's save stale.
+	DiscardSave func() error
+	// End gives up the turn. count is the cell's number, or 0 if the cell did not run. Unless a
+	// client gets the result, the next cell reports the Restart again.
+	End func(count int, reported bool)
 }
 
 // BeginCell waits for the kernel's turn, and starts the kernel if necessary. An empty language stands
@@ -22,15 +36,15 @@ func (s *Set[I]) BeginCell(ctx context.Context, spawn Spawner[I], name, language
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	restarted := k.stateLost
-	k.stateLost = !k.hasInterpreter() // its sandbox may have ended already
+	restart := k.restart
+	k.restart = Restart{Restarted: !k.hasInterpreter()} // its sandbox may have ended already
 	k.inCell = true
-	end := func(count int) {
+	end := func(count int, reported bool) {
 		s.mu.Lock()
 		k.inCell = false
 		k.count = max(k.count, count)
-		if restarted && count == 0 { // no result has told the client
-			k.stateLost = true
+		if !reported && !k.restart.Restarted {
+			k.restart = restart
 		}
 		s.mu.Unlock()
 		if !in.Kernel().Alive() {
@@ -38,7 +52,8 @@ func (s *Set[I]) BeginCell(ctx context.Context, spawn Spawner[I], name, language
 		}
 		k.turn.Release(1)
 	}
-	return Turn[I]{Interpreter: in, Restarted: restarted, Interrupted: k.interrupted, End: end}, nil
+	discardSave := func() error { return s.discardSave(k) }
+	return Turn[I]{Interpreter: in, Restart: restart, Interrupted: k.interrupted, DiscardSave: discardSave, End: end}, nil
 }
 
 // Interrupt interrupts the kernel's running cell, or the cell that waits for the kernel to start.
@@ -86,8 +101,7 @@ func (s *Set[I]) Ask(ctx context.Context, spawn Spawner[I], name, language strin
 	if err != nil {
 		return err
 	}
-	defer k.turn.Release(1)
-	return in.Kernel().Ask(question, answer)
+	return s.askAndRelease(ctx, k, in, question, answer)
 }
 
 // AskIfAlive is Ask, but starts nothing. If the kernel is not running, it leaves answer unchanged.
@@ -99,10 +113,40 @@ func (s *Set[I]) AskIfAlive(ctx context.Context, name string, question Question,
 	if k.turn.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
-	defer k.turn.Release(1)
 	in, found := s.interpreter(k)
 	if !found || !in.Kernel().Alive() {
+		k.turn.Release(1)
 		return nil
 	}
-	return in.Kernel().Ask(question, answer)
+	return s.askAndRelease(ctx, k, in, question, answer)
+}
+
+// askAndRelease needs the turn, and releases it once the driver has answered.
+func (s *Set[I]) askAndRelease(ctx context.Context, k *namedKernel[I], in I, question Question, answer any) error {
+	encoded, err := untilCancelled(ctx, func() (json.RawMessage, error) {
+		defer k.turn.Release(1)
+		return in.Kernel().Ask(question)
+	})
+	if err == nil && json.Unmarshal(encoded, answer) != nil {
+		return fmt.Errorf("%w with valid JSON", ErrNoAnswer)
+	}
+	return err
+}
+
+// untilCancelled returns the result of work, unless ctx ends first. The work then finishes in the
+// background, which in a paused sandbox can take any time.
+func untilCancelled[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
 }

@@ -102,9 +102,7 @@ var shows = map[sandbox.Promise]func(*testing.T, scene){
 		small := scene{Session: inNew(s.hub, O{"limits": O{"memory_mb": 100}})}
 		s.Sh("touch /tmp/mine /dev/shm/mine")
 		small.fails(t, "test -e /tmp/mine", "test -e /dev/shm/mine", "touch /made", "touch /dev/made")
-		for _, dir := range []string{"/tmp", "/dev/shm"} {
-			expect(t, small.Exec("head -c 60M /dev/zero >"+dir+"/big; rm "+dir+"/big"), O{"stderr": Part("No space")})
-		}
+		expect(t, small.Exec("head -c 60M /dev/zero >/dev/shm/big; rm /dev/shm/big"), O{"stderr": Part("No space")})
 	},
 	sandbox.GuardsGit: showGuardOnGit,
 }

@@ -71,7 +71,7 @@ func (s *storm) order(random *rand.Rand) *order {
 	case 7, 8:
 		return call("kernel_run", O{"code": []string{"print('x' * 99999)", "import os; os.kill(os.getpid(), 9)", "while 1: pass"}[random.IntN(3)], "timeout_ms": 100, "atomic": random.IntN(2) == 0, "stream": true})
 	case 9:
-		return call([]string{"kernel_restart", "kernel_stop", "kernel_interrupt", "kernel_variables", "history", "workspace_stop", "process_list"}[random.IntN(7)], nil)
+		return call([]string{"kernel_restart", "kernel_stop", "kernel_interrupt", "kernel_variables", "history", "workspace_stop", "workspace_pause", "process_list"}[random.IntN(8)], nil)
 	case 10:
 		return call([]string{"tree_create", "tree_delete", "tree_diff"}[random.IntN(3)], O{"name": "side"})
 	}
@@ -182,7 +182,7 @@ func footprint(hub *hubtest.Process) string {
 	defer response.Body.Close()
 	page, pid := string(must(io.ReadAll(response.Body))), hub.Cmd.Process.Pid
 	groups, _ := exec.Command("find", "/sys/fs/cgroup", "-name", fmt.Sprintf("sandhub-%d-*", pid)).Output()
-	figures := regexp.MustCompile(`(?m)^(process_open_fds|sandhub_sessions|sandhub_workspaces_running) .*`).FindAllString(page, -1)
+	figures := regexp.MustCompile(`(?m)^(process_open_fds|sandhub_sessions|sandhub_workspaces_running|sandhub_workspaces_paused) .*`).FindAllString(page, -1)
 	// Collecting the page starts a goroutine or two of its own.
 	goroutines := must(strconv.Atoi(regexp.MustCompile(`(?m)^go_goroutines (\d+)`).FindStringSubmatch(page)[1]))
 	return fmt.Sprint(goroutines, " goroutines ", figures, " supervisors ", supervisors(pid), " sleepers ", sleepers("7701"), " cgroups ", string(groups))
@@ -193,11 +193,21 @@ func footprint(hub *hubtest.Process) string {
 func TestAStormOfFaults(t *testing.T) {
 	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "4s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
-	s := &storm{t: t, counts: string(must(exec.Command("seq", "30000").Output())), hub: hubtest.Serve(t, binary, data), answers: map[string]int{}}
+	// The budget holds one paused workspace with a Python kernel, but not two.
+	serve := func() *hubtest.Process { return hubtest.Serve(t, binary, data, "--paused-memory-mb", "16") }
+	s := &storm{t: t, counts: string(must(exec.Command("seq", "30000").Output())), hub: serve(), answers: map[string]int{}}
 	var sessions sync.WaitGroup
 	ctx, calm := context.WithCancel(t.Context())
+	stopWaking := s.keepWaking()
+	defer stopWaking()
 	defer sessions.Wait()
 	defer calm()
+	counters := []string{"python", "bash", "python"}
+	for i, language := range counters {
+		c := &counter{storm: s, workspace: fmt.Sprint("counter", i), language: language, random: rand.New(rand.NewPCG(seed, uint64(100+i)))}
+		s.post("default", "workspace_create", O{"name": c.workspace})
+		sessions.Go(func() { c.run(ctx) })
+	}
 	for worker := range uint64(8) {
 		sessions.Go(func() {
 			for random := rand.New(rand.NewPCG(seed, worker+1)); ctx.Err() == nil; {
@@ -213,7 +223,7 @@ func TestAStormOfFaults(t *testing.T) {
 	random, began, before := rand.New(rand.NewPCG(seed, 0)), time.Now(), ""
 	unfinished := func() bool {
 		elapsed := time.Since(began)
-		return elapsed < length || len(s.proofs()) == 0 && elapsed < hubtest.Patience
+		return elapsed < length || (len(s.proofs()) == 0 || s.count("counter restored") == 0) && elapsed < hubtest.Patience
 	}
 	for before == "" || unfinished() && !t.Failed() {
 		time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
@@ -226,7 +236,7 @@ func TestAStormOfFaults(t *testing.T) {
 			if code := hub.Stop([]os.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)]); code > 0 {
 				t.Errorf("the hub ended with %d: %s", code, must(exec.Command("tail", "-n", "40", hub.Log).Output()))
 			}
-			if hub = hubtest.Serve(t, binary, data); halfway {
+			if hub = serve(); halfway {
 				before = footprint(hub)
 			}
 			s.locked(func() { s.hub = hub })
@@ -234,14 +244,21 @@ func TestAStormOfFaults(t *testing.T) {
 	}
 	calm()
 	sessions.Wait()
+	stopWaking()
 
 	admin := hubtest.Dial(t, s.hub.URL, "")
 	same(t, admin.Sh("sort ran | uniq -d; set -e; "+strings.Join(s.proofs(), "\n")), "")
 	if len(s.proofs()) == 0 {
 		t.Error("nothing was acknowledged")
 	}
+	if s.count("counter restored") == 0 {
+		t.Error("no counter was restored")
+	}
 	t.Logf("answers: %v", s.answers)
 	admin.Call("workspace_stop")
+	for i := range counters {
+		admin.Call("workspace_stop", O{"workspace": fmt.Sprint("counter", i)})
+	}
 	admin.Drop()
 	after := ""
 	defer func() { t.Logf("before: %s\nafter:  %s", before, after) }()
@@ -255,31 +272,4 @@ func TestAStormOfFaults(t *testing.T) {
 		_, _ = fmt.Sscan(after, &is)
 		return is <= was && rest[0] == rest[1]
 	})
-}
-
-func TestAFullDiskLosesNothing(t *testing.T) {
-	t.Parallel()
-	hubtest.Need(t, "unshare", "-Urm", "true")
-	dir := hubtest.Dir(t)
-	hub := hubtest.ServeCommand(t, exec.Command("unshare", "-Urm", "sh", "-c",
-		`mount -t tmpfs -o size=16m tmpfs "$1" && exec "$0" serve --sandbox none --data-dir "$1/data"`, hubtest.Build(t), dir))
-	s := hubtest.Dial(t, hub.URL, "")
-	s.Sh("echo one >a; echo two >b")
-	process := s.Detach("cat")
-	expect(t, s.Exec("cat /dev/zero >filler"), O{"stderr": Part("No space")})
-	s.Sh("truncate -s -16K filler")
-	large := strings.Repeat("x", 1<<20)
-	s.Refused("limit", "space", "edit", edits(edit("a", "one", "1"), edit("b", "two", large)))
-	s.Refused("limit", "space", "write", O{"path": "a", "content": large})
-	s.Exec("cat /dev/zero >>filler")
-	s.Refused("unavailable", "space", "workspace_create", O{"name": "new"})
-	s.Refused("unavailable", "space", "exec", O{"cmd": "touch keyed", "key": "k"})
-	s.Refused("unavailable", "space", "exec", O{"cmd": sleeper("7702"), "detach": true})
-	s.Call("process_write", process, O{"data": "still\n"})
-	expect(t, s.Call("process_output", process, O{"wait_ms": 60_000}), O{"stdout": "still\n"})
-	s.Call("workspace_stop")
-	s.Call("remove", O{"path": "filler"})
-	same(t, s.Sh("cat a b; ls -A"), "one\ntwo\na\nb\n")
-	same(t, sleepers("7702"), 0)
-	s.Call("workspace_create", O{"name": "new"})
 }

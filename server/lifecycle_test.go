@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -45,7 +44,7 @@ func TestACrashOfItsLastSandboxFreesAWorkspacesPlace(t *testing.T) {
 	hub := hubtest.Serve(t, hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data"), "--max-running", "1")
 	s := hubtest.Dial(t, hub.URL, "")
 	other := O{"workspace": s.Call("workspace_create")["id"]}
-	process := s.Detach("sleep 600")
+	process := s.Detach("sleep 600", O{"keep_awake": true})
 	s.Call("tree_create", O{"name": "side"})
 	s.Sh("true", O{"tree": "side"})
 	s.Refused("limit", "--max-running", "exec", other, O{"cmd": "true"})
@@ -134,10 +133,8 @@ func TestAStartFinishesADeleteWhoseRecordIsLeft(t *testing.T) {
 
 func TestADeleteHoldsEvenIfAFileCannotBeRemovedOrTheDiskIsFull(t *testing.T) {
 	t.Parallel()
-	hubtest.Need(t, "unshare", "-Urm", "true")
-	hub := hubtest.ServeCommand(t, exec.Command("unshare", "-Urm", "sh", "-c",
-		`mount -t tmpfs -o size=16m tmpfs "$1" && exec "$0" serve --sandbox none --data-dir "$1/data"`, hubtest.Build(t), hubtest.Dir(t)))
-	s := hubtest.Dial(t, hub.URL, "")
+	s, disk := onSmallDisk(t, "16m")
+	leaveRoom(s, disk, "512K")
 	for _, script := range []string{"mkdir stuck; mount -t tmpfs tmpfs stuck", "cat /dev/zero >filler; true"} {
 		doomed := O{"workspace": s.Call("workspace_create", O{"name": "doomed"})["id"]}
 		s.Sh(script, doomed)

@@ -134,6 +134,32 @@ var withHostNetwork = Options{Hub: hub.Config{Network: &wire.Network{Mode: works
 
 func openDescriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
 
+// onPython returns a session whose kernels run on an interpreter of the host, with its packages.
+func onPython(t *testing.T, python string) (*hubtest.Hub, *hubtest.Session) {
+	t.Helper()
+	options := Options{}
+	options.Hub.Mounts = []string{prefixOf(python)}
+	h, s := start(t, options)
+	useVenvOf(s, python)
+	return h, s
+}
+
+func prefixOf(python string) string {
+	return strings.TrimSpace(string(must(exec.Command(python, "-c", "import sys; print(sys.base_prefix)").Output())))
+}
+
+func useVenvOf(s *hubtest.Session, python string) {
+	s.Sh(`"$P" -m venv --clear --system-site-packages --without-pip .venv`, O{"env": O{"P": python}})
+}
+
+func dataPython(t *testing.T) string {
+	python := os.Getenv("DATA_PYTHON")
+	if python == "" {
+		hubtest.Missing(t, "an interpreter with numpy, pandas, pyarrow, polars, matplotlib, tqdm and IPython, named in DATA_PYTHON")
+	}
+	return python
+}
+
 func otherPythons(t *testing.T) []string {
 	pythons := filepath.SplitList(os.Getenv("PYTHONS"))
 	if len(pythons) == 0 {

@@ -47,6 +47,7 @@ func newMetrics(h *hub.Hub) *metrics {
 	gauge("sandhub_sessions", "Open WebSockets.", m.sessions.Load)
 	gauge("sandhub_workspaces", "Workspaces that exist.", func() int64 { return h.Counts().Workspaces })
 	gauge("sandhub_workspaces_running", "Workspaces that are running.", func() int64 { return h.Counts().Running })
+	gauge("sandhub_workspaces_paused", "Workspaces that are paused.", func() int64 { return h.Counts().Paused })
 	gauge("sandhub_output_kept_bytes", "Output of commands that is in memory.", func() int64 { return h.Counts().OutputBytes })
 	return m
 }

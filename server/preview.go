@@ -80,7 +80,7 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 	fail := func(out http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(out, "sandhub: "+err.Error(), http.StatusBadGateway)
 	}
-	lease, err := w.Use(r.Context(), w.Main(), false)
+	lease, err := w.Use(r.Context(), w.Main(), workspace.WakeAll)
 	if err != nil {
 		fail(out, r, err)
 		return

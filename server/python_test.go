@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image/png"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -198,11 +197,8 @@ func TestRealAnalysisSurvivesACrash(t *testing.T) {
 func TestOtherPythons(t *testing.T) {
 	t.Parallel()
 	for _, python := range otherPythons(t) {
-		prefix := strings.TrimSpace(string(must(exec.Command(python, "-c", "import sys; print(sys.base_prefix)").Output())))
-		options := Options{}
-		options.Hub.Mounts = []string{prefix}
-		s := connect(t, options)
-		s.Sh(`"$P" -m venv --without-pip .venv`, O{"env": O{"P": python}})
+		prefix := prefixOf(python)
+		_, s := onPython(t, python)
 		converse(t, s, atomic,
 			"import asyncio, multiprocessing, sys\ndef f(n): return -n\nprint(sys.base_prefix); await asyncio.sleep(0, 1)", O{"value": "1", "stdout": prefix + "\n"},
 			"del f\n!echo it\\'s\n1 / 0", O{"status": "error", "error.line": 3, "stdout": "it's\n", "rolled_back": true},

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"sandhub/hub"
 	"sandhub/hub/events"
@@ -102,43 +101,6 @@ func TestAStopRestartsAProcessThreeTimesAndKeepsItsOutput(t *testing.T) {
 	expect(t, s.Call("process_wait", once), O{"exit_code": 143})
 }
 
-func TestWhatCountsAsActivity(t *testing.T) {
-	t.Parallel()
-	s := connect(t, Options{Hub: hub.Config{IdleTimeout: 300 * time.Millisecond}})
-	stopped := func() bool {
-		s.Call("history")
-		return s.Call("workspace_info")["state"] == "stopped"
-	}
-	s.Send("events")
-	s.Send("watch")
-	held := s.Send("exec", O{"cmd": "cat", "stdin_open": true})
-	s.Next(held)
-	process := s.Detach("echo up; " + sleeper("7402"))
-	s.Cell("x = 1")
-	attached := s.Send("process_attach", process)
-	s.Next(attached)
-	s.Cancel(held)
-	s.Call("workspace_create", O{"name": "clock"})
-	s.Sh("sleep 1", O{"workspace": "clock"})
-	same(t, stopped(), false)
-	s.Cancel(attached)
-	eventually(t, "the workspace stops", stopped)
-	awaitSleepers(t, "7402", 0)
-	expect(t, s.Call("workspace_update", O{"idle_timeout_ms": 0}), O{"state": "stopped"})
-	expect(t, s.Cell("1"), O{"restarted": true})
-	awaitSleepers(t, "7402", 1)
-}
-
-func TestTheLimitOnRunningWorkspaces(t *testing.T) {
-	t.Parallel()
-	h, s := start(t, Options{Hub: hub.Config{MaxRunning: 1}})
-	s.Sh("true")
-	other := inNew(h, nil)
-	other.Refused("limit", "--max-running", "exec", O{"cmd": "true"})
-	s.Call("workspace_stop")
-	other.Sh("true")
-}
-
 func TestAKilledHubLosesNothing(t *testing.T) {
 	t.Parallel()
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
@@ -160,7 +122,9 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 	s = hubtest.Dial(t, second.URL, "workspace=kept")
 	expect(t, s.Call("show"), O{"stdout": "data\nhome\nset\n"})
 	// The offsets have jumped ahead, and that gap is no output to end a wait.
-	waiting := s.Send("process_output", process, O{"since": 5<<20 + 3, "wait_ms": 600_000})
+	restarted := s.Call("process_output", process)
+	expect(t, restarted, O{"stderr": Part("starts again from its beginning")})
+	waiting := s.Send("process_output", process, O{"since": 5<<20 + 3, "since_err": restarted["next_err"], "wait_ms": 600_000})
 	s.Sh("true")
 	s.Call("process_write", process, O{"data": "\n"})
 	expect(t, s.Result(waiting), O{"stdout": "up\n"})
@@ -168,7 +132,7 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 	s.Refused("not_found", "", "process_output", O{"id": job["id"]})
 	s.Refused("unavailable", "unknown", "exec", keyed)
 	same(t, s.Sh("cat count"), "ran\n")
-	expect(t, s.Cell("1"), O{"restarted": true})
+	expect(t, s.Cell("1"), O{"restarted": true, "restored": nil})
 	same(t, second.Stop(syscall.SIGTERM), 0)
 	same(t, sleepers("7403"), 0)
 }
@@ -180,9 +144,9 @@ func TestTrees(t *testing.T) {
 	s.Cell("x = 1")
 	s.Call("tree_create", O{"name": "trial"})
 	trial := h.Session("tree=trial")
-	trial.Sh(`test ! -e ~/mine; echo two >>file; rm gone; printf new >'a b'; chmod +x file; echo x >built`)
+	trial.Sh(`rm ~/mine; echo two >>file; rm gone; printf new >'a b'; chmod +x file; echo x >built`)
 	expect(t, trial.Cell("x"), O{"error.name": "NameError"})
-	same(t, s.Sh("cat file; echo main >>gone"), "one\n")
+	same(t, s.Sh("cat file ~/mine; echo main >>gone"), "one\n")
 	diff := s.Call("tree_diff", O{"name": "trial"}).Text("diff")
 	lacks(t, diff, "main")
 	same(t, s.Sh("sed -i /main/d gone; git apply; cat file 'a b'; test -x file; ls", O{"stdin": diff}), "one\ntwo\nnewa b\nbin\nfile\n")

@@ -141,7 +141,7 @@ func describeDisplay(display wire.Display) string {
 func describeCell(cell wire.Cell) string {
 	var lines []string
 	if cell.Restarted {
-		lines = append(lines, "[this is a new kernel: the earlier state is gone]")
+		lines = append(lines, "["+cell.RestartNote()+"]")
 	}
 	switch {
 	case cell.Value != nil:

@@ -7,12 +7,26 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sandhub/session/wire"
 )
 
-// CopyName is the directory, in the state directory, that Copy fills.
-const CopyName = "copy"
+// The directories, in the state directory, that Copy fills.
+const (
+	CopyName     = "copy"
+	HomeCopyName = "home-copy"
+)
+
+const (
+	copyAttempts = 3
+	// clockTick is the longest time for which Linux gives all changes to files the same time.
+	clockTick = 10 * time.Millisecond
+)
 
 // CopyArguments are the arguments of Copy.
 type CopyArguments struct {
@@ -20,6 +34,10 @@ type CopyArguments struct {
 	Path string
 	// Base also saves the snapshot that Diff compares the copy with.
 	Base bool
+	// Home also copies the home.
+	Home bool
+	// Verify makes sure that nothing changed during the copy. It is for a directory whose writers cannot all be paused.
+	Verify bool
 }
 
 func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err error) {
@@ -28,22 +46,109 @@ func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err
 	if err != nil {
 		return none, err
 	}
-	if err := copyAll(ctx, source, copied); err != nil || !args.Base {
+	if args.Verify {
+		err = copyVerified(ctx, source, copied)
+	} else {
+		err = copyAll(ctx, source, copied)
+	}
+	if err == nil && args.Home {
+		err = copyAll(ctx, t.home, filepath.Join(t.state, HomeCopyName))
+	}
+	if err != nil || !args.Base {
 		return none, err
 	}
 	return none, t.saveBase(ctx, copied)
 }
 
-// copyAll copies recursively, and preserves modes, times and symbolic links. It skips sockets, devices,
-// and files that are removed during the copy.
+// changedError says that a path was changed or removed during a copy.
+type changedError struct{ path string }
+
+func (e changedError) Error() string { return e.Unwrap().Error() }
+
+func (e changedError) Unwrap() error {
+	return wire.Conflict.Errorf("%s changed while it was being copied; stop what is writing there on the host, and try again", e.path)
+}
+
+// copyAll copies recursively, and preserves modes, times, holes, and hard and symbolic links. It skips sockets and devices.
 func copyAll(ctx context.Context, from, to string) error {
+	return (&copier{links: map[fileID]string{}}).copy(ctx, from, to)
+}
+
+// copyVerified is copyAll, but the copy is the source as it was at one moment.
+func copyVerified(ctx context.Context, from, to string) (err error) {
+	for range copyAttempts {
+		c := &copier{links: map[fileID]string{}, stamps: map[string]stamp{}}
+		err = c.copy(ctx, from, to)
+		if err == nil {
+			err = c.verify()
+		}
+		if !errors.As(err, new(changedError)) {
+			return err
+		}
+		if err := RemoveAll(to); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+type fileID struct{ device, inode uint64 }
+
+// stamp differs after any change to a file, or to the list of a directory's entries.
+type stamp struct {
+	fileID
+	changed syscall.Timespec
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	stat := info.Sys().(*syscall.Stat_t)
+	return stamp{fileID{stat.Dev, stat.Ino}, stat.Ctim}
+}
+
+type copier struct {
+	// links maps each file with several names to its first copy.
+	links map[fileID]string
+	// stamps, unless nil, records each path as it was before it was read.
+	stamps map[string]stamp
+}
+
+func (c *copier) verify() error {
+	for path, before := range c.stamps {
+		if info, err := os.Lstat(path); err != nil || stampOf(info) != before {
+			return changedError{path}
+		}
+	}
+	return nil
+}
+
+func (c *copier) record(path string, s stamp) {
+	if c.stamps == nil {
+		return
+	}
+	c.stamps[path] = s
+	if age := time.Since(time.Unix(s.changed.Unix())); age.Abs() < clockTick { // another change could still get the same stamp
+		time.Sleep(clockTick - age)
+	}
+}
+
+func (c *copier) copy(ctx context.Context, from, to string) error {
 	info, err := os.Lstat(from)
 	if err != nil || ctx.Err() != nil {
 		return errors.Join(ctx.Err(), copyError(from, err))
 	}
+	s := stampOf(info)
+	c.record(from, s)
+	if !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 && info.Mode()&(fs.ModeSocket|fs.ModeDevice) == 0 {
+		if first, found := c.links[s.fileID]; found {
+			return copyError(from, os.Link(first, to))
+		}
+		c.links[s.fileID] = to
+	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
-		err = copyDir(ctx, from, to)
+		if err := c.copyDir(ctx, from, to); err != nil {
+			return err
+		}
 	case 0:
 		err = copyFile(from, to, info.Size())
 	case fs.ModeNamedPipe:
@@ -65,20 +170,28 @@ func copyAll(ctx context.Context, from, to string) error {
 
 func copyError(path string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return changedError{path}
 	}
 	return explain(path, err)
 }
 
-func copyDir(ctx context.Context, from, to string) error {
+func (c *copier) copyDir(ctx context.Context, from, to string) error {
 	entries, err := os.ReadDir(from)
 	if err == nil {
 		err = os.Mkdir(to, 0o700)
 	}
-	for i := 0; err == nil && i < len(entries); i++ {
-		err = copyAll(ctx, filepath.Join(from, entries[i].Name()), filepath.Join(to, entries[i].Name()))
+	if err != nil {
+		return copyError(from, err)
 	}
-	return err
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), scratchPrefix) { // an upload that has not finished
+			continue
+		}
+		if err := c.copy(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // copyFile makes a reflink if the file system supports it. Otherwise it copies the data and preserves holes.

@@ -32,8 +32,10 @@ type draft struct {
 }
 
 func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
-	t.writeMu.Lock()
-	defer t.writeMu.Unlock()
+	if err := t.HoldChanges(ctx); err != nil {
+		return wire.Edited{}, err
+	}
+	defer t.AllowChanges()
 	var drafts []*draft
 	room := maxEditSize
 	for _, edit := range args.Files {

@@ -28,7 +28,7 @@ type rewrite struct {
 	content    []byte
 }
 
-// commit replaces all of the files, or none. The caller holds t.writeMu.
+// commit replaces all of the files, or none. The caller holds t.changing.
 func (t *Tree) commit(rewrites []rewrite) error {
 	if err := t.finishJournal(); err != nil {
 		return fmt.Errorf("an earlier edit could not be undone: %w", err)

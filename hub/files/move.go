@@ -33,8 +33,10 @@ func (t *Tree) move(ctx context.Context, args wire.Move) (none wire.None, err er
 	if err := t.requireNoneDenied(ctx, from, stillDenied); err != nil {
 		return none, err
 	}
-	t.writeMu.Lock()
-	defer t.writeMu.Unlock()
+	if err := t.HoldChanges(ctx); err != nil {
+		return none, err
+	}
+	defer t.AllowChanges()
 	errExists := wire.Conflict.Errorf(`%s exists; give the whole new path, and set "overwrite": true to replace a file`, args.To)
 	if replaced, err := t.root.Lstat(to); err == nil && (replaced.IsDir() || !args.Overwrite) {
 		return none, errExists
@@ -112,6 +114,10 @@ func (t *Tree) remove(ctx context.Context, args wire.Remove) (none wire.None, er
 	if err := requireNoMount(args.Path, filepath.Join(t.dir, name)); err != nil {
 		return none, err
 	}
+	if err := t.HoldChanges(ctx); err != nil {
+		return none, err
+	}
+	defer t.AllowChanges()
 	if args.Recursive {
 		if err := t.requireNoneDenied(ctx, name, func(string) bool { return false }); err != nil {
 			return none, err

@@ -4,6 +4,7 @@ package files
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,9 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/pattern"
@@ -24,7 +25,8 @@ import (
 type Tree struct {
 	dir, state, home string
 	root             *os.Root
-	writeMu          *sync.Mutex // serializes edits, writes and moves
+	// changing is held by an edit, a write, a move or a removal.
+	changing *semaphore.Weighted
 	// deny lists the paths that the current operation must not touch.
 	deny []pattern.PathRule
 	// step is a hook for tests. If set, it runs before each step of an edit, and can make that step fail.
@@ -41,7 +43,7 @@ func Open(dir, state, home string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the working directory: %w", err)
 	}
-	return &Tree{dir: dir, state: state, home: home, root: root, writeMu: new(sync.Mutex)}, nil
+	return &Tree{dir: dir, state: state, home: home, root: root, changing: semaphore.NewWeighted(1)}, nil
 }
 
 // Recover cleans up after an interrupted edit. Call it before any operation.
@@ -51,8 +53,11 @@ func (t *Tree) Recover() {
 	_ = t.cleanUpAfterCrash()
 }
 
-// Freeze waits for a running edit, and blocks all later edits permanently.
-func (t *Tree) Freeze() { t.writeMu.Lock() }
+// HoldChanges waits for an operation that is changing files. Unless ctx ends first, it then makes all others wait until AllowChanges.
+func (t *Tree) HoldChanges(ctx context.Context) error { return t.changing.Acquire(ctx, 1) }
+
+// AllowChanges ends a HoldChanges.
+func (t *Tree) AllowChanges() { t.changing.Release(1) }
 
 // Directory returns the absolute path of a directory in the tree.
 func (t *Tree) Directory(path string) (string, error) {

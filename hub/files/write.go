@@ -25,8 +25,8 @@ func scratchBeside(name string) string {
 	return filepath.Join(filepath.Dir(name), scratchPrefix+rand.Text())
 }
 
-func (t *Tree) write(_ context.Context, args wire.Write) (wire.Sized, error) {
-	return t.replace(args, func(out io.Writer) error {
+func (t *Tree) write(ctx context.Context, args wire.Write) (wire.Sized, error) {
+	return t.replace(ctx, args, func(out io.Writer) error {
 		var in io.Reader = strings.NewReader(args.Content)
 		if args.Encoding == "base64" {
 			in = base64.NewDecoder(base64.StdEncoding, in)
@@ -40,11 +40,11 @@ func (t *Tree) write(_ context.Context, args wire.Write) (wire.Sized, error) {
 }
 
 func (t *Tree) upload(x *exchange, args wire.Write) (wire.Sized, error) {
-	return t.replace(args, func(out io.Writer) error { return receiveChunks(out, x.in) })
+	return t.replace(context.Background(), args, func(out io.Writer) error { return receiveChunks(out, x.in) })
 }
 
 // replace replaces a file's content atomically. After a failure the file is unchanged.
-func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized, error) {
+func (t *Tree) replace(ctx context.Context, args wire.Write, fill func(io.Writer) error) (wire.Sized, error) {
 	name, err := t.resolve(args.Path, true)
 	if err != nil {
 		return wire.Sized{}, err
@@ -71,8 +71,10 @@ func (t *Tree) replace(args wire.Write, fill func(io.Writer) error) (wire.Sized,
 	if err != nil {
 		return wire.Sized{}, explain(args.Path, err)
 	}
-	t.writeMu.Lock()
-	defer t.writeMu.Unlock()
+	if err := t.HoldChanges(ctx); err != nil {
+		return wire.Sized{}, err
+	}
+	defer t.AllowChanges()
 	if args.SHA256 != "" {
 		if err := t.requireVersion(args.Path, name, args.SHA256); err != nil {
 			return wire.Sized{}, err

@@ -13,12 +13,13 @@ import (
 // Cell is one run of code in a kernel. It is a process too, which any client can watch or kill.
 type Cell struct {
 	*Process
-	// Restarted says that the kernel's earlier state is gone.
-	Restarted bool
+	Restart kernel.Restart
 
 	pipes  [2]*stream.Pipe
 	code   chan kernel.Cell
 	result kernel.Result
+	// callerGone returns an error once no caller waits for the result.
+	callerGone func() error
 }
 
 // OpenCell makes a cell that uses a kernel's turn, and ends that turn later. The end of ctx interrupts
@@ -26,21 +27,26 @@ type Cell struct {
 func (t *Table) OpenCell(ctx context.Context, tree string, turn kernel.Turn[*Interpreter], capture Capture) (*Cell, error) {
 	in := turn.Interpreter
 	if err := in.instance.Acquire(); err != nil {
-		turn.End(0)
+		turn.End(0, false)
 		return nil, err
 	}
 	defer in.instance.Release()
+	if err := turn.DiscardSave(); err != nil {
+		turn.End(0, false)
+		return nil, err
+	}
 	in.logUsers.Add(1)
 	p := newProcess(Place{Tree: tree, Instance: in.instance}, Command{}, stream.Pair{in.pipes[0].Log(), in.pipes[1].Log()})
 	p.ID = t.nextID(cellPrefix)
 	capture.apply(p.Logs)
-	ctx, p.interrupt = context.WithCancel(ctx)
+	running, interrupt := context.WithCancel(ctx)
+	p.interrupt = interrupt
 	if turn.Interrupted {
 		p.interrupt()
 	}
-	c := &Cell{Process: p, Restarted: turn.Restarted, pipes: in.pipes, code: make(chan kernel.Cell, 1)}
+	c := &Cell{Process: p, Restart: turn.Restart, callerGone: ctx.Err, pipes: in.pipes, code: make(chan kernel.Cell, 1)}
 	t.add(p)
-	in.instance.Go(func() { t.runCell(ctx, c, turn) })
+	in.instance.Go(func() { t.runCell(running, c, turn) })
 	return c, nil
 }
 
@@ -59,10 +65,14 @@ func (t *Table) runCell(ctx context.Context, c *Cell, turn kernel.Turn[*Interpre
 		in.pipes[i].Switch(next)
 	}
 	in.removeLogUser()
-	turn.End(result.Count)
+	stopReason := in.instance.StopReason()
+	if stopReason != nil && result.Status == kernel.Interrupted { // the stop has interrupted it, to save the kernel
+		err = stopReason
+	}
+	turn.End(result.Count, err == nil && c.callerGone() == nil)
 	c.result = result
 	ending := endingOf(result)
-	if err != nil && !in.instance.Alive() {
+	if err != nil && (stopReason != nil || !in.instance.Alive()) {
 		ending = supervisor.KilledBy(syscall.SIGKILL)
 	}
 	t.finish(c.Process, ending, err)

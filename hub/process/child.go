@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -30,8 +31,26 @@ func spawnChild(instance *sandbox.Instance, command supervisor.Command, files ..
 	return c, instance.Explain(err)
 }
 
+// spawnUnlisted is spawnChild for a child that is no Process. It waits while the instance is paused.
+func spawnUnlisted(ctx context.Context, instance *sandbox.Instance, command supervisor.Command, files ...*os.File) (*child, error) {
+	if err := instance.BeginStart(ctx); err != nil {
+		return nil, err
+	}
+	defer instance.EndStart()
+	return spawnChild(instance, command, files...)
+}
+
 // ResetOOM says that no earlier kill for memory is the cause of the child's end.
 func (c *child) ResetOOM() { c.oomKills.Store(new(c.instance.OOMKills())) }
+
+func (c *child) exited() bool {
+	select {
+	case <-c.Done():
+		return true
+	default:
+		return false
+	}
+}
 
 func (c *child) terminate() {
 	c.ResetOOM()

@@ -34,6 +34,8 @@ type Command struct {
 	Timeout time.Duration `json:"timeout_ns,omitempty"`
 	// Restart starts a detached process again after a stop.
 	Restart bool `json:"restart,omitempty"`
+	// KeepAwake makes a detached process count as activity while it runs.
+	KeepAwake bool `json:"keep_awake,omitempty"`
 
 	Capture Capture `json:"-"`
 }

@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"sync"
 	"syscall"
@@ -23,7 +24,7 @@ const (
 )
 
 // Detach starts a process that belongs to the workspace, and returns once it is in the database.
-// It must not run at the same time as Persist or Resume.
+// It must not run at the same time as Persist or Resume, or while the instance is paused.
 func (t *Table) Detach(place Place, command Command) (*Process, error) {
 	if err := command.Check(); err != nil {
 		return nil, err
@@ -42,8 +43,11 @@ func (t *Table) launch(place Place, row store.Process, command Command) (_ *Proc
 		return nil, err
 	}
 	p := newProcess(place, command, t.logsOf(row))
-	p.RunFrom = row.Ends
 	p.Restarts = row.Restarts
+	if p.Restarts > 0 {
+		p.noteRestart()
+	}
+	p.RunFrom = [2]int64{p.Logs[0].End(), p.Logs[1].End()}
 	defer func() {
 		if err != nil {
 			t.unreserve()
@@ -51,7 +55,9 @@ func (t *Table) launch(place Place, row store.Process, command Command) (_ *Proc
 			p.Logs[1].Free()
 		}
 	}()
-	place.Instance.BeginStart()
+	if err := place.Instance.BeginStart(context.Background()); err != nil {
+		return nil, err
+	}
 	defer place.Instance.EndStart()
 	outputs, err := p.spawn(place, command)
 	if err != nil {
@@ -59,7 +65,7 @@ func (t *Table) launch(place Place, row store.Process, command Command) (_ *Proc
 	}
 	row.StartedAt = p.StartedAt.UnixNano()
 	row.Output = [2][]byte{}
-	row.Ends = [2]int64{row.Ends[0] + offsetLease, row.Ends[1] + offsetLease}
+	row.Ends = [2]int64{p.RunFrom[0] + offsetLease, p.RunFrom[1] + offsetLease}
 	if err := t.config.Store.SaveProcess(&row); err != nil {
 		p.child.Signal(syscall.SIGKILL, supervisor.Family)
 		closeAll(append(outputs, p.child.Slave)...)
@@ -73,7 +79,30 @@ func (t *Table) launch(place Place, row store.Process, command Command) (_ *Proc
 	p.Release()
 	t.publish(p, "started")
 	t.serve(context.Background(), p, outputs, [2]func(int64){t.leaseRenewer(p, 0, row.Ends[0]), t.leaseRenewer(p, 1, row.Ends[1])})
+	if command.KeepAwake {
+		release := t.config.KeepAwake()
+		place.Instance.Go(func() {
+			<-p.done
+			release()
+		})
+	}
 	return p, nil
+}
+
+// noteRestart says on the process's stderr, wherever that goes, that a new run follows.
+func (p *Process) noteRestart() {
+	log := p.Logs[1]
+	if p.Command.Merge || p.Command.HasTerminal() {
+		log = p.Logs[0]
+	}
+	newline := "\n"
+	if p.Command.HasTerminal() {
+		newline = "\r\n"
+	}
+	if last := log.Read(nil, max(0, log.End()-1), 1).Data; len(last) > 0 && last[0] != '\n' {
+		fmt.Fprint(log, newline)
+	}
+	fmt.Fprintf(log, "sandhub: a stop ended this process, and it starts again from its beginning (restart %d of at most %d)%s", p.Restarts, maxRestarts, newline)
 }
 
 func detachedID(number int) string { return "p" + strconv.Itoa(number) }
@@ -92,7 +121,7 @@ func (t *Table) leaseRenewer(p *Process, stream int, lease int64) func(end int64
 func (t *Table) Suspend(instance *sandbox.Instance) {
 	var endings sync.WaitGroup
 	for _, p := range t.Detached() {
-		if p.instance != instance || !p.Running() {
+		if p.instance != instance || !p.Running() || p.child.exited() {
 			continue
 		}
 		p.suspended.Store(true)

@@ -27,7 +27,7 @@ func RunHelper(ctx context.Context, place Place, argument string, input []byte, 
 	}
 	defer stdout.Close()
 	command := supervisor.Command{Argv: []string{"/proc/self/exe", argument}, Limits: place.Rlimits}
-	child, err := spawnChild(place.Instance, command, stdin, commandEnd, commandEnd)
+	child, err := spawnUnlisted(ctx, place.Instance, command, stdin, commandEnd, commandEnd)
 	commandEnd.Close()
 	if err != nil {
 		return nil, 0, err

@@ -40,8 +40,9 @@ func (t *Table) StartInterpreter(ctx context.Context, place Place, language stri
 	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language), Env: place.Env, NoInput: true, Limits: place.Rlimits}
 	in := &Interpreter{instance: instance, budget: t.config.Budget}
 	return in.open(func(stdout, stderr *os.File) (*kernel.Kernel, error) {
-		return kernel.Start(ctx, language, supervisor.SocketPair, func(control *os.File) (kernel.Process, error) {
-			child, err := spawnChild(instance, command, stdout, stderr, control)
+		host := kernel.Host{Sockets: supervisor.SocketPair, Clock: instance.Clock, SaveDir: instance.View.State}
+		return kernel.Start(ctx, language, host, func(control *os.File) (kernel.Process, error) {
+			child, err := spawnUnlisted(ctx, instance, command, stdout, stderr, control)
 			if err != nil {
 				return nil, err
 			}
@@ -100,6 +101,9 @@ func (in *Interpreter) earlyOutput() string {
 	}
 	return string(bytes.TrimSpace(output))
 }
+
+// Mark identifies the interpreter and its descendants to the supervisor.
+func (in *Interpreter) Mark() uint64 { return in.mark }
 
 // Kernel implements kernel.Interpreter.
 func (in *Interpreter) Kernel() *kernel.Kernel { return in.kernel }

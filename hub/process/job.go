@@ -21,10 +21,12 @@ func (t *Table) StartJob(ctx context.Context, place Place, command Command) (*Pr
 		return nil, err
 	}
 	defer place.Instance.Release()
+	if err := place.Instance.BeginStart(ctx); err != nil {
+		return nil, err
+	}
+	defer place.Instance.EndStart()
 	p := newProcess(place, command, newLogs(t.config.Budget))
 	command.Capture.apply(p.Logs)
-	place.Instance.BeginStart()
-	defer place.Instance.EndStart()
 	outputs, err := p.spawn(place, command)
 	if err != nil {
 		return nil, err
@@ -71,11 +73,11 @@ func (t *Table) serve(ctx context.Context, p *Process, outputs []*os.File, befor
 
 // awaitExit waits for the child's exit. It kills the child at the time limit, or when ctx ends.
 func (p *Process) awaitExit(ctx context.Context) (wire.Ending, error) {
-	var limit <-chan time.Time
+	var limit <-chan struct{}
 	if p.Command.Timeout > 0 {
-		timer := time.NewTimer(p.Command.Timeout)
-		defer timer.Stop()
-		limit = timer.C
+		expired, stop := p.instance.Clock.After(p.Command.Timeout)
+		defer stop()
+		limit = expired
 	}
 	timedOut := false
 	select {

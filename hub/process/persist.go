@@ -14,7 +14,7 @@ import (
 	"sandhub/session/wire"
 )
 
-var errAwaitsRestart = wire.Unavailable.Errorf("a stop ended the process, and it starts again at the next call from a token that is not read-only")
+var errAwaitsRestart = wire.Unavailable.Errorf("a stop ended the process, and it starts again at the next call that can change things")
 
 // storedExit is the format of an ending in the database.
 type storedExit struct {
@@ -41,6 +41,10 @@ func (p *Process) decodeExit(encoded string) error {
 
 // save records a detached process whose run is over.
 func (t *Table) save(p *Process, withOutput bool) {
+	t.warn("recording a process", t.config.Store.EndRun(t.rowOf(p, withOutput)))
+}
+
+func (t *Table) rowOf(p *Process, withOutput bool) store.Process {
 	row := store.Process{Workspace: t.config.Workspace, Number: p.number}
 	if p.err == nil {
 		row.EndedAt = p.endedAt.UnixNano()
@@ -52,7 +56,7 @@ func (t *Table) save(p *Process, withOutput bool) {
 			row.Output[i] = log.Read(nil, 0, stream.MaxKept).Data
 		}
 	}
-	t.warn("recording a process", t.config.Store.EndRun(row))
+	return row
 }
 
 func (t *Table) logsOf(row store.Process) (logs stream.Pair) {
@@ -94,6 +98,9 @@ func (t *Table) Resumed() bool { return t.resumed.Load() }
 // Resume loads the detached processes that are only in the database. With restart, it also starts
 // those that a stop or a crash has ended. placeIn starts a tree's sandbox if necessary.
 func (t *Table) Resume(restart bool, placeIn func(tree string) (Place, error)) error {
+	if t.Resumed() {
+		return nil
+	}
 	numbers, err := t.config.Store.ProcessNumbers(t.config.Workspace)
 	if err != nil {
 		return err
@@ -114,13 +121,42 @@ func (t *Table) Resume(restart bool, placeIn func(tree string) (Place, error)) e
 	return nil
 }
 
-func (t *Table) resume(number int, restart bool, placeIn func(tree string) (Place, error)) error {
-	row, err := t.config.Store.Process(t.config.Workspace, number)
-	if err != nil {
-		return err
+// CancelRestart ends a process that is due to start again, without starting it. It returns the process
+// that then has the id. It must not run at the same time as Persist or Resume.
+func (t *Table) CancelRestart(id string) (*Process, error) {
+	waiting, err := t.Find(id)
+	if err != nil || !waiting.awaitsRestart {
+		return waiting, err
 	}
-	var command Command
-	if err := json.Unmarshal([]byte(row.Command), &command); err != nil {
+	row, command, err := t.read(waiting.number)
+	if err != nil {
+		return nil, err
+	}
+	p := t.stoppedProcess(row, command)
+	err = t.config.Store.EndRun(t.rowOf(p, true))
+	p.Logs[0].Retire()
+	p.Logs[1].Retire()
+	if err != nil {
+		p.freeLogs()
+		return nil, err
+	}
+	t.unload(waiting)
+	t.addEnded(p)
+	t.publish(p, "ended")
+	return p, nil
+}
+
+func (t *Table) read(number int) (row store.Process, command Command, err error) {
+	row, err = t.config.Store.Process(t.config.Workspace, number)
+	if err == nil {
+		err = json.Unmarshal([]byte(row.Command), &command)
+	}
+	return row, command, err
+}
+
+func (t *Table) resume(number int, restart bool, placeIn func(tree string) (Place, error)) error {
+	row, command, err := t.read(number)
+	if err != nil {
 		return err
 	}
 	due := row.EndedAt == 0 && command.mayRestart(row.Restarts)

@@ -142,6 +142,7 @@ func (p *Process) Kill(ctx context.Context) (wire.Ending, error) {
 		go func() {
 			defer p.instance.Release()
 			defer close(terminated)
+			_ = p.instance.AwaitResume(context.Background()) // a frozen process could not use its two seconds
 			p.child.terminate()
 		}()
 		select {
@@ -156,14 +157,21 @@ func (p *Process) Kill(ctx context.Context) (wire.Ending, error) {
 func (p *Process) PreventRestart() { p.killed.Store(true) }
 
 // Signal sends a signal to the process's group. Any signal interrupts a cell.
-func (p *Process) Signal(signal syscall.Signal) {
+func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
 	if p.interrupt != nil {
 		p.interrupt()
 	} else if p.Running() {
+		if err := p.instance.AwaitResume(ctx); err != nil { // CONT would end the pause for this group alone
+			return err
+		}
 		p.child.ResetOOM()
 		p.child.Signal(signal, supervisor.Group)
 	}
+	return nil
 }
+
+// AwaitsRestart reports whether a stop has ended the process, and it is due to start again.
+func (p *Process) AwaitsRestart() bool { return p.awaitsRestart }
 
 func (p *Process) errEnded() error {
 	return wire.Conflict.Errorf("%s has ended; read what it wrote with process_output", p.ID)

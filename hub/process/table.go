@@ -37,6 +37,8 @@ type Config struct {
 	Budget           *stream.Budget
 	Feed             *events.Feed
 	Log              *slog.Logger
+	// KeepAwake keeps the workspace from becoming idle until release is called.
+	KeepAwake func() (release func())
 }
 
 // Table holds a workspace's jobs, cells and detached processes by their ids. It is safe for concurrent use.

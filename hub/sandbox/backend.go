@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"os"
-	"path/filepath"
 
 	"sandhub/hub/supervisor"
 )
@@ -67,8 +66,8 @@ func (unconfined) Gaps(Spec) []string {
 
 func (u unconfined) View(spec Spec) View { return u.hostView(spec) }
 
-func (u unconfined) confine(spec Spec, start *startup) error {
-	start.shareHost(u.View(spec))
+func (unconfined) confine(_ Spec, start *startup) error {
+	start.config.HostNetwork = true
 	return nil
 }
 
@@ -76,13 +75,7 @@ func (unconfined) explainFailure(err error) error { return err }
 
 // hostView is the view of a sandbox that has no mounts of its own.
 func (h host) hostView(spec Spec) View {
-	return View{Files: spec.Files, Home: spec.Home, State: spec.State, Support: h.options.Support, Temp: filepath.Join(spec.State, "tmp")}
-}
-
-// shareHost configures a supervisor that has no namespaces of its own.
-func (s *startup) shareHost(view View) {
-	s.config.HostNetwork = true
-	s.config.Temp = view.Temp
+	return View{Files: spec.Files, Home: spec.Home, State: spec.State, Support: h.options.Support, Temp: spec.Temp}
 }
 
 // rootGaps is the gap of every backend whose commands run as root.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,8 @@ const bwrapRemedy = `bwrap 0.8 or later is needed, and permission to make namesp
   Ubuntu 24.04 and later: load the bwrap-userns-restrict profile of the package apparmor-profiles
   other hosts: sysctl user.max_user_namespaces and kernel.unprivileged_userns_clone must not be 0
   Docker: run with --privileged`
+
+const varTemp = "/var/tmp"
 
 // systemDirs are shown read-only where they exist.
 var systemDirs = []string{
@@ -37,9 +40,9 @@ type secret struct {
 type bwrap struct {
 	host
 	path string
-	// systemArgs are the arguments that all sandboxes share.
-	systemArgs []string
-	secrets    []secret
+	// system holds the arguments that all sandboxes share.
+	system  commandLine
+	secrets []secret
 	// makingShim is held to make the file of git's stand-in.
 	makingShim sync.Mutex
 }
@@ -95,7 +98,7 @@ func (b *bwrap) prepare() error {
 			shared.add("--ro-bind", filepath.Join(sealed, "file"), path)
 		}
 	}
-	b.systemArgs = shared.argv
+	b.system = shared
 	if err := os.MkdirAll(sealed, 0o700); err != nil {
 		return err
 	}
@@ -128,6 +131,10 @@ func findSecrets(root string) (secrets []secret) {
 }
 
 func (c *commandLine) mount(how, source, place string) {
+	if c.mounts == nil {
+		c.mounts = map[string]string{}
+	}
+	c.mounts[place] = source
 	c.makeParents(place)
 	c.add(how, source, place)
 }
@@ -162,13 +169,13 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 		command.add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
 	}
 	command.add("--proc", "/proc", "--dev", "/dev")
-	// These are memory, so together they leave some of the limit to the commands.
-	memory := cmp.Or(spec.Memory, 8<<30)
-	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/2, 10), "--tmpfs", "/tmp")
-	command.add("--perms", "1777", "--size", strconv.FormatInt(memory/4, 10), "--tmpfs", "/dev/shm")
-	command.add("--dir", "/var", "--perms", "1777", "--size", strconv.FormatInt(memory/8, 10), "--tmpfs", "/var/tmp")
+	// This is memory, so it must leave most of the limit to the commands.
+	command.add("--perms", "1777", "--size", strconv.FormatInt(cmp.Or(spec.Memory, 8<<30)/4, 10), "--tmpfs", "/dev/shm")
+	command.mount("--bind", spec.Temp, view.Temp)
+	command.mount("--bind", spec.VarTemp, varTemp)
 	command.mount("--bind", spec.Home, view.Home)
-	command.add(b.systemArgs...)
+	command.add(b.system.argv...)
+	maps.Copy(command.mounts, b.system.mounts)
 	if spec.User.UID == 0 {
 		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
 	}
@@ -193,7 +200,7 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	command.mount("--bind", spec.Files, view.Files)
 	b.showGit(command, spec)
 	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
-	return nil
+	return clearMountPoints(command.mounts, map[string]string{view.Temp: spec.Temp, varTemp: spec.VarTemp, view.Home: spec.Home})
 }
 
 // maskSecrets covers what the user could read in /etc as an owner, or through a group.

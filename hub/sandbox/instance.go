@@ -12,6 +12,7 @@ import (
 	"sandhub/hub/cgroup"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
+	"sandhub/kernel/clock"
 	"sandhub/session/wire"
 )
 
@@ -19,6 +20,8 @@ import (
 type Instance struct {
 	*Sandbox
 	StartedAt time.Time
+	// Clock stands still while the instance is paused. Every time limit on its work runs on it.
+	Clock *clock.Clock
 
 	group *cgroup.Group
 	// advise returns a line that explains the last output of a failed command, or "". It may be nil.
@@ -33,14 +36,16 @@ type Instance struct {
 	// stopReason is set once the hub has decided to stop the instance.
 	stopReason error
 	ended      bool
+	// resumed is nil unless the instance is paused, and closes when that ends.
+	resumed chan struct{}
 	// stderrs maps the mark of a running family to its stderr, where the hub explains refusals.
 	stderrs map[uint64]stderr
 }
 
 // NewInstance takes over a sandbox whose commands run in a cgroup. The caller must call Wait.
-func NewInstance(box *Sandbox, group *cgroup.Group, advise func(output string) string) *Instance {
+func NewInstance(box *Sandbox, group *cgroup.Group, clock *clock.Clock, advise func(output string) string) *Instance {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Instance{Sandbox: box, StartedAt: time.Now(), group: group, advise: advise, ctx: ctx, cancel: cancel, stderrs: map[uint64]stderr{}}
+	return &Instance{Sandbox: box, StartedAt: time.Now(), Clock: clock, group: group, advise: advise, ctx: ctx, cancel: cancel, stderrs: map[uint64]stderr{}}
 }
 
 // Alive reports whether the supervisor is still connected.
@@ -61,6 +66,13 @@ func (i *Instance) BeginStop(reason error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.stopReason = reason
+}
+
+// StopReason returns the reason that BeginStop was given, or nil.
+func (i *Instance) StopReason() error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.stopReason
 }
 
 // Wait returns when the sandbox has ended, and all its processes and goroutines are gone. It must

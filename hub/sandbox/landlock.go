@@ -56,7 +56,7 @@ func (*landlock) Promises() []Promise {
 func (*landlock) Gaps(spec Spec) []string {
 	gaps := []string{
 		"Commands see the host's processes and their command lines, and whether a path exists.",
-		"/dev/shm is the host's, and neither it nor $TMPDIR is bounded.",
+		"/dev/shm is the host's, and is not bounded.",
 	}
 	if spec.User.UID == Self().UID || spec.Borrowed {
 		gaps = append(gaps, "Commands can change the modes and times of their user's files anywhere, and the priorities and limits of that user's processes.")
@@ -82,7 +82,7 @@ func (l *landlock) confine(spec Spec, start *startup) error {
 	start.arguments = []string{start.command.passAndClose(rulesets[0])}
 	start.configFiles = append(start.configFiles, rulesets[1])
 	start.config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
-	start.shareHost(l.View(spec))
+	start.config.HostNetwork = true
 	return nil
 }
 
@@ -138,7 +138,7 @@ func (l *landlock) rulesets(spec Spec) (sets []*os.File, err error) {
 		}
 		sets = append(sets, os.NewFile(uintptr(fd), "ruleset"))
 	}
-	for _, r := range slices.Concat(l.rules, []rule{{spec.Files, writeAll}, {spec.Home, writeAll}, {spec.State, writeAll}}, gitRules(spec.Git)) {
+	for _, r := range slices.Concat(l.rules, []rule{{spec.Files, writeAll}, {spec.Home, writeAll}, {spec.State, writeAll}, {spec.Temp, writeAll}}, gitRules(spec.Git)) {
 		err = errors.Join(err, r.addTo(sets))
 	}
 	return sets, errors.Join(err, rule{"/dev/ptmx", useDevice}.addTo(sets[:1]), rule{"/dev/pts", useDevice}.addTo(sets[:1]))

@@ -19,13 +19,6 @@ type stderr struct {
 	terminal bool
 }
 
-// BeginStart makes notices wait for a command that is about to be spawned. The caller must call
-// EndStart after SetStderr, or when the start has failed.
-func (i *Instance) BeginStart() { i.starting.RLock() }
-
-// EndStart ends a BeginStart.
-func (i *Instance) EndStart() { i.starting.RUnlock() }
-
 // SetStderr records the stderr of the family with a mark. The caller must call ForgetStderr when the family ends.
 func (i *Instance) SetStderr(mark uint64, pipe *stream.Pipe, terminal bool) {
 	i.mu.Lock()

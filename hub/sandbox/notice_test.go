@@ -16,9 +16,11 @@ func TestANoticeReachesACommandThatIsStillStarting(t *testing.T) {
 	defer hubEnd.Close()
 	defer commandEnd.Close()
 	log := stream.NewBudget(1 << 20).NewLog(0)
-	instance := NewInstance(nil, nil, nil)
+	instance := NewInstance(nil, nil, nil, nil)
 
-	instance.BeginStart()
+	if err := instance.BeginStart(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	notified := make(chan struct{})
 	go func() {
 		defer close(notified)

@@ -13,6 +13,6 @@ const (
 	OwnNetwork     Promise = "has a loopback of its own, and a proxy"
 	HidesProcesses Promise = "hides the host's processes"
 	HidesMetadata  Promise = "hides the names and guards the modes of the host's files"
-	PrivateTemp    Promise = "has a private, bounded /tmp and /dev/shm"
+	PrivateTemp    Promise = "has a private /tmp, and a private, bounded /dev/shm"
 	GuardsGit      Promise = "keeps a dir from giving the host's git a program"
 )

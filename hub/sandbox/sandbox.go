@@ -39,6 +39,8 @@ type commandLine struct {
 	argv  []string
 	files []*os.File
 	owned []*os.File
+	// mounts maps each place that bwrap is to mount something on to its source.
+	mounts map[string]string
 }
 
 func (c *commandLine) add(args ...string) { c.argv = append(c.argv, args...) }

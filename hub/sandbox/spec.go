@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,6 +27,8 @@ func OwnerOf(info fs.FileInfo) User {
 type Spec struct {
 	// Files is the working directory, and State holds the supervisor's own records.
 	Files, Home, State string
+	// Temp and VarTemp are /tmp and /var/tmp. They are outside the others, so that no command can put a link in their place.
+	Temp, VarTemp string
 	// Borrowed says that Files is a user's own directory. The hub must not create it, or change its owner.
 	Borrowed bool
 	// ShowAt is where commands see Files, if the backend can choose. The default is /workspace.
@@ -46,13 +49,16 @@ type Spec struct {
 
 // TreeAt returns the spec of a tree whose directories are all in root.
 func TreeAt(root string, user User) Spec {
-	return Spec{Files: filepath.Join(root, "files"), Home: filepath.Join(root, "home"), State: filepath.Join(root, "state"), User: user}
+	return Spec{
+		Files: filepath.Join(root, "files"), Home: filepath.Join(root, "home"), State: filepath.Join(root, "state"),
+		Temp: filepath.Join(root, "tmp"), VarTemp: filepath.Join(root, "var-tmp"), User: user,
+	}
 }
 
 // Prepare makes the directories, and gives them to the user if they are somebody else's, as after a
 // restore from a backup. No sandbox may be running in them.
 func (s Spec) Prepare() error {
-	dirs := []string{s.Home, s.State}
+	dirs := []string{s.Home, s.State, s.Temp, s.VarTemp}
 	if !s.Borrowed {
 		dirs = append(dirs, s.Files)
 	}
@@ -71,7 +77,7 @@ func (s Spec) Prepare() error {
 			return err
 		}
 	}
-	return nil
+	return errors.Join(os.Chmod(s.Temp, fs.ModeSticky|0o777), os.Chmod(s.VarTemp, fs.ModeSticky|0o777))
 }
 
 // chownAll changes the owner of the top directory last, so that the next start repeats an interrupted run.

@@ -39,6 +39,37 @@ func TestAnOlderFormatIsMigratedAndANewerOneRefused(t *testing.T) {
 	}
 }
 
+func TestTheKernelsOfFormatTwoOpenWithNoSave(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	first, _ := migrations.ReadFile("migrations/001_workspaces.sql")
+	second, _ := migrations.ReadFile("migrations/002_tokens.sql")
+	db, err := sql.Open("sqlite", path)
+	check(t, err)
+	_, err = db.Exec(string(first) + string(second) + `INSERT INTO workspaces VALUES (1, 'ws-1', 'kept', '', '{}', 1, 0, 0);
+		INSERT INTO trees VALUES ('ws-1', 'main', '', 1); INSERT INTO kernels VALUES ('ws-1', 'main', 'k', 'python'); PRAGMA user_version = 2`)
+	check(t, err)
+	check(t, db.Close())
+
+	s, err := Open(path)
+	check(t, err)
+	defer s.Close()
+	row := Kernel{Workspace: "ws-1", Tree: "main", Name: "k", Language: "python", Lost: "[]"}
+	expect := func(save string) {
+		t.Helper()
+		row.Save = save
+		if rows, err := s.Kernels(); err != nil || len(rows) != 1 || rows[0] != row {
+			t.Fatal(rows, err)
+		}
+	}
+	expect("")
+	row.Save = "kernel-1"
+	check(t, s.SetKernelSave(row))
+	check(t, s.AddKernel(row))
+	expect("kernel-1")
+	check(t, s.SetDir("kept", "/another/project"))
+	expect("")
+}
+
 func TestAFullDatabaseSaysWhatToDo(t *testing.T) {
 	s, err := Open(filepath.Join(t.TempDir(), "db"))
 	check(t, err)

@@ -17,7 +17,11 @@ type Tree struct {
 }
 
 // Kernel is a kernel's row.
-type Kernel struct{ Workspace, Tree, Name, Language string }
+type Kernel struct {
+	Workspace, Tree, Name, Language string
+	Save, Lost                      string
+	Count                           int
+}
 
 // Skill is a skill's row.
 type Skill struct{ Workspace, Name, Description, Cmd, Params string }
@@ -29,13 +33,18 @@ func (s *Store) Workspaces() ([]Workspace, error) {
 	}, "SELECT serial, id, name, dir, settings, created_at, job_lease FROM workspaces ORDER BY serial")
 }
 
-// AddWorkspace adds a workspace with its first tree, and sets its Serial.
-func (s *Store) AddWorkspace(w *Workspace, tree string) error {
+// AddWorkspace adds a workspace with its first tree and its skills, and sets its Serial.
+func (s *Store) AddWorkspace(w *Workspace, tree string, skills ...Skill) error {
 	return s.transact(func(tx *sql.Tx) error {
 		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease) VALUES (?, ?, ?, ?, ?, ?) RETURNING serial",
 			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease).Scan(&w.Serial)
 		if err == nil {
 			_, err = tx.Exec("INSERT INTO trees VALUES (?, ?, '', ?)", w.ID, tree, w.CreatedAt)
+		}
+		for _, k := range skills {
+			if err == nil {
+				_, err = tx.Exec("INSERT INTO skills VALUES (?, ?, ?, ?, ?)", k.Workspace, k.Name, k.Description, k.Cmd, k.Params)
+			}
 		}
 		return err
 	})
@@ -46,11 +55,15 @@ func (s *Store) SetSettings(id, settings string) error {
 	return s.exec("UPDATE workspaces SET settings = ? WHERE id = ?", settings, id)
 }
 
-// SetDir moves the workspace with a name to another directory, and forgets the processes that belong to
-// the old one. It writes nothing if the workspace is already there, or does not exist.
+// SetDir moves the workspace with a name to another directory, and forgets the processes and the kernels' saves
+// that belong to the old one. It writes nothing if the workspace is already there, or does not exist.
 func (s *Store) SetDir(name, dir string) error {
 	return s.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec("DELETE FROM processes WHERE workspace IN (SELECT id FROM workspaces WHERE name = ? AND dir != ?)", name, dir)
+		const moved = "workspace IN (SELECT id FROM workspaces WHERE name = ? AND dir != ?)"
+		_, err := tx.Exec("DELETE FROM processes WHERE "+moved, name, dir)
+		if err == nil {
+			_, err = tx.Exec("UPDATE kernels SET save = '' WHERE "+moved, name, dir)
+		}
 		if err == nil {
 			_, err = tx.Exec("UPDATE workspaces SET dir = ?2 WHERE name = ?1 AND dir != ?2", name, dir)
 		}
@@ -86,13 +99,26 @@ func (s *Store) DeleteTree(workspace string, createdAt int64) error {
 
 // Kernels returns the kernels of all workspaces.
 func (s *Store) Kernels() ([]Kernel, error) {
-	return all(s, func(k *Kernel) []any { return []any{&k.Workspace, &k.Tree, &k.Name, &k.Language} },
-		"SELECT workspace, tree, name, language FROM kernels")
+	return all(s, func(k *Kernel) []any {
+		return []any{&k.Workspace, &k.Tree, &k.Name, &k.Language, &k.Save, &k.Count, &k.Lost}
+	},
+		"SELECT workspace, tree, name, language, save, count, lost FROM kernels")
 }
 
-// SaveKernel adds or replaces a kernel.
-func (s *Store) SaveKernel(k Kernel) error {
-	return s.exec("INSERT OR REPLACE INTO kernels VALUES (?, ?, ?, ?)", k.Workspace, k.Tree, k.Name, k.Language)
+// AddKernel adds a kernel, or sets its language. A kernel that exists keeps its save.
+func (s *Store) AddKernel(k Kernel) error {
+	return s.exec("INSERT INTO kernels (workspace, tree, name, language) VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET language = excluded.language",
+		k.Workspace, k.Tree, k.Name, k.Language)
+}
+
+// SetKernelSave adds or replaces a kernel, with its save.
+func (s *Store) SetKernelSave(k Kernel) error {
+	return s.exec("INSERT OR REPLACE INTO kernels VALUES (?, ?, ?, ?, ?, ?, ?)", k.Workspace, k.Tree, k.Name, k.Language, k.Save, k.Count, k.Lost)
+}
+
+// ClearKernelSave takes a save away from the kernel that has it, if any does.
+func (s *Store) ClearKernelSave(workspace, tree, save string) error {
+	return s.exec("UPDATE kernels SET save = '' WHERE workspace = ? AND tree = ? AND save = ?", workspace, tree, save)
 }
 
 // DeleteKernel deletes a kernel.

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,8 @@ const (
 	Argument = "supervise-sandbox"
 	// socketFD is the descriptor on which a supervisor finds its hub.
 	socketFD = 3
+	// exitLimit is how long an exit waits for a file operation.
+	exitLimit = 3 * time.Second
 )
 
 var name = []byte("sandhub\x00")
@@ -54,6 +57,7 @@ type server struct {
 	config  Config
 	spawned chan struct{}
 	writing sync.Mutex
+	freezer freezer
 
 	mu       sync.Mutex // held across a spawn, so that the reaper knows every child that it finds
 	tree     *files.Tree
@@ -84,6 +88,10 @@ func (s *server) serve() {
 			go s.signal(req)
 		case opTerminate:
 			go s.terminate(req)
+		case opFreeze:
+			go s.freeze(req)
+		case opThaw:
+			go s.thaw(req)
 		case opFiles:
 			s.serveFiles(req, fds)
 			continue
@@ -143,11 +151,6 @@ func (s *server) harden(given []int) ([]int, error) {
 	}
 	unix.Umask(0o022)
 	resetSignals()
-	if temp := s.config.Temp; temp != "" {
-		if err := errors.Join(files.RemoveAll(temp), os.Mkdir(temp, 0o700)); err != nil {
-			return nil, err
-		}
-	}
 	for name, content := range s.config.StateFiles {
 		writeIfChanged(filepath.Join(s.config.State, name), content)
 	}
@@ -204,8 +207,9 @@ func resetSignals() {
 
 // exit lets an edit finish, and ends every process of the sandbox.
 func (s *server) exit() {
-	if s.mu.TryLock() && s.tree != nil { // a stuck spawn holds the lock; the journal covers the edit then
-		s.tree.Freeze()
+	// A stuck spawn or freeze holds a lock. The journal covers the edit then.
+	if s.mu.TryLock() && s.tree != nil && s.freezer.mu.TryLock() {
+		s.holdFiles(exitLimit)
 	}
 	if os.Getpid() != 1 { // the kernel does this for the first process of a namespace
 		killDescendants()

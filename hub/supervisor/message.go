@@ -24,9 +24,7 @@ type Config struct {
 	Dir, State, Home string
 	// StateFiles are files to write into State, by their names.
 	StateFiles map[string]string
-	// Temp, if not empty, is a directory to empty or create.
-	Temp string
-	Env  []string
+	Env        []string
 	// Drop makes the supervisor become UID and GID before it does anything else.
 	Drop     bool
 	UID, GID int
@@ -75,6 +73,8 @@ const (
 	opAdopt
 	opSignal
 	opTerminate
+	opFreeze
+	opThaw
 	opFiles
 	opPorts
 	opOwner
@@ -93,15 +93,17 @@ type request struct {
 	Port    int            `json:"port,omitempty"`
 	Signal  syscall.Signal `json:"signal,omitempty"`
 	Scope   Scope          `json:"scope,omitempty"`
+	Spared  []uint64       `json:"spared,omitempty"`
 }
 
 // A reply answers the request with its ID. A second one with Exit follows for a child.
 type reply struct {
-	ID    uint64           `json:"id"`
-	Error *wire.Error      `json:"error,omitempty"`
-	Exit  *unix.WaitStatus `json:"exit,omitempty"`
-	Ports []int            `json:"ports,omitempty"`
-	Mark  uint64           `json:"mark,omitempty"`
+	ID     uint64           `json:"id"`
+	Error  *wire.Error      `json:"error,omitempty"`
+	Exit   *unix.WaitStatus `json:"exit,omitempty"`
+	Ports  []int            `json:"ports,omitempty"`
+	Mark   uint64           `json:"mark,omitempty"`
+	Frozen Frozen           `json:"frozen,omitzero"`
 
 	files []*os.File
 }

@@ -53,9 +53,10 @@ func MarkOf(pid int) uint64 {
 }
 
 type stat struct {
-	dead                      bool
-	parent, group, foreground int
-	exit                      unix.WaitStatus
+	// still says that the thread has stopped or exited, and dead that the whole process has exited.
+	still, dead                        bool
+	parent, group, foreground, threads int
+	exit                               unix.WaitStatus
 }
 
 func statOf(pid int) (stat, bool) { return parseStat(procFile(pid, "stat")) }
@@ -72,5 +73,17 @@ func parseStat(content []byte) (stat, bool) {
 	}
 	// A process whose first thread has ended shows as a zombie while its others run.
 	dead := (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1
-	return stat{dead: dead, parent: field(4), group: field(5), foreground: field(8), exit: unix.WaitStatus(field(52))}, true
+	still := strings.Contains("TtZX", fields[0])
+	return stat{still: still, dead: dead, parent: field(4), group: field(5), foreground: field(8), threads: field(20), exit: unix.WaitStatus(field(52))}, true
+}
+
+// sumOfSizes adds up lines such as "RssAnon: 12 kB", and returns bytes.
+func sumOfSizes(content []byte, labels ...string) (sum int64) {
+	for line := range strings.Lines(string(content)) {
+		if fields := strings.Fields(line); len(fields) == 3 && slices.Contains(labels, fields[0]) {
+			kib, _ := strconv.ParseInt(fields[1], 10, 64)
+			sum += kib << 10
+		}
+	}
+	return sum
 }

@@ -52,7 +52,7 @@ func (s *server) signalFamily(req request, signal syscall.Signal) {
 
 func (s *server) terminate(req request) {
 	s.signalFamily(req, unix.SIGTERM)
-	s.signalFamily(req, unix.SIGCONT)
+	s.freezer.unlessFrozen(func() { s.signalFamily(req, unix.SIGCONT) })
 	deadline := time.Now().Add(termGrace)
 	for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 50*time.Millisecond) {
 		if len(processes(func(pid int) bool { return MarkOf(pid) == req.Mark })) == 0 {

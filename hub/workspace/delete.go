@@ -7,6 +7,11 @@ import (
 	"sandhub/session/wire"
 )
 
+// deletion is the reason for a stop after which nothing is left, so that no kernel needs saving.
+type deletion struct{ error }
+
+func (d deletion) Unwrap() error { return d.error }
+
 // Delete ends the workspace's processes, and removes its records and files. A host directory that it
 // works in stays as it is. If Delete returns an error, nothing has been removed. Otherwise it has
 // called committed as soon as the workspace was gone, before it removed the files.
@@ -27,7 +32,7 @@ func (w *Workspace) stopAndCommitDelete() (volume.Trash, error) {
 	}
 	defer w.unlock()
 	gone := NotFound(w.Name)
-	w.stop(beginStop, gone)
+	w.stop(always, deletion{gone})
 	trash, err := w.services.commitDelete(w.services.Data.Workspace(w.ID), w.ID)
 	if err != nil {
 		return trash, errNotDeleted("workspace", err)
@@ -66,7 +71,7 @@ func (w *Workspace) stopAndCommitDeleteTree(name string) (volume.Trash, error) {
 	if err != nil {
 		return volume.Trash{}, err
 	}
-	w.stopTree(tree, wire.Unavailable.Errorf("the tree %q was deleted during this call", name))
+	w.stopTree(tree, deletion{wire.Unavailable.Errorf("the tree %q was deleted during this call", name)})
 	trash, err := w.services.commitDelete(w.services.Data.Tree(w.ID, name), treeTrashName(w.ID, tree.CreatedAt.UnixNano()))
 	if err != nil {
 		return trash, errNotDeleted("tree", err)

@@ -12,22 +12,26 @@ import (
 // Describe returns the workspace as workspace_info shows it for a tree. If the size of its files is
 // out of date, Describe waits up to diskWait for a new measurement.
 func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace {
-	usage := w.describeUsage(w.disk.usage(diskWait))
+	usage := w.describeUsage(w.disk.all.read(diskWait))
 	// Clients know only two states. "stopped" promises them that the workspace has no place under --max-running.
 	shown := stopped
-	if w.machine.current().countsAsRunning() {
+	current := w.machine.current()
+	if current.countsAsRunning() {
 		shown = running
 	}
 	return wire.Workspace{
-		ID: w.ID, Name: w.Name, State: string(shown), Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
+		ID: w.ID, Name: w.Name, State: string(shown), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
 		CreatedAt: w.CreatedAt.UTC().Truncate(time.Millisecond), IdleTimeoutMS: w.idleTimeout().Milliseconds(),
 		Network: w.Network(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),
 	}
 }
 
-func (w *Workspace) describeUsage(diskBytes int64) wire.Usage {
+func (w *Workspace) describeUsage(disk measurement) wire.Usage {
 	used := w.Usage()
-	usage := wire.Usage{MemoryMB: inUnits(used.MemoryBytes, 1<<20), CPUSeconds: inUnits(int64(used.CPU), 1e9), DiskMB: inUnits(diskBytes, 1<<20)}
+	usage := wire.Usage{MemoryMB: inUnits(used.MemoryBytes, 1<<20), CPUSeconds: inUnits(int64(used.CPU), 1e9)}
+	if !disk.began.IsZero() {
+		usage.DiskMB = inUnits(disk.bytes, 1<<20)
+	}
 	if used.PIDs >= 0 {
 		usage.PIDs = &used.PIDs
 	}

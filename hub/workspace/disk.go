@@ -10,92 +10,143 @@ import (
 )
 
 const (
-	// DiskPoll is how often the hub should call EnforceDiskLimit.
-	DiskPoll = 500 * time.Millisecond
-	// diskRest is the pause after a measurement, as a multiple of the time that it took.
-	diskRest = 20
-	// diskSlack is how much a workspace that is over its limit may still grow, so that it can be tidied up.
+	// meterWait is how long a check waits for a measurement. A later check sees one that takes longer.
+	meterWait = 50 * time.Millisecond
+	// diskSlack is how much a workspace that is over a limit may still grow, so that it can be tidied up.
 	diskSlack = 1 << 20
+	// tempRemeasure is how often /tmp is measured although the disk's free space says that it cannot be over its limit.
+	tempRemeasure = 30 * time.Second
 )
 
-// diskMeter measures the size of a workspace's files in the background.
-type diskMeter struct {
-	services *Services
-	dirs     []string
-	// sizeAtStop is the size at which the limit last stopped the workspace. The workspace's lock guards it.
-	sizeAtStop int64
+// quota watches the growth of some of a workspace's directories.
+type quota struct {
+	meter
 
-	mu    sync.Mutex
-	bytes int64
-	// due is when the next measurement may start. It is zero until there has been one.
-	due time.Time
-	// measuring closes when the measurement in progress ends. It is nil if there is none.
-	measuring chan struct{}
+	baselineMu sync.Mutex
+	// baseline is a size that has been accepted. Only growth beyond it is a reason for a stop.
+	baseline measurement
 }
 
-// usage returns the size as last measured, or -1. If that is out of date and wait is not zero, it
-// starts a measurement, and waits that long for it.
-func (d *diskMeter) usage(wait time.Duration) int64 {
-	d.mu.Lock()
-	if wait > 0 && d.measuring == nil && time.Now().After(d.due) {
-		done := make(chan struct{})
-		d.measuring = done
-		d.services.Tasks.Go(func() { d.measureInBackground(done) })
+func (q *quota) accept(size measurement) {
+	q.baselineMu.Lock()
+	defer q.baselineMu.Unlock()
+	q.baseline = size
+}
+
+// growth returns how far a size is above the baseline, which it lowers if files have been removed.
+func (q *quota) growth(size measurement) int64 {
+	q.baselineMu.Lock()
+	defer q.baselineMu.Unlock()
+	if size.began.Before(q.baseline.began) {
+		return 0
 	}
-	measuring := d.measuring
-	d.mu.Unlock()
-	if measuring != nil {
-		select {
-		case <-measuring:
-		case <-time.After(wait):
+	q.baseline.bytes = min(q.baseline.bytes, size.bytes)
+	return size.bytes - q.baseline.bytes
+}
+
+// exceeds measures the directories, and reports whether they have grown past a limit in MiB.
+func (q *quota) exceeds(limitMB int64) (bytes int64, _ bool) {
+	size := q.read(meterWait)
+	return size.bytes, q.growth(size) > diskSlack && size.bytes > limitMB<<20
+}
+
+// diskQuotas are the three reasons for which the size of its files can stop a workspace.
+type diskQuotas struct {
+	// all is for disk_mb, temp for tmp_mb, and hubDisk for the disk of the data directory.
+	all, temp, hubDisk quota
+	// lowSince is when a check first found that disk low, or zero. Only EnforceDiskLimits uses it.
+	lowSince time.Time
+}
+
+func (w *Workspace) newDiskQuotas() *diskQuotas {
+	data := w.services.Data
+	all := func() []string { return []string{data.Workspace(w.ID), w.HostDir} }
+	temp := func() (dirs []string) {
+		for _, tree := range w.Trees() {
+			dirs = append(dirs, tree.layout.Temp, tree.layout.VarTemp)
 		}
+		return dirs
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.due.IsZero() {
-		return -1
+	onHubDisk := func() []string {
+		if data.Shares(w.HostDir) {
+			return all()
+		}
+		return []string{data.Workspace(w.ID)}
 	}
-	return d.bytes
+	return &diskQuotas{
+		all:     quota{meter: meter{services: w.services, dirs: all}},
+		temp:    quota{meter: meter{services: w.services, dirs: temp}},
+		hubDisk: quota{meter: meter{services: w.services, dirs: onHubDisk}},
+	}
 }
 
-func (d *diskMeter) measureInBackground(done chan struct{}) {
-	d.measure()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.measuring = nil
-	close(done)
+// acceptSizeIfLow lets a workspace start on a disk that is low, without its size so far counting as growth.
+func (w *Workspace) acceptSizeIfLow() {
+	if w.services.Data.Space().Low() {
+		w.disk.hubDisk.accept(w.disk.hubDisk.measure())
+	}
 }
 
-func (d *diskMeter) measure() int64 {
-	began := time.Now()
-	size := volume.Size(d.services.Life, d.dirs...)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.bytes = size
-	d.due = time.Now().Add(diskRest * time.Since(began))
-	return size
-}
-
-// EnforceDiskLimit stops the workspace if it is running, and its files have grown past its limit.
-func (w *Workspace) EnforceDiskLimit(ctx context.Context) {
-	limit := *w.limits().DiskMB << 20
-	if limit == 0 || w.machine.current() != running {
+// EnforceDiskLimits stops the workspace if it is running, and its files have grown past a limit or
+// while the hub's disk is nearly full. Calls must not overlap.
+func (w *Workspace) EnforceDiskLimits(ctx context.Context, space volume.Space) {
+	if !space.Low() {
+		w.disk.lowSince = time.Time{}
+	} else if w.disk.lowSince.IsZero() {
+		w.disk.lowSince = time.Now()
+	}
+	if w.machine.current() != running {
 		return
 	}
-	size := w.disk.usage(DiskPoll / 10)
-	if size < 0 || w.lock(ctx) != nil {
+	exceeded, reason := w.exceededQuota(space)
+	if exceeded == nil || w.lock(ctx) != nil {
 		return
 	}
 	defer w.unlock()
-	w.disk.sizeAtStop = min(w.disk.sizeAtStop, size)
-	if size <= limit || size <= w.disk.sizeAtStop+diskSlack {
-		return
-	}
 	for _, p := range w.Processes.Detached() {
 		p.PreventRestart() // it would only go on writing
 	}
-	w.services.Log.Warn("a workspace is over its disk limit", "workspace", w.ID, "mib", size>>20)
-	w.stop(beginStop, wire.Limit.Errorf("the workspace's files take %d MiB, above its disk_mb of %d, so its commands were stopped. "+
-		"The files are kept: remove some, or raise the limit with workspace_update", size>>20, limit>>20))
-	w.disk.sizeAtStop = w.disk.measure()
+	w.services.Log.Warn("stopping a workspace for the size of its files", "workspace", w.ID, "reason", reason)
+	w.stop(always, reason)
+	exceeded.accept(exceeded.measure())
+}
+
+func (w *Workspace) exceededQuota(space volume.Space) (_ *quota, reason error) {
+	const remedy = "so its commands were stopped. The files are kept: remove some"
+	limits := w.limits()
+	disk := w.disk
+	if limit := *limits.DiskMB; limit > 0 {
+		if bytes, exceeded := disk.all.exceeds(limit); exceeded {
+			return &disk.all, wire.Limit.Errorf("the workspace's files take %d MiB, above its disk_mb of %d, %s, or raise the limit with workspace_update", bytes>>20, limit, remedy)
+		}
+	}
+	if limit := *limits.TmpMB; limit > 0 && disk.tempMayExceed(limit, space) {
+		if bytes, exceeded := disk.temp.exceeds(limit); exceeded {
+			return &disk.temp, wire.Limit.Errorf("the workspace's /tmp takes %d MiB, above its tmp_mb of %d, %s, or raise the limit with workspace_update", bytes>>20, limit, remedy)
+		}
+	}
+	if space.Low() && disk.growsOnFullDisk(space) {
+		return &disk.hubDisk, wire.Limit.Errorf("the workspace's files grew while the hub's disk had only %d MiB free, %s, or have the hub's operator make room", space.Free>>20, remedy)
+	}
+	return nil, nil
+}
+
+// tempMayExceed spares most measurements: /tmp has rarely grown by more than the disk's free space has shrunk.
+func (d *diskQuotas) tempMayExceed(limitMB int64, space volume.Space) bool {
+	last := d.temp.read(0)
+	return time.Since(last.began) > tempRemeasure || last.bytes+max(0, last.free-space.Free) > limitMB<<20
+}
+
+// growsOnFullDisk is for a disk that is low. Until that is nearly full, any size is accepted.
+func (d *diskQuotas) growsOnFullDisk(space volume.Space) bool {
+	q := &d.hubDisk
+	size := q.read(meterWait)
+	q.baselineMu.Lock()
+	hasBaseline := q.baseline.began.After(d.lowSince.Add(-time.Second)) // a start may have found the disk low before a check did
+	q.baselineMu.Unlock()
+	if !hasBaseline || !space.NearlyFull() {
+		q.accept(size)
+		return false
+	}
+	return q.growth(size) > max(diskSlack, space.Reserve()/64)
 }

@@ -23,24 +23,31 @@ func runFiles(ctx context.Context, box *sandbox.Sandbox, call files.Call) error 
 	return call.Run(ctx, conn)
 }
 
-// CopyFiles copies files of a tree into a new directory that is laid out as a tree. The caller must move or discard it.
+// CopyFiles copies files of a tree, as they are at one moment, into a new directory that is laid out as a
+// tree. The tree is paused meanwhile. The caller must move or discard the directory.
 func (w *Workspace) CopyFiles(ctx context.Context, tree *Tree, args files.CopyArguments) (string, error) {
+	defer w.machine.keepAwake()()
+	if err := w.lock(ctx); err != nil { // a stop or a delete waits for the copy
+		return "", err
+	}
+	defer w.unlock()
 	source, err := w.specOf(tree)
 	if err != nil {
 		return "", err
 	}
-	lease, err := w.Use(ctx, tree, false) // this also makes the source's directories, and finishes an interrupted edit
+	in, err := w.startTree(ctx, tree) // this also makes the source's directories, and finishes an interrupted edit
 	if err != nil {
 		return "", err
 	}
-	defer lease.Release()
-	root := w.services.Data.NewScratchPath()
-	err = w.services.copyInSandbox(ctx, source, root, args)
-	// A delete renames the source before it removes any file, so a copy that has missed some ends after that.
-	if _, gone := tree.status(); gone != nil {
-		err = gone
+	if w.machine.current() != paused {
+		defer in.Resume()
 	}
-	if err != nil {
+	if !in.Pause().Still {
+		return "", wire.Conflict.Errorf("the tree %q could not be paused for the copy; try again, or stop the workspace first with workspace_stop", tree.Name)
+	}
+	root := w.services.Data.NewScratchPath()
+	args.Verify = source.Borrowed
+	if err := w.services.copyInSandbox(ctx, source, root, args); err != nil {
 		w.services.Data.Discard(root)
 		return "", err
 	}
@@ -50,8 +57,9 @@ func (w *Workspace) CopyFiles(ctx context.Context, tree *Tree, args files.CopyAr
 // copyInSandbox lets a sandbox of its own do the work. So the copy holds only what a command could
 // read, and nothing that is running can reach it.
 func (s *Services) copyInSandbox(ctx context.Context, source sandbox.Spec, root string, args files.CopyArguments) error {
-	spec := sandbox.TreeAt(root, source.User)
-	destination := spec.Files
+	destination := sandbox.TreeAt(root, source.User)
+	spec := destination
+	spec.Home = source.Home
 	spec.Files = source.Files
 	spec.ShowAt = source.ShowAt
 	spec.Borrowed = true
@@ -70,7 +78,14 @@ func (s *Services) copyInSandbox(ctx context.Context, source sandbox.Spec, root 
 	if err != nil {
 		return err
 	}
-	made := filepath.Join(spec.State, files.CopyName)
+	err = moveCopy(filepath.Join(spec.State, files.CopyName), destination.Files)
+	if err == nil && args.Home {
+		err = moveCopy(filepath.Join(spec.State, files.HomeCopyName), destination.Home)
+	}
+	return errors.Join(err, files.RemoveAll(spec.Temp), files.RemoveAll(spec.VarTemp)) // they hold only mount points
+}
+
+func moveCopy(made, destination string) error {
 	if info, err := os.Lstat(made); err != nil || !info.IsDir() { // a command has replaced the source with a link
 		return wire.Conflict.Errorf("the directory changed while it was copied; try again")
 	}

@@ -39,11 +39,12 @@ func (w *Workspace) launch(tree *Tree) (*instance, error) {
 		}
 		w.group.Store(group)
 	}
+	w.removeUnknownSaves(tree)
 	box, guard, err := w.startSandbox(tree, group)
 	if err != nil {
 		return nil, wire.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
 	}
-	in := sandbox.NewInstance(box, group, gitAdvisor(w.HostDir, box.User, tree.Name, guard))
+	in := sandbox.NewInstance(box, group, tree.Clock, gitAdvisor(w.HostDir, box.User, tree.Name, guard))
 	if guard != nil {
 		guard.Serve(func(pid int, reason string) { in.Notify(supervisor.MarkOf(pid), reason) })
 	}

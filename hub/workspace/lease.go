@@ -16,18 +16,18 @@ import (
 // ownCommandTimeout bounds the commands that the hub runs for itself.
 const ownCommandTimeout = 30 * time.Second
 
-// Lease is one call's use of a tree. While it lasts, the workspace is not idle. A client can still stop
-// the workspace meanwhile, so each method starts the sandbox again if necessary.
+// Lease is one call's use of a tree. While it lasts, the workspace is not idle. A client can still pause
+// or stop the workspace meanwhile, so each method wakes it again if necessary.
 type Lease struct {
 	workspace *Workspace
 	tree      *Tree
+	level     Wake
 }
 
-// Use starts a tree's sandbox, and wakes the workspace if it has stopped. For a caller that may only
-// read, it starts no detached process again. The caller must Release the lease.
-func (w *Workspace) Use(ctx context.Context, tree *Tree, readOnly bool) (*Lease, error) {
+// Use starts a tree's sandbox, and wakes the workspace as far as level says. The caller must Release the lease.
+func (w *Workspace) Use(ctx context.Context, tree *Tree, level Wake) (*Lease, error) {
 	w.machine.addUser()
-	in, err := w.wake(ctx, tree, !readOnly)
+	in, err := w.wake(ctx, tree, level)
 	if err == nil {
 		err = in.refreshGit(ctx)
 	}
@@ -36,7 +36,7 @@ func (w *Workspace) Use(ctx context.Context, tree *Tree, readOnly bool) (*Lease,
 		return nil, err
 	}
 	tree.awaitWatches(ctx, in)
-	return &Lease{workspace: w, tree: tree}, nil
+	return &Lease{workspace: w, tree: tree, level: level}, nil
 }
 
 // Release ends the lease.
@@ -45,8 +45,17 @@ func (l *Lease) Release() { l.workspace.machine.removeUser() }
 // Tree is the tree that the lease is on.
 func (l *Lease) Tree() *Tree { return l.tree }
 
+// Level is how far the lease has woken the workspace.
+func (l *Lease) Level() Wake { return l.level }
+
+// Resume ends a pause, whatever the lease's level.
+func (l *Lease) Resume(ctx context.Context) error {
+	_, err := l.place(ctx)
+	return err
+}
+
 func (l *Lease) place(ctx context.Context) (process.Place, error) {
-	in, err := l.workspace.wake(ctx, l.tree, false)
+	in, err := l.workspace.wake(ctx, l.tree, WakePaused)
 	if err != nil {
 		return process.Place{}, err
 	}
@@ -91,16 +100,29 @@ func (l *Lease) Detach(ctx context.Context, command process.Command) (*process.P
 		return nil, err
 	}
 	defer w.unlock()
-	in, err := w.startTree(l.tree)
+	in, err := w.wakeLocked(ctx, l.tree, WakePaused)
 	if err != nil {
 		return nil, err
 	}
 	return w.Processes.Detach(w.placeIn(l.tree, in), command)
 }
 
+// CancelRestart is process.Table.CancelRestart.
+func (l *Lease) CancelRestart(ctx context.Context, id string) (*process.Process, error) {
+	w := l.workspace
+	if err := w.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer w.unlock()
+	if _, err := w.wakeLocked(ctx, l.tree, WakePaused); err != nil { // a stop may have emptied the table
+		return nil, err
+	}
+	return w.Processes.CancelRestart(id)
+}
+
 // Files performs a file operation inside the tree's sandbox.
 func (l *Lease) Files(ctx context.Context, call files.Call) error {
-	in, err := l.workspace.wake(ctx, l.tree, false)
+	in, err := l.workspace.wake(ctx, l.tree, min(l.level, WakePaused))
 	if err != nil {
 		return err
 	}

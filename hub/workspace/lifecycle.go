@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -12,9 +13,20 @@ import (
 
 var errStopped = wire.Unavailable.Errorf("the workspace was stopped during this call; the next call starts it again")
 
-// wake returns the tree's running instance, and starts it if necessary. With restart, it also
-// starts the detached processes that a stop or a crash has ended.
-func (w *Workspace) wake(ctx context.Context, tree *Tree, restart bool) (*instance, error) {
+// Wake says how far a call wakes a workspace. Each level includes the one before.
+type Wake int
+
+const (
+	// WakeFiles starts the tree's sandbox, and lets none of the workspace's own programs run.
+	WakeFiles Wake = iota
+	// WakePaused also ends a pause.
+	WakePaused
+	// WakeAll also starts the detached processes that a stop or a crash has ended.
+	WakeAll
+)
+
+// wake returns the tree's instance, and starts it if necessary.
+func (w *Workspace) wake(ctx context.Context, tree *Tree, level Wake) (*instance, error) {
 	if w.machine.current() == running && w.Processes.Resumed() {
 		if in := tree.liveInstance(); in != nil {
 			return in, nil
@@ -24,21 +36,31 @@ func (w *Workspace) wake(ctx context.Context, tree *Tree, restart bool) (*instan
 		return nil, err
 	}
 	defer w.unlock()
-	in, err := w.startTree(tree)
+	return w.wakeLocked(ctx, tree, level)
+}
+
+// wakeLocked is wake for a caller that has the lock.
+func (w *Workspace) wakeLocked(ctx context.Context, tree *Tree, level Wake) (*instance, error) {
+	if level >= WakePaused {
+		if err := w.resume(ctx); err != nil {
+			return nil, err
+		}
+	}
+	in, err := w.startTree(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
 	w.services.RetryDeletes() // the processes of a deleted tree must not be loaded
-	return in, w.Processes.Resume(restart, w.startPlace)
+	return in, w.Processes.Resume(level == WakeAll, func(name string) (process.Place, error) { return w.startPlace(ctx, name) })
 }
 
 // startPlace starts the named tree for a detached process. It needs the lock.
-func (w *Workspace) startPlace(name string) (process.Place, error) {
+func (w *Workspace) startPlace(ctx context.Context, name string) (process.Place, error) {
 	tree, err := w.Tree(name)
 	if err != nil {
 		return process.Place{}, err
 	}
-	in, err := w.startTree(tree)
+	in, err := w.startTree(ctx, tree)
 	if err != nil {
 		return process.Place{}, err
 	}
@@ -49,8 +71,8 @@ func (w *Workspace) placeIn(tree *Tree, in *instance) process.Place {
 	return process.Place{Tree: tree.Name, Instance: in.Instance, Env: w.Settings().Env, Rlimits: w.rlimits(in.User)}
 }
 
-// startTree returns the tree's running instance, and starts it if necessary. It needs the lock.
-func (w *Workspace) startTree(tree *Tree) (*instance, error) {
+// startTree returns the tree's instance, and starts it if necessary. It needs the lock.
+func (w *Workspace) startTree(ctx context.Context, tree *Tree) (*instance, error) {
 	old, gone := tree.status()
 	switch {
 	case gone != nil:
@@ -62,9 +84,10 @@ func (w *Workspace) startTree(tree *Tree) (*instance, error) {
 	}
 	first := w.machine.current() == stopped
 	if first {
-		if err := w.machine.apply(beginStart); err != nil {
+		if err := w.services.Capacity.admit(ctx, w.machine, beginStart); err != nil {
 			return nil, err
 		}
+		w.acceptSizeIfLow()
 	}
 	in, err := w.launch(tree)
 	if err != nil {
@@ -76,13 +99,17 @@ func (w *Workspace) startTree(tree *Tree) (*instance, error) {
 	if first {
 		w.mustApply(finishStart)
 	}
-	w.Feed.Publish(wire.Activity{Kind: "workspace", State: "started"})
+	if w.machine.current() == paused {
+		in.Pause()
+	} else {
+		w.Feed.Publish(wire.Activity{Kind: "workspace", State: "started"})
+	}
 	return in, nil
 }
 
 // mustApply is for an event that the caller's lock makes sure is allowed.
 func (w *Workspace) mustApply(e event) {
-	w.services.Warn("changing a workspace's state", w.machine.apply(e))
+	w.services.Warn("changing a workspace's state", w.machine.apply(e, always))
 }
 
 // supervise cleans up after an instance, however that ends.
@@ -118,9 +145,16 @@ func (w *Workspace) stopInstance(tree *Tree, reason error) {
 		return
 	}
 	tree.setInstance(nil)
-	if in.Alive() {
+	alive := in.Alive()
+	if alive {
 		in.BeginStop(reason)
+	}
+	in.Resume() // even after a crash, since the tree's next instance gets the same clock
+	if alive {
 		w.Processes.Suspend(in.Instance)
+		if !errors.As(reason, new(deletion)) {
+			w.saveKernels(tree, in)
+		}
 		in.Close()
 	}
 	<-in.cleanedUp
@@ -133,16 +167,16 @@ func (w *Workspace) stopIfEmpty(reason error) {
 		return in != nil
 	}
 	if !slices.ContainsFunc(w.Trees(), hasInstance) {
-		w.stop(beginStop, reason)
+		w.stop(always, reason)
 	}
 }
 
-// stop applies beginStop or idleTimeout, and if the state allows that, stops all sandboxes. The calls
-// that it ends get reason as their error. It needs the lock, so new calls wait until it has finished.
-func (w *Workspace) stop(trigger event, reason error) {
-	wasRunning := w.machine.current() == running
-	if w.machine.apply(trigger) != nil {
-		return
+// stop stops all sandboxes, if the state and the condition allow that, and reports whether they did. The
+// calls that it ends get reason as their error. It needs the lock, so new calls wait until it has finished.
+func (w *Workspace) stop(when condition, reason error) bool {
+	hadStarted := w.machine.current() != starting
+	if w.machine.apply(beginStop, when) != nil {
+		return false
 	}
 	var stops sync.WaitGroup
 	for _, tree := range w.Trees() {
@@ -155,33 +189,27 @@ func (w *Workspace) stop(trigger event, reason error) {
 		w.services.Warn("removing a cgroup", group.Remove())
 	}
 	w.mustApply(finishStop)
-	if wasRunning {
+	if hadStarted {
 		w.Feed.Publish(wire.Activity{Kind: "workspace", State: "stopped", Call: wire.Call{Summary: reason.Error()}})
 	}
+	return true
 }
 
-// Stop ends the workspace's sandboxes. Its files stay, and its processes start again at the next call.
+// Stop ends the workspace's sandboxes. Its files stay, its kernels are saved, and its processes start again at the next call.
 func (w *Workspace) Stop(ctx context.Context) error {
 	if err := w.lock(ctx); err != nil {
 		return err
 	}
 	defer w.unlock()
-	w.stop(beginStop, errStopped)
+	w.stop(always, errStopped)
 	return nil
-}
-
-func (w *Workspace) stopIfIdle() {
-	if w.lock(context.Background()) == nil {
-		defer w.unlock()
-		w.stop(idleTimeout, errStopped)
-	}
 }
 
 // Close stops the workspace for the rest of this hub's life.
 func (w *Workspace) Close() {
 	if w.lock(context.Background()) == nil {
 		defer w.unlock()
-		w.stop(beginStop, ErrShuttingDown)
+		w.stop(always, ErrShuttingDown)
 		w.retire(shutDown, ErrShuttingDown)
 	}
 }

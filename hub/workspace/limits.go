@@ -18,6 +18,9 @@ const (
 	minCPUs     = 0.01
 )
 
+// defaultTmpMB applies unless half of the memory limit is more.
+const defaultTmpMB = 2048
+
 var builtInLimits = wire.Limits{MemoryMB: new(int64(4096)), CPUs: new(float64(runtime.NumCPU())), PIDs: new(int64(2048)), DiskMB: new(int64(0))}
 
 // firstLimits takes each limit from the first of the sources that sets it. A source may be nil.
@@ -28,6 +31,7 @@ func firstLimits(sources ...*wire.Limits) (limits wire.Limits) {
 			limits.CPUs = cmp.Or(limits.CPUs, source.CPUs)
 			limits.PIDs = cmp.Or(limits.PIDs, source.PIDs)
 			limits.DiskMB = cmp.Or(limits.DiskMB, source.DiskMB)
+			limits.TmpMB = cmp.Or(limits.TmpMB, source.TmpMB)
 		}
 	}
 	return limits
@@ -36,7 +40,10 @@ func firstLimits(sources ...*wire.Limits) (limits wire.Limits) {
 // CheckLimits refuses limits under which nothing could run. They may be nil.
 func CheckLimits(given *wire.Limits) error {
 	l := firstLimits(given, &builtInLimits)
-	if *l.MemoryMB != 0 && *l.MemoryMB < minMemoryMB || *l.PIDs != 0 && *l.PIDs < minPIDs || *l.CPUs != 0 && *l.CPUs < minCPUs || *l.DiskMB < 0 {
+	if *l.DiskMB < 0 || l.TmpMB != nil && *l.TmpMB < 0 {
+		return wire.Invalid.Errorf("disk_mb and tmp_mb must be at least 0")
+	}
+	if *l.MemoryMB != 0 && *l.MemoryMB < minMemoryMB || *l.PIDs != 0 && *l.PIDs < minPIDs || *l.CPUs != 0 && *l.CPUs < minCPUs {
 		return wire.Invalid.Errorf("the limits leave no room for a shell; memory_mb must be at least %d, pids %d and cpus %g, or 0 for no limit", minMemoryMB, minPIDs, minCPUs)
 	}
 	return nil
@@ -44,7 +51,11 @@ func CheckLimits(given *wire.Limits) error {
 
 // limits returns the limits in force. None of them is nil, and zero is no limit.
 func (w *Workspace) limits() wire.Limits {
-	return firstLimits(w.Settings().Limits, &w.services.Defaults.Limits, &builtInLimits)
+	limits := firstLimits(w.Settings().Limits, &w.services.Defaults.Limits, &builtInLimits)
+	if limits.TmpMB == nil {
+		limits.TmpMB = new(max(defaultTmpMB, *limits.MemoryMB/2))
+	}
+	return limits
 }
 
 func cgroupLimits(l wire.Limits) cgroup.Limits {

@@ -46,6 +46,7 @@ type Record struct {
 	// HostDir is the real path of a host directory to work in, or "".
 	HostDir  string
 	Settings wire.Settings
+	Skills   []wire.Skill
 }
 
 // Create adds a workspace to the database. files, unless "", is a directory from CopyFiles that becomes its main tree.
@@ -60,12 +61,19 @@ func Create(services *Services, record Record, files string) (*Workspace, error)
 			return nil, err
 		}
 	}
-	if err := services.Store.AddWorkspace(&row, MainTree); err != nil {
+	var skills []store.Skill
+	for _, skill := range record.Skills {
+		skills = append(skills, skillRow(row.ID, skill))
+	}
+	if err := services.Store.AddWorkspace(&row, MainTree, skills...); err != nil {
 		services.Data.Discard(services.Data.Workspace(row.ID))
 		return nil, err
 	}
 	w := newWorkspace(services, row, record.Settings, 0)
 	w.addTree(store.Tree{Name: MainTree, CreatedAt: row.CreatedAt})
+	for _, skill := range record.Skills {
+		w.Skills.put(skill)
+	}
 	return w, nil
 }
 
@@ -90,7 +98,7 @@ func LoadAll(services *Services) (map[string]*Workspace, error) {
 		byID[row.Workspace].addTree(row)
 	}
 	for _, row := range kernels {
-		byID[row.Workspace].trees[row.Tree].Kernels.Restore(row.Name, row.Language)
+		byID[row.Workspace].trees[row.Tree].Kernels.Remember(row.Name, row.Language, saveOf(row))
 	}
 	for _, row := range skills {
 		if err := byID[row.Workspace].Skills.load(row); err != nil {

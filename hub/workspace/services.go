@@ -26,7 +26,7 @@ type Services struct {
 	Cgroups  *cgroup.Root
 	Budget   *stream.Budget
 	History  *events.History
-	Capacity Capacity
+	Capacity *Capacity
 	// Uplink is what the proxies reach, and Refusals counts what they have refused.
 	Uplink   egress.Uplink
 	Refusals atomic.Int64

@@ -3,14 +3,24 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"sandhub/hub/process"
 	"sandhub/session/wire"
 )
 
-// Merge returns the settings of base, with those that changes has on top.
-func Merge(base, changes wire.Settings) wire.Settings {
+// Inherit returns the settings of a copy: those of its source, with the given ones on top, variable by variable.
+func Inherit(source, given wire.Settings) wire.Settings {
+	settings := merge(source, given)
+	settings.Env = map[string]string{}
+	maps.Copy(settings.Env, source.Env)
+	maps.Copy(settings.Env, given.Env)
+	return settings
+}
+
+// merge returns the settings of base, with those that changes has on top.
+func merge(base, changes wire.Settings) wire.Settings {
 	if changes.Env != nil {
 		base.Env = changes.Env
 	}
@@ -47,7 +57,7 @@ func (w *Workspace) Update(ctx context.Context, changes wire.Settings) error {
 		return err
 	}
 	defer w.unlock()
-	settings := Merge(w.Settings(), changes)
+	settings := merge(w.Settings(), changes)
 	if err := w.services.Store.SetSettings(w.ID, encodeSettings(settings)); err != nil {
 		return err
 	}
@@ -58,7 +68,7 @@ func (w *Workspace) Update(ctx context.Context, changes wire.Settings) error {
 	group := w.group.Load()
 	usesTooMuch := group != nil && group.Limit(cgroupLimits(w.limits())) != nil
 	if usesTooMuch || hadHostNetwork != (w.Network().Mode == HostNetwork) {
-		w.stop(beginStop, errStopped)
+		w.stop(always, errStopped)
 	}
 	if changes.Network != nil {
 		w.network.setRules(rulesOf(w.Network()))

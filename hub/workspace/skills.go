@@ -31,6 +31,11 @@ func newSkills(workspace string, db *store.Store, feed *events.Feed) *Skills {
 	return &Skills{workspace: workspace, store: db, feed: feed, byName: map[string]wire.Skill{}}
 }
 
+func skillRow(workspace string, skill wire.Skill) store.Skill {
+	params, _ := json.Marshal(skill.Params) // it holds only strings
+	return store.Skill{Workspace: workspace, Name: skill.Name, Description: skill.Description, Cmd: skill.Cmd, Params: string(params)}
+}
+
 func (s *Skills) load(row store.Skill) error {
 	skill := wire.Skill{Name: row.Name, Description: row.Description, Cmd: row.Cmd}
 	err := json.Unmarshal([]byte(row.Params), &skill.Params)
@@ -69,9 +74,7 @@ func (s *Skills) Save(skill wire.Skill) error {
 	if _, replaces := s.Find(skill.Name); !replaces && len(s.List()) >= maxSkills {
 		return wire.Limit.Errorf("this workspace has %d skills, which is the limit; delete one with skill_delete", maxSkills)
 	}
-	params, _ := json.Marshal(skill.Params) // it holds only strings
-	row := store.Skill{Workspace: s.workspace, Name: skill.Name, Description: skill.Description, Cmd: skill.Cmd, Params: string(params)}
-	if err := s.store.SaveSkill(row); err != nil {
+	if err := s.store.SaveSkill(skillRow(s.workspace, skill)); err != nil {
 		return err
 	}
 	s.put(skill)

@@ -4,10 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"sandhub/hub/events"
 	"sandhub/hub/process"
 	"sandhub/hub/sandbox"
-	"sandhub/hub/store"
+	"sandhub/kernel/clock"
 	"sandhub/session/wire"
 )
 
@@ -21,6 +20,8 @@ type Tree struct {
 	// View is where commands see the tree's directories.
 	View    sandbox.View
 	Kernels *process.Kernels
+	// Clock stands still while the tree's sandbox is paused.
+	Clock *clock.Clock
 
 	// layout is where those directories are on the host.
 	layout sandbox.Spec
@@ -66,31 +67,4 @@ func (t *Tree) change(apply func()) {
 	apply()
 	close(t.changed)
 	t.changed = make(chan struct{})
-}
-
-// kernelObserver writes what happens to a tree's kernels to the database and the feed.
-type kernelObserver struct {
-	workspace, tree string
-	services        *Services
-	feed            *events.Feed
-}
-
-func (o kernelObserver) Started(name, language string) {
-	row := store.Kernel{Workspace: o.workspace, Tree: o.tree, Name: name, Language: language}
-	o.services.Warn("recording a kernel", o.services.Store.SaveKernel(row))
-	o.publish("started", name, language)
-}
-
-func (o kernelObserver) Died(name, language string) { o.publish("died", name, language) }
-
-func (o kernelObserver) Stopped(name, language string, forgotten bool) error {
-	o.publish("stopped", name, language)
-	if !forgotten {
-		return nil
-	}
-	return o.services.Store.DeleteKernel(o.workspace, o.tree, name)
-}
-
-func (o kernelObserver) publish(state, name, language string) {
-	o.feed.Publish(wire.Activity{Kind: "kernel", State: state, Kernel: name, Call: wire.Call{Tree: o.tree, Summary: language}})
 }

@@ -13,6 +13,7 @@ import (
 	"sandhub/hub/store"
 	"sandhub/hub/volume"
 	"sandhub/kernel"
+	"sandhub/kernel/clock"
 	"sandhub/session/wire"
 )
 
@@ -55,10 +56,10 @@ func (w *Workspace) addTree(row store.Tree) *Tree {
 		layout.Files = w.HostDir
 		layout.Borrowed = true
 	}
-	observer := kernelObserver{workspace: w.ID, tree: row.Name, services: w.services, feed: w.Feed}
+	observer := kernelObserver{workspace: w.ID, tree: row.Name, stateDir: layout.State, services: w.services, feed: w.Feed}
 	tree := &Tree{
 		Name: row.Name, Parent: row.Parent, CreatedAt: time.Unix(0, row.CreatedAt), View: launcher.Backend().View(layout),
-		Kernels: kernel.NewSet[*process.Interpreter](w.kernels, observer), layout: layout, changed: make(chan struct{}),
+		Kernels: kernel.NewSet[*process.Interpreter](w.kernels, observer), Clock: &clock.Clock{}, layout: layout, changed: make(chan struct{}),
 	}
 	w.treesMu.Lock()
 	defer w.treesMu.Unlock()
@@ -72,12 +73,12 @@ func (w *Workspace) removeTree(name string) {
 	delete(w.trees, name)
 }
 
-// CreateTree makes a tree with a copy of another's files.
+// CreateTree makes a tree with a copy of another's files and home.
 func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*Tree, error) {
 	if err := w.checkNewTree(name); err != nil {
 		return nil, err
 	}
-	copied, err := w.CopyFiles(ctx, from, files.CopyArguments{Base: true})
+	copied, err := w.CopyFiles(ctx, from, files.CopyArguments{Base: true, Home: true})
 	if err != nil {
 		return nil, err
 	}

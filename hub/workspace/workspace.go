@@ -1,7 +1,7 @@
 // Package workspace runs one workspace: its life cycle, trees, settings, limits and network.
 //
 // A workspace is its rows in the database and its directory. Its sandboxes start when a call needs
-// them, and stop when it is idle. state.go has the states, and lifecycle.go does the work of each change.
+// them, and pause when it is idle. state.go has the states, and lifecycle.go and pause.go do the work of each change.
 // docs/architecture.md gives the order of the locks.
 package workspace
 
@@ -44,7 +44,7 @@ type Workspace struct {
 	services *Services
 	machine  *machine
 	kernels  *kernel.Quota
-	disk     *diskMeter
+	disk     *diskQuotas
 
 	// changing is held to change the state, the settings or the set of trees, and to start or stop a
 	// sandbox. These can be slow, so a caller can give up waiting for it.
@@ -63,19 +63,20 @@ func newWorkspace(services *Services, row store.Workspace, settings wire.Setting
 	feed := events.NewFeed()
 	w := &Workspace{
 		ID: row.ID, Name: row.Name, CreatedAt: time.Unix(0, row.CreatedAt), Serial: row.Serial, HostDir: row.Dir,
-		Processes: process.NewTable(process.Config{
-			Workspace: row.ID, LastID: lastID, LeasedID: row.JobLease, Store: services.Store, Budget: services.Budget, Feed: feed, Log: services.Log,
-		}),
 		Skills:   newSkills(row.ID, services.Store, feed),
 		Feed:     feed,
 		services: services,
 		kernels:  &kernel.Quota{},
-		disk:     &diskMeter{services: services, dirs: []string{services.Data.Workspace(row.ID), row.Dir}},
 		changing: semaphore.NewWeighted(1),
 		trees:    map[string]*Tree{},
 	}
 	w.settings.Store(&settings)
-	w.machine = newMachine(&services.Capacity, w.idleTimeout(), w.stopIfIdle)
+	w.disk = w.newDiskQuotas()
+	w.machine = newMachine(services.Capacity, w.idleTimeout(), w)
+	w.Processes = process.NewTable(process.Config{
+		Workspace: row.ID, LastID: lastID, LeasedID: row.JobLease, Store: services.Store, Budget: services.Budget, Feed: feed, Log: services.Log,
+		KeepAwake: w.machine.keepAwake,
+	})
 	return w
 }
 

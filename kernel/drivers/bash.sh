@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # The bash driver. Bash reads this file first, and then the hub's requests as its script.
 # Answers go to descriptor 250, which cells do not see.
+__sandhub_drivers=${BASH_ENV%/*}
+__sandhub_save_end='# the end of a save in format 1'
 unset BASH_ENV
 exec 250>&3 3>&-
 shopt -s expand_aliases
@@ -146,8 +148,28 @@ __sandhub_inspect() {
 	__sandhub_answer '{"text":'"$__sandhub_json}"
 }
 
+__sandhub_save() {
+	# shellcheck source=save.sh
+	builtin source "$__sandhub_drivers/save.sh"
+	__sandhub_write_save "$__sandhub_code"
+}
+
+# Succeeds if the save is whole.
+__sandhub_open_save() {
+	__sandhub_lost=''
+	__sandhub_outcome='"error":{"name":"Error","message":"the save is damaged"}'
+	[[ $(<"$__sandhub_code") == *$'\n'"$__sandhub_save_end" ]] || return 1
+	__sandhub_outcome='"status":"ok"'
+}
+
+__sandhub_restored() { __sandhub_send '{"type":"restoring","lost":['"$__sandhub_lost],$__sandhub_outcome}"; }
+
 set -E
 trap '{ __sandhub_failed $? $LINENO "$BASH_COMMAND"; } 2>/dev/null' ERR
 __sandhub_trap_interrupt
 __sandhub_predefined=$'\n'$(compgen -v)$'\nBASH_REMATCH\nFUNCNAME\nPIPESTATUS\nOLDPWD\nBASH_EXECUTION_STRING\n'
+declare -A __sandhub_initial
+for __sandhub_name in $__sandhub_predefined; do
+	__sandhub_initial[$__sandhub_name]=${!__sandhub_name@A}
+done
 __sandhub_send '{"type":"ready"}'

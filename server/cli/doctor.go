@@ -15,6 +15,7 @@ import (
 	"sandhub/hub/files"
 	"sandhub/hub/process"
 	"sandhub/hub/sandbox"
+	"sandhub/hub/workspace"
 	"sandhub/kernel"
 )
 
@@ -85,7 +86,7 @@ func examine(h *hub.Hub) error {
 	}
 
 	fmt.Println("\nInterpreters, as a sandbox sees them")
-	lease, err := w.Use(context.Background(), w.Main(), false)
+	lease, err := w.Use(context.Background(), w.Main(), workspace.WakeAll)
 	if err != nil {
 		return err
 	}

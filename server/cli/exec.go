@@ -56,9 +56,10 @@ func commandWords(words []string) []string {
 }
 
 type execCommand struct {
-	Command []string       `arg:"" passthrough:"partial" help:"A program and its arguments. For a script, use: bash -c SCRIPT."`
-	Detach  bool           `short:"d" env:"-" help:"Start it in the background, and print its id."`
-	Timeout *time.Duration `env:"-" help:"Kill it after this long; 0 means never. By default 10m, or never with --detach."`
+	Command   []string       `arg:"" passthrough:"partial" help:"A program and its arguments. For a script, use: bash -c SCRIPT."`
+	Detach    bool           `short:"d" env:"-" help:"Start it in the background, and print its id."`
+	KeepAwake bool           `env:"-" help:"With --detach: do not pause the workspace while it runs."`
+	Timeout   *time.Duration `env:"-" help:"Kill it after this long; 0 means never. By default 10m, or never with --detach."`
 	commandFlags
 }
 
@@ -92,6 +93,7 @@ func (c *execCommand) Run() error {
 	}
 	if c.Detach {
 		args.Detach = true
+		args.KeepAwake = c.KeepAwake
 		return asHubFailure(c.with(func(ctx context.Context, hub *client.Client) error {
 			started, err := client.Exec.Call(ctx, hub, args)
 			if err == nil {

@@ -180,7 +180,7 @@ func (c *runCommand) display(display wire.Display) error {
 
 func report(cell wire.Cell) error {
 	if cell.Restarted {
-		warn("that was a new kernel: the earlier state is gone")
+		warn("%s", cell.RestartNote())
 	}
 	if cell.Value != nil {
 		if err := printOutput(wire.Output{Data: []byte(*cell.Value + "\n")}); err != nil {

@@ -42,7 +42,7 @@ type serveCommand struct {
 	DataDir     string        `default:"${data_dir}" type:"path" help:"Where the database and the workspaces live; one hub at a time."`
 	Token       string        `help:"The admin token. By default one is made, and kept in the data directory."`
 	Dir         string        `type:"path" help:"An existing directory for the default workspace to work in."`
-	IdleTimeout time.Duration `default:"15m" help:"Stop a workspace after this long without activity; 0 means never."`
+	IdleTimeout time.Duration `default:"15m" help:"Pause a workspace after this long without activity; 0 means never."`
 	LogFormat   string        `default:"text" enum:"text,json" help:"The log's format: ${enum}."`
 
 	Sandbox  string   `group:"Confinement" default:"auto" enum:"auto,bwrap,landlock,none" help:"How commands are confined: ${enum}."`
@@ -51,13 +51,15 @@ type serveCommand struct {
 	Policy   string   `group:"Confinement" type:"path" help:"A YAML file of allowed and denied programs."`
 	FirstUID int      `group:"Confinement" name:"first-uid" default:"1879048192" help:"As root, the first of the user ids that workspaces get."`
 
-	MemoryMB    *int64   `group:"Limits" name:"memory-mb" placeholder:"4096" help:"Memory of a workspace, in MiB; 0 is no limit."`
-	CPUs        *float64 `group:"Limits" name:"cpus" placeholder:"ALL" help:"Processor time of a workspace, in cores."`
-	PIDs        *int64   `group:"Limits" name:"pids" placeholder:"2048" help:"Processes and threads of a workspace; 0 is no limit."`
-	DiskMB      *int64   `group:"Limits" name:"disk-mb" placeholder:"0" help:"Files of a workspace, in MiB; 0 is no limit."`
-	OutputMB    int64    `group:"Limits" name:"output-mb" default:"256" help:"Memory for the kept output of all commands, in MiB."`
-	MaxSessions int      `group:"Limits" default:"10000" help:"WebSockets that can be open at once; 0 is any number."`
-	MaxRunning  int      `group:"Limits" default:"1000" help:"Workspaces that can run at once; 0 is any number."`
+	MemoryMB       *int64   `group:"Limits" name:"memory-mb" placeholder:"4096" help:"Memory of a workspace, in MiB; 0 is no limit."`
+	CPUs           *float64 `group:"Limits" name:"cpus" placeholder:"ALL" help:"Processor time of a workspace, in cores."`
+	PIDs           *int64   `group:"Limits" name:"pids" placeholder:"2048" help:"Processes and threads of a workspace; 0 is no limit."`
+	DiskMB         *int64   `group:"Limits" name:"disk-mb" placeholder:"0" help:"Files of a workspace, in MiB; 0 is no limit."`
+	TmpMB          *int64   `group:"Limits" name:"tmp-mb" placeholder:"2048" help:"Files in /tmp and /var/tmp of a workspace, in MiB; 0 is no limit."`
+	OutputMB       int64    `group:"Limits" name:"output-mb" default:"256" help:"Memory for the kept output of all commands, in MiB."`
+	MaxSessions    int      `group:"Limits" default:"10000" help:"WebSockets that can be open at once; 0 is any number."`
+	MaxRunning     int      `group:"Limits" default:"1000" help:"Workspaces that can run at once; 0 is any number. At the limit, the longest idle is paused."`
+	PausedMemoryMB *int64   `group:"Limits" name:"paused-memory-mb" placeholder:"HALF" help:"Memory of all paused workspaces, in MiB; by default half of what the hub may use. Past it, the longest idle are stopped."`
 
 	TLSCert       string `group:"Serving" name:"tls-cert" type:"path" and:"tls" help:"A certificate chain in PEM, to serve HTTPS."`
 	TLSKey        string `group:"Serving" name:"tls-key" type:"path" and:"tls" help:"Its private key."`
@@ -75,6 +77,8 @@ func (c *serveCommand) Validate() error {
 	switch {
 	case c.IdleTimeout < 0 || c.MaxSessions < 0 || c.MaxRunning < 0:
 		return errors.New("--idle-timeout, --max-sessions and --max-running cannot be negative")
+	case c.PausedMemoryMB != nil && (*c.PausedMemoryMB < 0 || *c.PausedMemoryMB > 1<<40):
+		return errors.New("--paused-memory-mb is a number of MiB, or 0 to stop every idle workspace")
 	case c.OutputMB < 32 || c.FirstUID < 1:
 		return errors.New("--output-mb is at least 32, and --first-uid at least 1")
 	case !regexp.MustCompile(`^(https?://)?[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?$`).MatchString(c.PreviewDomain):
@@ -143,8 +147,8 @@ func (c *serveCommand) hideToken() {
 func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 	config := hub.Config{
 		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Kind(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
-		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, Log: log,
-		Limits: wire.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB},
+		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, PausedMemoryMB: c.PausedMemoryMB, Log: log,
+		Limits: wire.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB, TmpMB: c.TmpMB},
 	}
 	if len(c.Network) == 1 && workspace.IsNetworkMode(c.Network[0]) {
 		config.Network = &wire.Network{Mode: c.Network[0]}

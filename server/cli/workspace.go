@@ -18,7 +18,8 @@ type workspaceCommand struct {
 	Create workspaceCreate `cmd:"" help:"Make a workspace, and print its name."`
 	Info   workspaceInfo   `cmd:"" help:"Describe a workspace."`
 	Update workspaceUpdate `cmd:"" help:"Change a workspace's settings."`
-	Stop   workspaceStop   `cmd:"" help:"Stop a workspace's sandboxes. Its files stay."`
+	Pause  workspacePause  `cmd:"" help:"Freeze a workspace until it is next used."`
+	Stop   workspaceStop   `cmd:"" help:"Stop a workspace's sandboxes. Its files stay, and its kernels are saved."`
 	Delete workspaceDelete `cmd:"" help:"Delete a workspace with its files. A directory that it was made on stays."`
 }
 
@@ -36,10 +37,17 @@ func (c *workspaceList) Run() error {
 		}
 		rows := [][]string{{"NAME", "ID", "STATE", "NETWORK", "CREATED", "DIRECTORY"}}
 		for _, w := range list.Workspaces {
-			rows = append(rows, []string{w.Name, w.ID, w.State, shorten(networkText(w.Network)), localTime(w.CreatedAt), cmp.Or(w.HostDir, "-")})
+			rows = append(rows, []string{w.Name, w.ID, workspaceState(w), shorten(networkText(w.Network)), localTime(w.CreatedAt), cmp.Or(w.HostDir, "-")})
 		}
 		return c.show(list, rows...)
 	})
+}
+
+func workspaceState(w wire.Workspace) string {
+	if w.Paused {
+		return "paused"
+	}
+	return w.State
 }
 
 func networkText(network wire.Network) string {
@@ -49,11 +57,12 @@ func networkText(network wire.Network) string {
 type settingFlags struct {
 	Network     []string       `env:"-" placeholder:"NETWORK" help:"none, public, host, or hosts to allow, with commas between them."`
 	Env         []string       `short:"e" env:"-" sep:"none" placeholder:"NAME[=VALUE]" help:"A variable for every command. Can be repeated. An update replaces them all."`
-	IdleTimeout *time.Duration `env:"-" help:"Stop after this long without activity; 0 means never."`
+	IdleTimeout *time.Duration `env:"-" help:"Pause after this long without activity; 0 means never."`
 	MemoryMB    *int64         `name:"memory-mb" env:"-" help:"The most memory, in MiB; 0 is no limit."`
 	CPUs        *float64       `name:"cpus" env:"-" help:"The most processor time, in cores; 0 is no limit."`
 	PIDs        *int64         `name:"pids" env:"-" help:"The most processes and threads; 0 is no limit."`
 	DiskMB      *int64         `name:"disk-mb" env:"-" help:"The most disk space, in MiB; 0 is no limit."`
+	TmpMB       *int64         `name:"tmp-mb" env:"-" help:"The most disk space for /tmp and /var/tmp, in MiB; 0 is no limit."`
 }
 
 func (f settingFlags) settings() (settings wire.Settings, err error) {
@@ -62,7 +71,7 @@ func (f settingFlags) settings() (settings wire.Settings, err error) {
 	} else if f.Network != nil {
 		settings.Network = &wire.Network{Hosts: f.Network}
 	}
-	if limits := (wire.Limits{MemoryMB: f.MemoryMB, CPUs: f.CPUs, PIDs: f.PIDs, DiskMB: f.DiskMB}); limits != (wire.Limits{}) {
+	if limits := (wire.Limits{MemoryMB: f.MemoryMB, CPUs: f.CPUs, PIDs: f.PIDs, DiskMB: f.DiskMB, TmpMB: f.TmpMB}); limits != (wire.Limits{}) {
 		settings.Limits = &limits
 	}
 	if f.IdleTimeout != nil {
@@ -78,7 +87,7 @@ func (f settingFlags) settings() (settings wire.Settings, err error) {
 type workspaceCreate struct {
 	Name string `arg:"" optional:"" help:"Its name. By default, its id."`
 	Dir  string `env:"-" type:"path" help:"An existing directory of the hub's host to work in."`
-	From string `env:"-" help:"A workspace whose files to copy."`
+	From string `env:"-" help:"A workspace whose files, home, skills and settings to copy."`
 	settingFlags
 	jsonFlag
 	hubFlags
@@ -132,12 +141,13 @@ func workspaceRows(w wire.Workspace) [][]string {
 		idle = duration(w.IdleTimeoutMS)
 	}
 	rows := [][]string{
-		{"name", w.Name}, {"id", w.ID}, {"state", w.State}, {"directory", w.Dir}, {"sandbox", w.Sandbox},
+		{"name", w.Name}, {"id", w.ID}, {"state", workspaceState(w)}, {"directory", w.Dir}, {"sandbox", w.Sandbox},
 		{"network", networkText(w.Network)}, {"idle timeout", idle},
 		{"memory", amount(w.Usage.MemoryMB, "%.0f MiB") + ", " + limit(w.Limits.MemoryMB, "%d MiB")},
 		{"processor", amount(w.Usage.CPUSeconds, "%.1f s") + ", " + limit(w.Limits.CPUs, "%g cores")},
 		{"processes", amount(w.Usage.PIDs, "%d") + ", " + limit(w.Limits.PIDs, "%d")},
 		{"disk", amount(w.Usage.DiskMB, "%.0f MiB") + ", " + limit(w.Limits.DiskMB, "%d MiB")},
+		{"/tmp", limit(w.Limits.TmpMB, "%d MiB")},
 	}
 	for _, sentence := range w.Unenforced {
 		rows = append(rows, []string{"not enforced", sentence})
@@ -177,6 +187,16 @@ func (c *workspaceUpdate) Run() error {
 			return err
 		}
 		return c.show(w, workspaceRows(w)...)
+	})
+}
+
+type workspacePause struct{ oneWorkspace }
+
+// Run is called by kong.
+func (c *workspacePause) Run() error {
+	return c.with(func(ctx context.Context, hub *client.Client) error {
+		_, err := client.WorkspacePause.Call(ctx, hub, wire.Target{})
+		return err
 	})
 }
 

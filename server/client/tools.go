@@ -50,6 +50,7 @@ const (
 	WorkspaceUpdate Tool[wire.WorkspaceUpdate, wire.Workspace] = "workspace_update"
 	WorkspaceInfo   Tool[wire.Target, wire.Workspace]          = "workspace_info"
 	WorkspaceList   Tool[wire.None, wire.Workspaces]           = "workspace_list"
+	WorkspacePause  Tool[wire.Target, wire.None]               = "workspace_pause"
 	WorkspaceStop   Tool[wire.Target, wire.None]               = "workspace_stop"
 	WorkspaceDelete Tool[wire.WorkspaceDelete, wire.None]      = "workspace_delete"
 	TreeCreate      Tool[wire.TreeCreate, wire.Tree]           = "tree_create"

@@ -26,7 +26,7 @@ const (
 )
 
 const instructions = "These tools work in a sandbox: a confined Linux workspace whose files, processes and interpreters last between calls. " +
-	"Paths are relative to its working directory. Use exec for commands, with detach for servers and other long work, " +
+	"Paths are relative to its working directory. Use exec for commands, with detach for servers and also keep_awake for long work, " +
 	"and kernel_run for code whose variables should stay. Long output is cut, and the answer says how to read the rest."
 
 // Hub calls a tool, and cancels the call when ctx ends. event may be nil. An error from the hub is a

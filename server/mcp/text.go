@@ -118,7 +118,7 @@ func (p *page) output(output wire.NewOutput) {
 }
 
 func (p *page) cell(cell wire.Cell) {
-	p.note(cell.Restarted, "this is a new kernel: the earlier state is gone")
+	p.note(cell.Restarted, "%s", cell.RestartNote())
 	p.printed(cell.Printed)
 	for _, output := range cell.Outputs {
 		text := cmp.Or(output.Text(), as[string](output.Data["text/markdown"]))

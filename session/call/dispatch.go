@@ -138,13 +138,23 @@ func (c *Call) run(ctx context.Context) (_ any, err error) {
 		return nil, ctx.Err()
 	}
 	if !c.tool.Has(Passive | Global) {
-		c.Lease, err = c.Workspace.Use(ctx, c.Tree, c.Grant.ReadOnly)
+		c.Lease, err = c.Workspace.Use(ctx, c.Tree, c.wakeLevel())
 		if err != nil {
 			return nil, err
 		}
 		defer c.Lease.Release()
 	}
 	return c.tool.run(ctx, c, c.args)
+}
+
+func (c *Call) wakeLevel() workspace.Wake {
+	switch {
+	case c.Grant.ReadOnly:
+		return workspace.WakeFiles
+	case c.tool.Has(StartsNoProcess):
+		return workspace.WakePaused
+	}
+	return workspace.WakeAll
 }
 
 // Subscribed lets the caller's later calls run. A tool with the trait Subscribes calls it once it will miss nothing.

@@ -33,6 +33,8 @@ const (
 	Delegates
 	// StartsKernel is refused under a policy that cannot check kernels.
 	StartsKernel
+	// StartsNoProcess leaves the detached processes that a stop has ended for the next call to start.
+	StartsNoProcess
 	// NeedsBuilder is offered only by a hub that builds containers.
 	NeedsBuilder
 )

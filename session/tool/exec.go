@@ -34,6 +34,7 @@ func commandOf(args wire.Exec) process.Command {
 	command := process.Command{
 		Script: args.Cmd.Script, Argv: args.Cmd.Argv, Dir: args.Cwd, Env: args.Env, Stdin: []byte(args.Stdin),
 		OpenStdin: args.StdinOpen || args.Detach, Merge: args.Merge, Timeout: milliseconds(args.TimeoutMS), Restart: valueOr(args.Restart, !args.Pty),
+		KeepAwake: args.KeepAwake,
 	}
 	if args.Pty {
 		command.Cols = args.Cols
@@ -62,16 +63,17 @@ func runOrDetach(ctx context.Context, c *call.Call, args wire.Exec) (any, error)
 
 func runJob(ctx context.Context, c *call.Call, args wire.Exec) (wire.Ran, error) {
 	if args.TimeoutMS > maxJobTimeoutMS {
-		return wire.Ran{}, wire.Invalid.Errorf(`timeout_ms is %d, above the limit of %d; use "detach": true for longer work`, args.TimeoutMS, maxJobTimeoutMS)
+		return wire.Ran{}, wire.Invalid.Errorf(`timeout_ms is %d, above the limit of %d; use "detach": true and "keep_awake": true for longer work`, args.TimeoutMS, maxJobTimeoutMS)
 	}
 	if args.StdinOpen && c.Sink == nil {
 		return wire.Ran{}, wire.Invalid.Errorf(`stdin_open sends the job's id as an event, so it needs a WebSocket; or use "detach": true`)
 	}
 	began := time.Now()
 	command := commandOf(args)
-	deadline := began.Add(milliseconds(cmp.Or(args.TimeoutMS, defaultJobTimeoutMS)))
+	clock := c.Tree.Clock
+	deadline := clock.Now().Add(milliseconds(cmp.Or(args.TimeoutMS, defaultJobTimeoutMS)))
 	for attempt := 1; ; attempt++ {
-		command.Timeout = max(time.Until(deadline), time.Millisecond)
+		command.Timeout = max(clock.Until(deadline), time.Millisecond)
 		ran, err := attemptJob(ctx, c, command, args)
 		ran.DurationMS = time.Since(began).Milliseconds()
 		if err != nil || args.Retry == nil {
@@ -81,12 +83,13 @@ func runJob(ctx context.Context, c *call.Call, args wire.Exec) (wire.Ran, error)
 		delay := milliseconds(args.Retry.DelayMS)
 		wanted := len(retry.ExitCodes) == 0 || slices.Contains(retry.ExitCodes, ran.ExitCode)
 		ran.Attempts = attempt
-		if ran.Success || !wanted || attempt == retry.Attempts || time.Until(deadline) <= delay {
+		if ran.Success || !wanted || attempt == retry.Attempts || clock.Until(deadline) <= delay {
 			return ran, nil
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		waiting, cancel := clock.WithTimeout(ctx, delay) // otherwise the next attempt would end a pause
+		<-waiting.Done()
+		cancel()
+		if ctx.Err() != nil {
 			return ran, ctx.Err()
 		}
 		if args.Stream {

@@ -108,7 +108,7 @@ func (e *execution) job(cmd wire.Cmd) error {
 	ran, err := runJob(e.ctx, e.call, wire.Exec{Cmd: cmd, Merge: true, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()})
 	e.take(ran.Printed, ran.ExitCode)
 	if ran.TimedOut {
-		e.add(`[SYSTEM ERROR: Killed at the limit of 300s; use exec with "detach": true for longer work]`)
+		e.add(`[SYSTEM ERROR: Killed at the limit of 300s; use exec with "detach": true and "keep_awake": true for longer work]`)
 	} else if ran.OOM {
 		e.add("[SYSTEM ERROR: Killed for lack of memory]")
 	} else if err == nil && !ran.Success {
@@ -216,7 +216,9 @@ func (e *execution) stateful() error {
 			e.ExitCode = 1
 		}
 	}
-	if cell.Restarted {
+	if cell.Restored {
+		e.add("[SYSTEM NOTE: " + cell.RestartNote() + "]")
+	} else if cell.Restarted {
 		e.add("[SYSTEM NOTE: This ran in a new kernel; the variables of earlier calls are gone]")
 	}
 	return nil

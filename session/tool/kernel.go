@@ -29,7 +29,7 @@ func kernelTools() []*call.Tool {
 		call.Define("kernel_list", call.Reads, listKernels, "Lists the tree's kernels, and the languages that can run."),
 		call.Define("kernel_fork", call.StartsKernel, forkKernel, "Makes a new Python kernel with a copy of all of another's state, to try something without risk.").Ordered(byKernel),
 		call.Define("kernel_input", 0, answerKernel, "Answers a cell's input_request event."),
-		call.Define("kernel_variables", call.Reads|call.StartsKernel, listVariables, "Lists a kernel's variables. A kernel that is not running has none, and is not started.").Ordered(byKernel),
+		call.Define("kernel_variables", call.Reads|call.StartsKernel, listVariables, "Lists a kernel's variables. A kernel that is neither running nor saved has none, and is not started.").Ordered(byKernel),
 		call.Define("kernel_complete", call.Reads|call.Evaluates|call.StartsKernel, completeCode, "Completes the name at a cursor, from a kernel's state.").Ordered(byKernel),
 		call.Define("kernel_inspect", call.Reads|call.Evaluates|call.StartsKernel, inspectCode, "Describes the name at a cursor: its signature and its documentation.").Ordered(byKernel),
 		call.Define("kernel_check", call.StartsKernel, checkCode, "Says whether code is complete, or whether a prompt should wait for more lines. It runs nothing.").Ordered(byKernel),
@@ -62,7 +62,7 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
 	events := make(chan func() error)
 	code := kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: format.Stream}
-	timeLimit, stopTimer := context.WithTimeout(ctx, code.Timeout)
+	timeLimit, stopTimer := c.Tree.Clock.WithTimeout(ctx, code.Timeout)
 	defer stopTimer()
 	handOver := func(event wire.Event) {
 		cell.Drain()
@@ -118,7 +118,8 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 	return wire.Cell{
 		Status: string(ended.Status), Printed: format.printed(cell.Process, ended.Status == kernel.OK, cellRoom),
 		Value: ended.Value, Outputs: kept.list, OutputsDropped: kept.dropped, Count: ended.Count, DurationMS: cell.Duration().Milliseconds(),
-		Error: ended.Error, ExitCode: ended.ExitCode, OOM: ended.OOM, Restarted: cell.Restarted, RolledBack: ended.RolledBack,
+		Error: ended.Error, ExitCode: ended.ExitCode, OOM: ended.OOM, RolledBack: ended.RolledBack,
+		Restarted: cell.Restart.Restarted, Restored: cell.Restart.Restored, Lost: cell.Restart.Lost,
 	}, ending, nil
 }
 
@@ -169,7 +170,15 @@ func answerKernel(_ context.Context, c *call.Call, args wire.KernelInput) (wire.
 
 func listVariables(ctx context.Context, c *call.Call, args wire.KernelRef) (wire.Variables, error) {
 	answer := wire.Variables{Variables: []wire.Variable{}}
-	err := c.Tree.Kernels.AskIfAlive(ctx, args.Kernel, kernel.Question{Query: kernel.Variables}, &answer)
+	question := kernel.Question{Query: kernel.Variables}
+	if c.Tree.Kernels.IsSaved(args.Kernel) && !c.Grant.ReadOnly { // a restore runs the workspace's code
+		err := c.Tree.Kernels.Ask(ctx, c.Lease.Spawn, args.Kernel, "", question, &answer)
+		return answer, err
+	}
+	err := c.Lease.Resume(ctx)
+	if err == nil {
+		err = c.Tree.Kernels.AskIfAlive(ctx, args.Kernel, question, &answer)
+	}
 	return answer, err
 }
 

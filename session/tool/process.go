@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ func processTools() []*call.Tool {
 		call.Define("process_write", call.Frequent, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal.").Ordered(byInput),
 		call.Define("process_close_stdin", 0, onProcess(closeStdin), "Ends a process's standard input.").Ordered(byInput),
 		call.Define("process_wait", call.Reads, onProcess(waitForProcess), "Waits until a process exits, prints a pattern, or a port accepts connections."),
-		call.Define("process_kill", 0, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
+		call.Define("process_kill", call.StartsNoProcess, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
 		call.Define("process_list", call.Reads, listProcesses, "Lists the workspace's detached processes, with those that ended in the last 10 minutes."),
 		call.Define("process_resize", call.Frequent, onProcess(resizeProcess), "Changes the size of a process's terminal.").Ordered(bySize),
 		call.Define("process_screen", call.Reads, onProcess(showScreen), "Gives a process's terminal as a person would see it, for driving programs such as vim or top."),
@@ -170,21 +171,31 @@ func waitForProcess(ctx context.Context, c *call.Call, p *process.Process, args 
 	return waited, err
 }
 
-func killProcess(ctx context.Context, _ *call.Call, p *process.Process, args wire.ProcessKill) (wire.State, error) {
-	if args.Signal == "" {
-		if _, err := p.Kill(ctx); err != nil {
-			return wire.State{}, err
-		}
-		return p.State()
-	}
+// endingSignals are those that also end a process which is waiting to start again. Zero stands for no signal.
+var endingSignals = []syscall.Signal{0, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT}
+
+func killProcess(ctx context.Context, c *call.Call, p *process.Process, args wire.ProcessKill) (_ wire.State, err error) {
 	signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(args.Signal), "SIG"))
 	if number, err := strconv.ParseUint(args.Signal, 10, 6); err == nil {
 		signal = syscall.Signal(number)
 	}
-	if signal == 0 {
+	if signal == 0 && args.Signal != "" {
 		return wire.State{}, wire.Invalid.Errorf("no signal %.40q; use a name such as INT, TERM, HUP or KILL", args.Signal)
 	}
-	p.Signal(signal)
+	if p.AwaitsRestart() && slices.Contains(endingSignals, signal) {
+		p, err = c.Lease.CancelRestart(ctx, p.ID)
+		if err != nil {
+			return wire.State{}, err
+		}
+	}
+	if signal == 0 {
+		_, err = p.Kill(ctx)
+	} else {
+		err = p.Signal(ctx, signal)
+	}
+	if err != nil {
+		return wire.State{}, err
+	}
 	return p.State()
 }
 
@@ -195,6 +206,7 @@ func listProcesses(_ context.Context, c *call.Call, _ wire.Target) (wire.Process
 		processes = append(processes, wire.Process{
 			ID: p.ID, Cmd: wire.Cmd{Script: p.Command.Script, Argv: p.Command.Argv}, State: state,
 			StartedAt: p.StartedAt.UTC().Truncate(time.Millisecond), Restarts: p.Restarts, Pty: p.Command.HasTerminal(), Tree: p.Tree,
+			KeepAwake: p.Command.KeepAwake,
 		})
 	}
 	return wire.Processes{Processes: processes}, nil

@@ -44,7 +44,7 @@ func diffTree(ctx context.Context, c *call.Call, args wire.Named) (diff wire.Tre
 	if err != nil {
 		return diff, err
 	}
-	lease, err := c.Workspace.Use(ctx, tree, c.Grant.ReadOnly)
+	lease, err := c.Workspace.Use(ctx, tree, c.Lease.Level())
 	if err != nil {
 		return diff, err
 	}

@@ -14,7 +14,8 @@ func workspaceTools() []*call.Tool {
 		call.Define("workspace_update", call.Passive|call.Admin, updateWorkspace, "Changes a workspace's settings. What is left out stays as it is."),
 		call.Define("workspace_info", call.Passive|call.Reads, describeWorkspace, "Describes a workspace: its state, its confinement and what it uses."),
 		call.Define("workspace_list", call.Global|call.Reads, listWorkspaces, "Lists the workspaces that the token may use."),
-		call.Define("workspace_stop", call.Passive, stopWorkspace, "Stops a workspace's sandboxes. Files stay, kernels lose their state, and processes start again at the next call."),
+		call.Define("workspace_pause", call.Passive, pauseWorkspace, "Freezes a workspace now, as idleness does. It uses no processor time, and the next call that needs it finds everything as it was."),
+		call.Define("workspace_stop", call.Passive, stopWorkspace, "Stops a workspace's sandboxes, and frees its memory. Files stay, Python and bash kernels are saved, and processes start again at the next call."),
 		call.Define("workspace_delete", call.Global|call.Admin, deleteWorkspace, "Deletes a workspace with its files and its history. A directory of the host that it was made on stays."),
 	}
 }
@@ -48,6 +49,10 @@ func listWorkspaces(_ context.Context, c *call.Call, _ wire.None) (wire.Workspac
 		}
 	}
 	return list, nil
+}
+
+func pauseWorkspace(ctx context.Context, c *call.Call, _ wire.Target) (wire.None, error) {
+	return wire.None{}, c.Workspace.Pause(ctx)
 }
 
 func stopWorkspace(ctx context.Context, c *call.Call, _ wire.Target) (wire.None, error) {

@@ -34,6 +34,7 @@ type Limits struct {
 	CPUs     *float64 `json:"cpus,omitempty" range:"0,100000" jsonschema:"CPU time, in cores; 0 is no limit"`
 	PIDs     *int64   `json:"pids,omitempty" range:"0,4194304" jsonschema:"the number of processes and threads; 0 is no limit"`
 	DiskMB   *int64   `json:"disk_mb,omitempty" range:"0,1000000000" jsonschema:"disk space for all trees and home directories, in MiB; 0 is no limit"`
+	TmpMB    *int64   `json:"tmp_mb,omitempty" range:"0,1000000000" jsonschema:"disk space for /tmp and /var/tmp of all trees, in MiB; 0 is no limit"`
 }
 
 // Usage is what a workspace uses. What this host cannot measure is left out.

@@ -87,6 +87,7 @@ type Activity struct {
 	State string `json:"state" jsonschema:"started, ended, suspended, stopped, died, saved, deleted or refused"`
 	Call
 	Kernel string `json:"kernel,omitempty"`
+	Paused bool   `json:"paused,omitempty" jsonschema:"the workspace that has stopped keeps its memory"`
 	Missed int    `json:"missed,omitempty" jsonschema:"how many activities were dropped before this one, because the client read too slowly"`
 }
 

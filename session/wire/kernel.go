@@ -1,12 +1,14 @@
 package wire
 
+import "strings"
+
 // KernelRun is the arguments of kernel_run.
 type KernelRun struct {
 	Code       string `json:"code" jsonschema:"the code to run"`
 	Language   string `json:"language,omitempty" jsonschema:"python, javascript, bash, or an installed Jupyter kernel's name; by default the named kernel's language, or python"`
 	Kernel     string `json:"kernel,omitempty" jsonschema:"the kernel's name; by default the name of the language"`
-	TimeoutMS  int64  `json:"timeout_ms,omitempty" range:"1,600000" default:"300000" hint:"run longer work in a thread, or with exec and \"detach\": true" jsonschema:"interrupt the cell after this long"`
-	Atomic     bool   `json:"atomic,omitempty" jsonschema:"Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash"`
+	TimeoutMS  int64  `json:"timeout_ms,omitempty" range:"1,600000" default:"300000" hint:"run longer work with exec, \"detach\": true and \"keep_awake\": true" jsonschema:"interrupt the cell after this long"`
+	Atomic     bool   `json:"atomic,omitempty" jsonschema:"Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash; refused if the kernel holds something that a rollback would break"`
 	AllowInput bool   `json:"allow_input,omitempty" jsonschema:"make input() send an input_request event, which you answer with kernel_input"`
 	OutputOptions
 	Target
@@ -33,8 +35,23 @@ type Cell struct {
 	Error          *CellError `json:"error,omitempty"`
 	ExitCode       *int       `json:"exit_code,omitempty" jsonschema:"the exit code of a bash cell, or of a kernel that died"`
 	OOM            bool       `json:"oom,omitempty" jsonschema:"the kernel was killed for lack of memory"`
-	Restarted      bool       `json:"restarted,omitempty" jsonschema:"the kernel's earlier state was lost before this cell"`
+	Restarted      bool       `json:"restarted,omitempty" jsonschema:"this cell ran in a new interpreter; unless restored is set, the earlier state is lost"`
+	Restored       bool       `json:"restored,omitempty" jsonschema:"the variables were brought back from the kernel's save, except for the names in lost"`
+	Lost           []string   `json:"lost,omitempty" jsonschema:"what could not be saved or restored"`
 	RolledBack     bool       `json:"rolled_back,omitempty"`
+}
+
+// RestartNote says what became of the kernel's earlier state. It is empty unless the kernel was restarted.
+func (c Cell) RestartNote() string {
+	switch {
+	case !c.Restarted:
+		return ""
+	case !c.Restored:
+		return "this is a new kernel: the earlier state is gone"
+	case len(c.Lost) == 0:
+		return "this is a new kernel: its variables were restored from a save"
+	}
+	return "this is a new kernel: its variables were restored from a save, but these were lost: " + strings.Join(c.Lost, ", ")
 }
 
 // KernelRef names a kernel.
@@ -84,7 +101,8 @@ type Checked struct {
 type Kernel struct {
 	Name     string `json:"name"`
 	Language string `json:"language"`
-	State    string `json:"state" jsonschema:"starting, idle, busy (running a cell) or dead (its state is lost)"`
+	State    string `json:"state" jsonschema:"starting, idle, busy (running a cell) or dead (it has no interpreter)"`
+	Saved    bool   `json:"saved,omitempty" jsonschema:"the kernel is dead, but a stop has saved its state, which its next use restores"`
 	Count    int    `json:"count" jsonschema:"how many cells it has run"`
 }
 

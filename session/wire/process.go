@@ -77,7 +77,8 @@ type Exec struct {
 	TimeoutMS int64             `json:"timeout_ms,omitempty" range:"1,31536000000" jsonschema:"the time limit: for a job, 120000 by default and at most 600000; for a detached process, none by default"`
 	Merge     bool              `json:"merge,omitempty" jsonschema:"merge stderr into stdout, in the order written"`
 	Detach    bool              `json:"detach,omitempty" jsonschema:"run in the background, and return the process's id at once"`
-	Restart   *bool             `json:"restart,omitempty" jsonschema:"restart a detached process when its stopped workspace wakes; true by default, unless pty is set"`
+	Restart   *bool             `json:"restart,omitempty" jsonschema:"start a detached process again after a full stop of its workspace (a pause does not end it); true by default, unless pty is set"`
+	KeepAwake bool              `json:"keep_awake,omitempty" jsonschema:"count a detached process as activity, so that the workspace is not paused while it works"`
 	Pty       bool              `json:"pty,omitempty" jsonschema:"run on a terminal; all output is then stdout"`
 	Cols      int               `json:"cols,omitempty" range:"1,10000" default:"80" jsonschema:"the terminal's width"`
 	Rows      int               `json:"rows,omitempty" range:"1,10000" default:"24" jsonschema:"the terminal's height"`
@@ -214,6 +215,7 @@ type Process struct {
 	StartedAt time.Time `json:"started_at"`
 	Restarts  int       `json:"restarts"`
 	Pty       bool      `json:"pty"`
+	KeepAwake bool      `json:"keep_awake,omitempty"`
 	Tree      string    `json:"tree"`
 }
 

@@ -8,7 +8,7 @@ import (
 // Settings are the options of a workspace that can be changed after it is created.
 type Settings struct {
 	Env           map[string]string `json:"env,omitempty" jsonschema:"environment variables for every command; an update replaces them all"`
-	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"stop after this long without activity; 0 means never"`
+	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"pause after this long without activity; 0 means never"`
 	Network       *Network          `json:"network,omitempty" jsonschema:"none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"`
 	Limits        *Limits           `json:"limits,omitempty" jsonschema:"limits on the total of all the workspace's commands; a limit that is left out does not change"`
 }
@@ -17,7 +17,7 @@ type Settings struct {
 type WorkspaceCreate struct {
 	Name string `json:"name,omitempty" jsonschema:"a name to use in place of the id"`
 	Dir  string `json:"dir,omitempty" jsonschema:"an existing directory on the hub's host to work in; deleting the workspace does not remove it"`
-	From string `json:"from,omitempty" jsonschema:"a workspace whose files to copy"`
+	From string `json:"from,omitempty" jsonschema:"a workspace whose files, home, skills and settings to copy; env goes on top of its own"`
 	Settings
 }
 
@@ -37,6 +37,7 @@ type Workspace struct {
 	ID            string    `json:"id"`
 	Name          string    `json:"name"`
 	State         string    `json:"state" jsonschema:"running or stopped"`
+	Paused        bool      `json:"paused" jsonschema:"the workspace is stopped, but its memory is kept, so the next call finds everything as it was"`
 	Dir           string    `json:"dir" jsonschema:"the working directory, as commands see it"`
 	HostDir       string    `json:"host_dir,omitempty" jsonschema:"the host directory that the workspace was created on"`
 	Sandbox       string    `json:"sandbox" jsonschema:"the sandbox backend in use"`
@@ -56,7 +57,7 @@ type Workspaces struct {
 // TreeCreate is the arguments of tree_create.
 type TreeCreate struct {
 	Name string `json:"name" jsonschema:"the new tree's name"`
-	From string `json:"from,omitempty" default:"main" jsonschema:"the tree whose files to copy"`
+	From string `json:"from,omitempty" default:"main" jsonschema:"the tree whose files and home to copy"`
 	Target
 }
 

@@ -128,3 +128,5 @@ export async function useSystemPython(scene: Scene): Promise<void> {
   const ran = await scene.call("exec", { cmd: "/usr/bin/python3 -m venv --system-site-packages --without-pip .venv" });
   assert.equal(ran.exit_code, 0, ran.stderr);
 }
+
+export const factsOf = (page: Page) => page.getByRole("region", { name: "This workspace" });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import type { Locator, Page } from "playwright-core";
 import type { StoredNotebook } from "../src/notebook/ipynb";
-import { answer, button, eventually, hub, scenario, shows, useSystemPython, type Scene } from "./console";
+import { answer, button, eventually, factsOf, hub, scenario, shows, useSystemPython, type Scene } from "./console";
 import { openRelay } from "./hub";
 
 const cellOf = (page: Page, number: number) => page.getByRole("group", { name: `Cell ${number}`, exact: true });
@@ -164,4 +164,18 @@ scenario("a long notebook makes editors and frames only where it is read", async
   await cellOf(page, 300).frameLocator("iframe").getByText("row 299").waitFor();
   await shows(sourceOf(page, 300), "x = 299");
   assert.ok((await page.locator(".cm-editor, iframe").count()) < 300);
+});
+
+scenario("a pause keeps the kernel, and a stop says what it lost", async (scene) => {
+  const page = await scene.open({ view: "notebook" });
+  await shows(await run(page, 1, "kept = 41; numbers = (n for n in [7, 8]); print('set')"), "set");
+  await scene.call("workspace_pause", {});
+  await shows(factsOf(page), "paused");
+  await shows(await run(page, 2, "next(numbers)"), "7");
+  await scene.call("workspace_stop", {});
+  await shows(factsOf(page), "stopped");
+  await scene.call("exec", { cmd: "true" });
+  await shows(page.getByRole("complementary", { name: "Variables" }), "They are saved");
+  await shows(await run(page, 3, "kept + 1"), "42");
+  await shows(cellOf(page, 3), "These could not be kept: numbers.");
 });

@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { answer, button, eventually, hub, scenario, screenOf, shows, showView } from "./console";
+import { answer, button, eventually, factsOf, hub, scenario, screenOf, shows, showView } from "./console";
 import { token } from "./hub";
 
 const views = ["Terminal", "Notebook", "Activity", "Processes", "Files"];
 const connectionOf = (page: Page) => page.getByRole("complementary", { name: "Side bar" }).getByRole("status");
-const factsOf = (page: Page) => page.getByRole("region", { name: "This workspace" });
 
 scenario("the first view is a working shell, within 250 KB, and the token leaves the address", async (scene) => {
   for (const address of [`/#token=${token}`, `/?token=${token}`]) {

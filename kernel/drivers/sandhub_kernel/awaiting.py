@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import concurrent.futures
 import contextlib
 import selectors
 from inspect import CO_COROUTINE
@@ -46,12 +45,3 @@ def evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:
         if task.cancel():  # it was interrupted while it waited
             with contextlib.suppress(Exception, asyncio.CancelledError):
                 _loop.run_until_complete(task)
-
-
-def after_fork() -> None:
-    """Gives a forked child its own executor threads and wake-up pipe."""
-    if _loop.is_closed():
-        return
-    _loop.set_default_executor(concurrent.futures.ThreadPoolExecutor())
-    _loop._close_self_pipe()  # type: ignore[attr-defined]
-    _loop._make_self_pipe()  # type: ignore[attr-defined]

@@ -83,5 +83,8 @@ class Channel:
         poll.register(self._socket, select.POLLIN)
         return bool(self._buffer or poll.poll(seconds * 1000))
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def close(self) -> None:
         self._socket.close()

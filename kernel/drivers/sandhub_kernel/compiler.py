@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _COROUTINE = 0x80
 _ANNOTATIONS = 0x1000000
-_future_flags = 0  # the compiler flags that earlier cells have imported from __future__
+future_flags = 0  # the compiler flags that earlier cells have imported from __future__
 
 
 def parse(source: str, name: str) -> _ast.Module:
@@ -25,7 +25,7 @@ def parse(source: str, name: str) -> _ast.Module:
 
 def _compile(source: str, name: str, parse_magics: Parser) -> list[CodeType]:
     """Compiles source. If the last statement is an expression, it gets its own code object, at the end of the list."""
-    global _future_flags
+    global future_flags
     if len(source) < 100 and "=" not in source and source[:1] not in " \t":
         try:  # a short cell is often one expression, which needs no syntax tree
             return [compile(source, name, "eval", _AWAIT, dont_inherit=True)]
@@ -43,8 +43,8 @@ def _compile(source: str, name: str, parse_magics: Parser) -> list[CodeType]:
         del tree.body[-1]
         codes.append(compile(_ast.Expression(last.value), name, "eval", _AWAIT, dont_inherit=True))
     if tree.body:
-        codes.insert(0, compile(tree, name, "exec", _AWAIT | _future_flags, dont_inherit=True))
-        _future_flags |= codes[0].co_flags & _ANNOTATIONS
+        codes.insert(0, compile(tree, name, "exec", _AWAIT | future_flags, dont_inherit=True))
+        future_flags |= codes[0].co_flags & _ANNOTATIONS
     return codes
 
 

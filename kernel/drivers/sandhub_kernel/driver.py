@@ -53,6 +53,14 @@ class Driver:
                 from . import forking
 
                 {"run": forking.run, "fork": forking.fork, "commit": forking.commit}[op](self)
+            elif op == "save":
+                from . import saving
+
+                self.channel.send(saving.save(self.namespace, self.request["path"], self.request["room"]))
+            elif op == "restore":
+                from . import restoring
+
+                restoring.restore(self.namespace, self.request["path"], self.request.get("skip", []), self.channel.send)
             elif op in ("variables", "complete", "inspect", "unfinished"):
                 self._perform(self._query)
 

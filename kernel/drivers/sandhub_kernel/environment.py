@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ of their own
 _site_mtimes: dict[str, int] = {}
+# What the kernel started with. A save holds only what cells have changed.
+initial_environment = dict(os.environ)
+initial_path: list[str] = []
 
 
 def prepare(read_input: Callable[[object, bool], str], display: Callable[..., None], in_cell: Callable[[], bool]) -> dict[str, Any]:
@@ -41,6 +44,7 @@ def prepare(read_input: Callable[[object, bool], str], display: Callable[..., No
             os.makedirs(user)  # the import system never rechecks a directory that was missing
         except OSError:
             pass
+    initial_path.extend(sys.path)
     _site_mtimes.update({entry: _mtime(entry) for entry in sys.path[at + 1 :]})
 
     sys.meta_path.insert(0, _AfterImport({

@@ -9,7 +9,9 @@ import signal
 import sys
 import warnings
 
+from . import holdings
 from .channel import Channel
+from .refusal import RefusalError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,14 +37,23 @@ _saved_oom_score = ""
 
 
 def _copy(driver: Driver, fds: list[int]) -> int | None:
-    """Forks, with the first descriptor as the copy's control socket. If that fails, it tells the hub and returns None."""
+    """Forks, with the first descriptor as the copy's control socket. If that fails or is refused, it tells the hub and returns None."""
+    for_rollback = driver.request["op"] == "run"
+    try:
+        repairs = holdings.plan_copy(for_rollback, own_fds={0, 1, 2, driver.channel.fileno(), *fds}, own_children=driver.forks)
+    except Exception as error:
+        reason = str(error) if isinstance(error, RefusalError) else f"what it holds could not be checked: {error!r}"
+        driver.channel.send({"type": "done", "refusal": reason})
+        for fd in fds:
+            os.close(fd)
+        return None
     random = getattr(sys.modules.get("random"), "_inst", None)
     state = random and random.getstate()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     pid = None
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the docs already say that a fork does not copy other threads
+            warnings.simplefilter("ignore")  # the other threads have been checked
             pid = os.fork()
     except OSError as error:
         message = f"the interpreter could not be copied, so nothing ran: {error}"
@@ -59,15 +70,15 @@ def _copy(driver: Driver, fds: list[int]) -> int | None:
     driver.forks = []
     if random:
         random.setstate(state)  # Python reseeds it in a child
-    if driver.request["op"] == "run":
+    if for_rollback:
         driver.channel.receive()  # a checkpoint sleeps here, until it is needed or killed
     else:
         os.setsid()
     while signal.sigtimedwait({signal.SIGINT}, 0):  # discard interrupts that were meant for the original
         pass
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    if awaiting := sys.modules.get("sandhub_kernel.awaiting"):
-        awaiting.after_fork()
+    for repair in repairs:
+        repair()
     driver.request = {}
     return 0
 

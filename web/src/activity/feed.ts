@@ -15,8 +15,8 @@ export interface Entry extends Call {
 
 const page = 100;
 
-function noteOf({ kind, state, kernel, summary, process, exit_code }: Activity): string | undefined {
-  if (kind === "workspace") return `The workspace ${state}`;
+function noteOf({ kind, state, kernel, summary, process, exit_code, paused }: Activity): string | undefined {
+  if (kind === "workspace") return `The workspace ${paused ? "paused" : state}`;
   if (kind === "kernel" && state === "died") return `The kernel ${kernel ?? ""} died`;
   if (kind === "process" && state === "ended") return `${process ?? ""} ended with exit code ${exit_code ?? 0}: ${summary}`;
   if (kind === "network") return `The network ${state} ${summary}`;

@@ -35,7 +35,7 @@ export interface ToolTable {
   kernel_fork: { input: KernelFork; output: Forked };
   /** Answers a cell's input_request event. */
   kernel_input: { input: KernelInput; output: Record<string, never> };
-  /** Lists a kernel's variables. A kernel that is not running has none, and is not started. */
+  /** Lists a kernel's variables. A kernel that is neither running nor saved has none, and is not started. */
   kernel_variables: { input: KernelRef; output: Variables };
   /** Completes the name at a cursor, from a kernel's state. */
   kernel_complete: { input: KernelCursor; output: Completions };
@@ -69,7 +69,9 @@ export interface ToolTable {
   workspace_info: { input: Target; output: Workspace };
   /** Lists the workspaces that the token may use. */
   workspace_list: { input: Record<string, never>; output: Workspaces };
-  /** Stops a workspace's sandboxes. Files stay, kernels lose their state, and processes start again at the next call. */
+  /** Freezes a workspace now, as idleness does. It uses no processor time, and the next call that needs it finds everything as it was. */
+  workspace_pause: { input: Target; output: Record<string, never> };
+  /** Stops a workspace's sandboxes, and frees its memory. Files stay, Python and bash kernels are saved, and processes start again at the next call. */
   workspace_stop: { input: Target; output: Record<string, never> };
   /** Deletes a workspace with its files and its history. A directory of the host that it was made on stays. */
   workspace_delete: { input: WorkspaceDelete; output: Record<string, never> };
@@ -168,6 +170,8 @@ export interface Activity {
   status?: string;
   error?: string;
   kernel?: string;
+  /** the workspace that has stopped keeps its memory */
+  paused?: boolean;
   /** how many activities were dropped before this one, because the client read too slowly */
   missed?: number;
 }
@@ -246,8 +250,12 @@ export interface Cell {
   exit_code?: number;
   /** the kernel was killed for lack of memory */
   oom?: boolean;
-  /** the kernel's earlier state was lost before this cell */
+  /** this cell ran in a new interpreter; unless restored is set, the earlier state is lost */
   restarted?: boolean;
+  /** the variables were brought back from the kernel's save, except for the names in lost */
+  restored?: boolean;
+  /** what could not be saved or restored */
+  lost?: string[];
   rolled_back?: boolean;
 }
 
@@ -397,8 +405,10 @@ export interface Exec {
   merge?: boolean;
   /** run in the background, and return the process's id at once */
   detach?: boolean;
-  /** restart a detached process when its stopped workspace wakes; true by default, unless pty is set */
+  /** start a detached process again after a full stop of its workspace (a pause does not end it); true by default, unless pty is set */
   restart?: boolean;
+  /** count a detached process as activity, so that the workspace is not paused while it works */
+  keep_awake?: boolean;
   /** run on a terminal; all output is then stdout */
   pty?: boolean;
   /** the terminal's width */
@@ -562,8 +572,10 @@ export interface Inspection {
 export interface Kernel {
   name: string;
   language: string;
-  /** starting, idle, busy (running a cell) or dead (its state is lost) */
+  /** starting, idle, busy (running a cell) or dead (it has no interpreter) */
   state: string;
+  /** the kernel is dead, but a stop has saved its state, which its next use restores */
+  saved?: boolean;
   /** how many cells it has run */
   count: number;
 }
@@ -634,7 +646,7 @@ export interface KernelRun {
   kernel?: string;
   /** interrupt the cell after this long */
   timeout_ms?: number;
-  /** Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash */
+  /** Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash; refused if the kernel holds something that a rollback would break */
   atomic?: boolean;
   /** make input() send an input_request event, which you answer with kernel_input */
   allow_input?: boolean;
@@ -672,6 +684,8 @@ export interface Limits {
   pids?: number;
   /** disk space for all trees and home directories, in MiB; 0 is no limit */
   disk_mb?: number;
+  /** disk space for /tmp and /var/tmp of all trees, in MiB; 0 is no limit */
+  tmp_mb?: number;
 }
 
 export interface List {
@@ -784,6 +798,7 @@ export interface Process {
   started_at: string;
   restarts: number;
   pty: boolean;
+  keep_awake?: boolean;
   tree: string;
 }
 
@@ -1111,7 +1126,7 @@ export interface Tree {
 export interface TreeCreate {
   /** the new tree's name */
   name: string;
-  /** the tree whose files to copy */
+  /** the tree whose files and home to copy */
   from?: string;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
@@ -1180,6 +1195,8 @@ export interface Workspace {
   name: string;
   /** running or stopped */
   state: string;
+  /** the workspace is stopped, but its memory is kept, so the next call finds everything as it was */
+  paused: boolean;
   /** the working directory, as commands see it */
   dir: string;
   /** the host directory that the workspace was created on */
@@ -1201,11 +1218,11 @@ export interface WorkspaceCreate {
   name?: string;
   /** an existing directory on the hub's host to work in; deleting the workspace does not remove it */
   dir?: string;
-  /** a workspace whose files to copy */
+  /** a workspace whose files, home, skills and settings to copy; env goes on top of its own */
   from?: string;
   /** environment variables for every command; an update replaces them all */
   env?: Record<string, string>;
-  /** stop after this long without activity; 0 means never */
+  /** pause after this long without activity; 0 means never */
   idle_timeout_ms?: number;
   /** none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com */
   network?: string | string[];
@@ -1221,7 +1238,7 @@ export interface WorkspaceDelete {
 export interface WorkspaceUpdate {
   /** environment variables for every command; an update replaces them all */
   env?: Record<string, string>;
-  /** stop after this long without activity; 0 means never */
+  /** pause after this long without activity; 0 means never */
   idle_timeout_ms?: number;
   /** none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com */
   network?: string | string[];

@@ -28,6 +28,8 @@ export class Workspace {
   readonly wantsShell = signal(false);
   readonly starting = signal(false);
   readonly running = computed(() => this.info.value.state === "running");
+  /** The state as people are told it. */
+  readonly state = computed(() => (this.info.value.paused ? "paused" : this.info.value.state));
   /** Whether a call can be made now without waking it. */
   readonly ready = computed(() => this.#current.value && this.running.value);
 
@@ -99,7 +101,7 @@ export class Workspace {
    */
   async requireRunning(): Promise<void> {
     if (this.ready.peek()) await this.#check();
-    if (!this.ready.peek()) throw new HubError("unavailable", "The workspace is stopped. Start it first.");
+    if (!this.ready.peek()) throw new HubError("unavailable", `The workspace is ${this.state.peek()}. Start it first.`);
   }
 
   /** Lists the trees and the processes anew. */

@@ -115,7 +115,9 @@ function remarksOn(result: wire.Cell): string[] {
     ? "The kernel ran out of memory."
     : `The kernel died, with exit code ${result.exit_code ?? "unknown"}.`;
   return [
-    result.restarted && "This ran in a new kernel: the earlier variables are gone.",
+    result.restarted && !result.restored && "This ran in a new kernel: the earlier variables are gone.",
+    result.restored && "This ran in a new kernel, with the variables that the last stop saved.",
+    result.lost?.length && `These could not be kept: ${result.lost.join(", ")}.`,
     result.status === "died" && death,
     result.status === "timeout" && `Stopped at the limit of ${longestRunMs / 60_000} minutes.`,
     result.status === "interrupted" && !result.error && "Interrupted.",

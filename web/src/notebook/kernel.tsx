@@ -45,7 +45,8 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
   const choices = new Map([[name, language]]);
   for (const each of listed?.languages ?? []) choices.set(each, each);
   for (const each of listed?.kernels ?? []) choices.set(each.name, each.language);
-  const reported = listed?.kernels.find((each) => each.name === name)?.state ?? "not started";
+  const own = listed?.kernels.find((each) => each.name === name);
+  const reported = own?.saved ? "saved" : (own?.state ?? "not started");
   const state = notebook.busy.value ? "busy" : reported;
   const python = language === "python";
 
@@ -116,10 +117,13 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
   );
 }
 
-/** Asking a kernel that is busy would wait for its cell. */
-async function readVariables(place: Place, kernel: string, signal: AbortSignal, known?: KernelVariables) {
+type VariablesReading = KernelVariables & { saved?: boolean };
+
+/** Asking a kernel that is busy would wait for its cell, and asking one that is saved would restore it. */
+async function readVariables(place: Place, kernel: string, signal: AbortSignal, known?: VariablesReading) {
   const { kernels } = await place.call("kernel_list", {}, { signal });
-  const state = kernels.find((each) => each.name === kernel)?.state;
+  const { state, saved } = kernels.find((each) => each.name === kernel) ?? {};
+  if (saved) return { variables: [], saved };
   if (state === "idle") return place.call("kernel_variables", { kernel }, { signal });
   return state === "busy" ? known : undefined;
 }
@@ -127,7 +131,7 @@ async function readVariables(place: Place, kernel: string, signal: AbortSignal, 
 export function Variables({ notebook, active }: { notebook: Notebook; active: boolean }) {
   const kernel = notebook.kernel.value.name;
   const { place } = notebook;
-  const reading = useKernelReading<KernelVariables>(
+  const reading = useKernelReading<VariablesReading>(
     place,
     active,
     (signal, last) => readVariables(place, kernel, signal, last),
@@ -149,7 +153,9 @@ export function Variables({ notebook, active }: { notebook: Notebook; active: bo
           ))}
         </dl>
       ) : (
-        <p class="faint">None yet. Run a cell that sets one.</p>
+        <p class="faint">
+          {reading?.saved ? "They are saved, and come back with the next cell." : "None yet. Run a cell that sets one."}
+        </p>
       )}
       {reading?.truncated && <p class="faint">Only the first 2,000 are shown.</p>}
     </aside>

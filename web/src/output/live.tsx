@@ -84,7 +84,8 @@ export function LiveOutput({ workspace, id, active }: { workspace: Workspace; id
   const hidden = cuts.reduce((sum, cut) => sum + cut.to - cut.from, 0);
   const silent = head.length + tail.length + hidden === 0;
   const note =
-    ending.value || (workspace.running.value ? "Waiting for output…" : "The workspace is stopped. Start it to see the output.");
+    ending.value ||
+    (workspace.running.value ? "Waiting for output…" : `The workspace is ${workspace.state.value}. Start it to see the output.`);
   return (
     <div class="live-output" ref={ref} onScroll={onScroll} role="log" aria-live="off" aria-label={`Output of ${id}`} tabIndex={0}>
       <Runs runs={head} />

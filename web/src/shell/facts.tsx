@@ -22,7 +22,7 @@ function Use({ name, used, limit, format }: { name: string; used?: number; limit
 }
 
 export function Facts({ workspace }: { workspace: Workspace }) {
-  const { state, sandbox, network, usage, limits, unenforced: gaps } = workspace.info.value;
+  const { sandbox, network, usage, limits, unenforced: gaps } = workspace.info.value;
   const reach = typeof network === "string" ? network : network.join(", ") || "none";
 
   return (
@@ -30,7 +30,7 @@ export function Facts({ workspace }: { workspace: Workspace }) {
       <dl>
         <div>
           <dt>State</dt>
-          <dd>{state}</dd>
+          <dd>{workspace.state.value}</dd>
         </div>
         <div>
           <dt>Sandbox</dt>

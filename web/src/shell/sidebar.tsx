@@ -29,7 +29,8 @@ function createWorkspace(onChosen: () => void) {
 function stopWorkspace(workspace: Workspace) {
   ask({
     title: `Stop ${workspace.name}?`,
-    detail: "Terminals and jobs end, and kernels lose their variables. Files stay, and processes come back when it starts again.",
+    detail:
+      "Terminals and jobs end. Python and bash kernels are saved, and others lose their variables. Files stay, and processes start again when it does.",
     action: "Stop",
     run: () => workspace.stop(),
   });
@@ -145,7 +146,7 @@ function Entry({ workspace, place, onChosen }: { workspace: Workspace; place?: P
         >
           <Dot tone={running ? "good" : "plain"} />
           <span class="name">{name}</span>
-          {!current && <span class="aside">{running ? (memory ? bytes(memory * 2 ** 20) : "running") : "stopped"}</span>}
+          {!current && <span class="aside">{running && memory ? bytes(memory * 2 ** 20) : workspace.state.value}</span>}
         </button>
         {current && running && <Button icon="power" label={`Stop ${name}`} onClick={() => stopWorkspace(workspace)} />}
         {current && !running && <Button icon="play" label={`Start ${name}`} onClick={attempt(() => workspace.start())} />}

@@ -13,11 +13,16 @@ export interface ViewProps {
 export function Asleep({ workspace }: { workspace: Workspace }) {
   if (workspace.running.value) return null;
   if (workspace.starting.value) return <Empty icon="power" title="Starting…" />;
+  const { paused } = workspace.info.value;
   return (
-    <Empty icon="power" title={`${workspace.name} is stopped`}>
-      <p>Its files are kept. It starts by itself at a client's next call.</p>
+    <Empty icon="power" title={`${workspace.name} is ${workspace.state.value}`}>
+      <p>
+        {paused
+          ? "Its terminals, processes and kernels are kept as they were. It goes on at a client's next call."
+          : "Its files are kept. It starts by itself at a client's next call."}
+      </p>
       <Button look="primary" icon="play" onClick={attempt(() => workspace.start())}>
-        Start workspace
+        {paused ? "Resume workspace" : "Start workspace"}
       </Button>
     </Empty>
   );
