@@ -22,6 +22,11 @@ tasks:
     desc: Run the storm of faults for ten minutes; SEED=N chooses another
     cmd: SOAK=${SOAK:-10m} go test ./server -run TestAStormOfFaults -count 1 -timeout 0 -v
 
+  systems:
+    desc: Test the .deb under systemd and cgroup v2, in an emulated Debian guest; needs root
+    deps: [release]
+    cmd: .ci/systems
+
   fuzz:
     desc: Run each fuzz target for FUZZTIME
     cmd: |

@@ -3,3 +3,7 @@
 if [ "$1" = remove ] && [ -d /run/systemd/system ]; then
 	systemctl disable --now sandhub || true
 fi
+if [ "$1" = remove ] && [ -e /etc/apparmor.d/sandhub ]; then
+	apparmor_parser --remove /etc/apparmor.d/sandhub 2>/dev/null || true # it may not be loaded
+	rm /etc/apparmor.d/sandhub
+fi

@@ -55,8 +55,10 @@ type Config struct {
 	MaxRunning int
 	// PausedMemoryMB is what all paused workspaces may hold together. Nil is half of what the hub may use.
 	PausedMemoryMB *int64
-	// NoCgroups uses only resource limits, as on a host that delegates no cgroup.
+	// NoCgroups works as on a host that delegates no cgroup.
 	NoCgroups bool
+	// MaxLandlockABI, unless zero, uses Landlock as on an older kernel.
+	MaxLandlockABI int
 	// Uplink is what the proxy reaches. The zero value is the internet.
 	Uplink egress.Uplink
 	Log    *slog.Logger
@@ -154,7 +156,8 @@ func (h *Hub) openSandboxes(config Config) (err error) {
 	}
 	testGroup := h.openCgroups(config.NoCgroups)
 	s.Launcher, err = sandbox.NewLauncher(sandbox.Options{
-		Kind: config.Sandbox, FirstUID: cmp.Or(config.FirstUID, DefaultFirstUID), TestGroup: testGroup,
+		Kind: config.Sandbox, FirstUID: cmp.Or(config.FirstUID, DefaultFirstUID), TestGroup: testGroup, MaxLandlockABI: config.MaxLandlockABI,
+		Etc:    s.Data.Path("etc"),
 		Hidden: s.Data.Path(), Scratch: s.Data.Scratch(), Support: drivers, Mounts: config.Mounts, Secrets: s.Data.Secrets(),
 	})
 	var removal error

@@ -18,7 +18,7 @@ func (h *Hub) startUpkeep() {
 	s := h.services
 	s.Tasks.Go(func() { s.History.Run(s.Life) })
 	s.Tasks.Go(func() { s.Capacity.EnforcePausedBudget(s.Life) })
-	s.Tasks.Go(func() { h.every(time.Minute, h.expireRecords) })
+	s.Tasks.Go(func() { h.every(time.Minute, h.tidyUp) })
 	s.Tasks.Go(h.enforceDiskLimits)
 }
 
@@ -35,12 +35,13 @@ func (h *Hub) every(period time.Duration, work func()) {
 	}
 }
 
-func (h *Hub) expireRecords() {
+func (h *Hub) tidyUp() {
 	for _, w := range h.Workspaces() {
 		w.Processes.Expire()
 	}
 	s := h.services
 	s.RetryDeletes()
+	s.Warn("copying /etc for the sandboxes", s.Launcher.UpdateEtc())
 	now := time.Now()
 	s.Warn("expiring records", errors.Join(
 		h.Tokens.RemoveExpired(),

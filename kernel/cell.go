@@ -42,6 +42,8 @@ type Cell struct {
 	// cell prints can be kept in order with it.
 	Display  func(wire.Display)
 	Lockstep bool
+	// Clear takes a request to clear the output. The cell waits for it to return.
+	Clear func(wire.ClearOutput)
 	// Prompt, unless nil, lets the cell ask for input. Kernel.Input gives the answer.
 	Prompt func(wire.InputRequest)
 }
@@ -242,14 +244,18 @@ func (x *exchange) relay(d *driver, m message) {
 	switch {
 	case m.Type == "display":
 		if x.cell.Display != nil && m.Data != nil {
+			m.DisplayID = shorten(m.DisplayID, 256)
+			m.Update = m.Update && m.DisplayID != ""
 			x.cell.Display(m.Display)
 		}
-		if x.cell.Lockstep && d.language == Python {
-			d.send(request{Op: "shown"})
-		}
+	case m.Type == "clear" && x.cell.Clear != nil:
+		x.cell.Clear(m.ClearOutput)
 	case m.Type == "input" && x.cell.Prompt != nil:
 		x.prompting.Store(true)
 		x.cell.Prompt(wire.InputRequest{Prompt: shorten(m.Prompt, 4<<10), Password: m.Password})
+	}
+	if m.Ack && d.language != Bash {
+		d.send(request{Op: "shown"})
 	}
 }
 

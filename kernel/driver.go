@@ -44,6 +44,9 @@ type message struct {
 	Type string `json:"type"`
 	PID  int    `json:"pid"`
 	wire.Display
+	wire.ClearOutput
+	// Ack says that the driver waits until the message has been shown.
+	Ack bool `json:"ack"`
 	wire.InputRequest
 	Status   Status          `json:"status"`
 	Value    *string         `json:"value"`

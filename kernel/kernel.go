@@ -60,6 +60,8 @@ type Host struct {
 	Clock *clock.Clock
 	// SaveDir is the directory for saves, as a driver sees it.
 	SaveDir string
+	// EnforceMemoryLimit reports whether a limit on memory has been passed without a kill so far.
+	EnforceMemoryLimit func() bool
 }
 
 // Launcher starts a driver's process, with control as its descriptor 3.

@@ -86,7 +86,7 @@ func (k *Kernel) restore(ctx context.Context, save Save, skip []string) (lost []
 			}
 			crash.oom = ending.OOM && !errors.Is(err, context.DeadlineExceeded)
 			return nil, crash
-		case m.Error != nil && m.Error.Name == "MemoryError":
+		case m.Error != nil && m.Error.Name == "MemoryError", m.Status == OK && k.host.EnforceMemoryLimit():
 			crash.oom = true
 			return nil, crash
 		case m.Error != nil:

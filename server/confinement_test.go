@@ -53,6 +53,14 @@ var shows = map[sandbox.Promise]func(*testing.T, scene){
 		must(0, bystander.Start())
 		defer func() { _, _ = bystander.Process.Kill(), bystander.Wait() }()
 		s.fails(t, fmt.Sprint("kill -0 ", bystander.Process.Pid), "cat /proc/$PPID/environ")
+		for _, call := range []string{
+			"os.killpg(os.getpgid(pid), 0)", "signal.pidfd_send_signal(os.pidfd_open(pid), 0)",
+			"r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, pid); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'x'); 1 / 0",
+		} {
+			expect(t, s.Cell(fmt.Sprintf("import fcntl, os, signal; pid = %d; %s", bystander.Process.Pid, call)), O{"status": "error"})
+		}
+		has(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", bystander.Process.Pid)))), "(sleeping)")
+		s.Sh("sleep 600 & kill $!; set -m; sleep 600 & kill -- -$!; timeout 0.01 sleep 600; test $? = 124")
 		process := s.Detach("sleep 600")
 		s.Exec("for s in TERM INT QUIT HUP SEGV ABRT STOP KILL; do kill -$s $PPID; done")
 		expect(t, s.Call("process_wait", process, O{"timeout_ms": 100}), O{"running": true})
@@ -113,9 +121,19 @@ func eachBackend(t *testing.T, test func(*testing.T, Options)) {
 	}
 }
 
+// eachConfinement is eachBackend, and also Landlock as it is in Linux 6.8, which does not confine signals.
+func eachConfinement(t *testing.T, test func(*testing.T, Options)) {
+	eachBackend(t, test)
+	t.Run("older landlock", func(t *testing.T) {
+		options := under(t, sandbox.Landlock)
+		options.Hub.MaxLandlockABI = 4
+		test(t, options)
+	})
+}
+
 func TestBackendsKeepTheirPromises(t *testing.T) {
 	t.Parallel()
-	eachBackend(t, func(t *testing.T, options Options) {
+	eachConfinement(t, func(t *testing.T, options Options) {
 		open := hubtest.Dir(t)
 		must(0, os.Mkdir(open+"/shown", 0o777))
 		must(0, os.Chmod(open+"/shown", 0o777))
@@ -134,7 +152,7 @@ func TestBackendsKeepTheirPromises(t *testing.T) {
 
 func TestOrdinaryToolsWork(t *testing.T) {
 	t.Parallel()
-	eachBackend(t, func(t *testing.T, options Options) {
+	eachConfinement(t, func(t *testing.T, options Options) {
 		s := connect(t, options)
 		same(t, s.Sh("printf é日 | wc -m | awk '{print $1}'; cat <(echo sub) /dev/stdin >/dev/stdout; mktemp >/dev/null", O{"stdin": "in"}), "2\nsub\nin")
 		same(t, s.Sh("grep -E 'Sig(Ign|Blk)' /proc/self/status | grep -c 0000000000000000; test -r . -a -w ."), "2\n")
@@ -226,17 +244,4 @@ func TestThisRepositoryBuildsInASandbox(t *testing.T) {
 	env := O{"GOMODCACHE": options.Hub.Mounts[0], "GOPROXY": "off", "GOFLAGS": "-buildvcs=false", "CGO_ENABLED": "0"}
 	has(t, s.Sh("go build -gcflags='all=-N -l -dwarf=false' ./... && go env GOARCH", O{"env": env, "timeout_ms": 600_000}), runtime.GOARCH)
 	expect(t, s.Next(attached), O{"data": Part("tick")})
-}
-
-func TestAHostWhoseEtcLacksFilesOrLinksThem(t *testing.T) {
-	t.Parallel()
-	under(t, sandbox.Bwrap)
-	hubtest.Need(t, "unshare", "-Urm", "unshare", "-U", "--map-user=1000", "--map-group=1000", "true")
-	dir := hubtest.Dir(t)
-	hub := hubtest.ServeCommand(t, exec.Command("unshare", "-Urm", "sh", "-ec", `
-		mount -t tmpfs -o mode=755 tmpfs /etc
-		mkdir /etc/static; touch /etc/static/passwd "$1/group"
-		ln -s /etc/static/passwd "$1/group" /etc
-		exec unshare -U --map-user=1000 --map-group=1000 "$0" serve --sandbox bwrap --data-dir "$1/data"`, hubtest.Build(t), dir))
-	same(t, hubtest.Dial(t, hub.URL, "").Sh("id -un; id -gn"), "sandbox\nsandbox\n")
 }

@@ -27,27 +27,29 @@ func (s *server) fileOf(c echo.Context, tree string) (*call.Caller, string) {
 
 func (s *server) upload(c echo.Context) error {
 	var query struct {
-		Tree   string `schema:"tree"`
-		SHA256 string `schema:"sha256"`
+		Tree     string `schema:"tree"`
+		SHA256   string `schema:"sha256"`
+		Anywhere bool   `schema:"anywhere"`
 	}
-	if err := decodeQuery(c.Request(), &query, "tree and sha256"); err != nil {
+	if err := decodeQuery(c.Request(), &query, "tree, sha256 and anywhere"); err != nil {
 		return err
 	}
 	caller, file := s.fileOf(c, query.Tree)
-	upload := files.Call{Operation: files.Upload, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: streamingBody(c), Result: &wire.Sized{}}
+	upload := files.Call{Operation: files.Upload, Anywhere: query.Anywhere, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: streamingBody(c), Result: &wire.Sized{}}
 	return answerWith(c, caller.Files(c.Request().Context(), 0, file, upload))
 }
 
 func (s *server) download(c echo.Context) error {
 	var query struct {
-		Tree string `schema:"tree"`
+		Tree     string `schema:"tree"`
+		Anywhere bool   `schema:"anywhere"`
 	}
-	if err := decodeQuery(c.Request(), &query, "and tree"); err != nil {
+	if err := decodeQuery(c.Request(), &query, "tree and anywhere"); err != nil {
 		return err
 	}
 	caller, file := s.fileOf(c, query.Tree)
 	var size wire.Sized
-	download := files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
+	download := files.Call{Operation: files.Download, Anywhere: query.Anywhere, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
 		// The file comes from the sandbox, so no browser may run it with the console's origin.
 		header := c.Response().Header()
 		header.Set("Content-Type", "application/octet-stream")

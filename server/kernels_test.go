@@ -192,6 +192,9 @@ func TestJavaScript(t *testing.T) {
 		"import d from './d.json' with {type: 'json'}; d", O{"value": "[ 8 ]"},
 		"let n", O{"status": "error", "error.message": Part("same keyword")},
 		"throw 5", O{"status": "error", "error.message": "5"},
+		"new Promise(r => setTimeout(r, 20, 5)).then(v => { console.log('then'); return v })", O{"stdout": "then\n", "value": "5"},
+		"(async () => { await 0; throw new RangeError('no') })()", O{"status": "error", "error.name": "RangeError"},
+		"const pending = new Promise(() => {})", O{"status": "ok"},
 		"10n ** 20n", O{"value": "100000000000000000000n"},
 		"display({'text/html': '<b>'}); console.log('x'.repeat(300000))", O{"outputs.0.data.text/html": "<b>", "stdout": strings.Repeat("x", 300_000) + "\n"},
 	)
@@ -215,6 +218,21 @@ func TestBash(t *testing.T) {
 		"[[ $- == *e* ]]; set +eu; exec 3>log; echo x >&3", O{},
 		"set -x; echo y >&3; set +x; cat log", O{"stdout": "x\ny\n"},
 		"", O{"restarted": nil, "stderr": ""},
+	)
+}
+
+func TestAnErrorOfExpansionCostsBashNoState(t *testing.T) {
+	t.Parallel()
+	failed := func(words string) O { return O{"status": "error", "exit_code": 1, "stdout": "", "stderr": Part(words)} }
+	converse(t, connect(t), O{"language": "bash"},
+		"set -euo pipefail; kept=1; declare -A m=([k]=v); mkdir sub; cd sub; sleep 600 & child=$!", O{},
+		"echo $missing; echo no", failed("missing: unbound variable"),
+		"f() { local kept=2 other=3; { echo ${nope?why}; } >out 2>err; }; f", O{"status": "error"},
+		"kill $child; echo $kept ${other-none} ${m[k]} ${PWD##*/}; grep -o why err; [[ $- == *e*u* ]]", O{"status": "ok", "stdout": "1 none v sub\nwhy\n", "restarted": nil},
+		"while read line; do echo ${a b}; done <<<line", failed("bad substitution"),
+		"set -o posix; readonly r=1; r=2", failed("readonly variable"),
+		"set +o posix; trap 'echo bye' EXIT; echo $missing", O{"stdout": "bye\n"},
+		"echo $kept $r; type -t f", O{"stdout": "1 1\nfunction\n", "restarted": nil},
 	)
 }
 

@@ -45,6 +45,26 @@ func TestAKillForMemoryTakesTheJobAlone(t *testing.T) {
 	expect(t, s.Call("process_wait", process, O{"timeout_ms": 0}), O{"running": true})
 }
 
+func TestALargeEditUnderASmallLimitCostsNoState(t *testing.T) {
+	t.Parallel()
+	s := inNew(withCgroups(t), O{"limits": O{"memory_mb": 128}})
+	s.Cell("kept = 1")
+	s.Sh("{ yes $(printf %0999d 0) | head -c 50000000; echo needle; } >big")
+	s.Call("edit", O{"files": []O{{"path": "big", "edits": []O{{"old": "needle", "new": "thread"}}}}})
+	same(t, s.Sh("tail -c 7 big"), "thread\n")
+	expect(t, s.Cell("kept"), O{"value": "1", "restarted": nil})
+}
+
+func TestFullTemporaryDirectoriesCanBeEmptied(t *testing.T) {
+	t.Parallel()
+	s := inNew(withCgroups(t), O{"limits": O{"memory_mb": 128}})
+	s.Cell("kept = 1")
+	s.Sh("head -c 150M /dev/zero >/tmp/full")
+	expect(t, s.Exec("head -c 150M /dev/zero >/dev/shm/full"), O{"stderr": Part("No space left")})
+	s.Sh("rm /tmp/full /dev/shm/full")
+	expect(t, s.Cell("kept"), O{"value": "1", "restarted": nil})
+}
+
 func TestAnExhaustedWorkspaceLeavesOthersAnswering(t *testing.T) {
 	t.Parallel()
 	h := withCgroups(t)
@@ -62,18 +82,26 @@ func TestAnExhaustedWorkspaceLeavesOthersAnswering(t *testing.T) {
 	same(t, s.Sh("echo fine"), "fine\n")
 }
 
-func TestWithoutCgroupsResourceLimitsStandIn(t *testing.T) {
+func TestWithoutCgroupsMemoryIsMeasured(t *testing.T) {
 	t.Parallel()
 	options := under(t, sandbox.Bwrap)
 	options.Hub.NoCgroups, options.Hub.Limits = true, wire.Limits{MemoryMB: new(int64(300)), PIDs: new(int64(64))}
 	s := connect(t, options)
-	expect(t, s.Cell(hog), O{"error.name": "MemoryError"})
+	const lastingHog = hog + "; import time; time.sleep(600)"
+	s.Cell("data = b'y' * (110 << 20)")
+	s.Call("kernel_fork", O{"to": "copy"}) // the pages that they share count once
+	expect(t, s.Cell(lastingHog, atomic), O{"status": "died", "oom": true, "rolled_back": true})
+	expect(t, s.Exec(`python3 -c "`+lastingHog+`"`), O{"exit_code": 137, "oom": true})
+	s.Call("kernel_stop", O{"kernel": "copy"})
 	expect(t, s.Cell(swarm), O{"value": "True"})
 	s.Call("kernel_stop")
-	expect(t, s.Call("workspace_info"), O{"unenforced.1": Part("cpus is not enforced"), "usage.memory_mb": nil})
+	expect(t, s.Call("workspace_info"), O{"unenforced.1": Part("cpus is not enforced")})
 	s.Refused("invalid", "at least", "workspace_update", O{"limits": O{"memory_mb": 1}})
 	s.Call("workspace_update", O{"limits": O{"memory_mb": 4096, "pids": 2048}})
 	s.Sh("go version")
+	expect(t, s.Cell("import threading; stop = threading.Event()\nfor _ in range(600): threading.Thread(target=stop.wait).start()\nstop.set()"), O{"status": "ok"})
+	hubtest.Need(t, "gcc", "--version")
+	s.Sh("echo 'int main(void) { return 0; }' | gcc -fsanitize=address -x c - && ./a.out")
 	for _, program := range [][]string{{"node", "-e", "0"}, {"java", "-version"}} {
 		hubtest.Need(t, program...)
 		expect(t, s.Call("exec", O{"cmd": program}), O{"success": true})

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"sandhub/hub"
+	"sandhub/hub/cgroup"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/workspace"
 	"sandhub/server/hubtest"
@@ -32,6 +33,8 @@ var (
 func TestMain(m *testing.M) {
 	must(0, os.Setenv("HOST_SECRET", "host-only-value")) // no sandbox may see it
 	must(0, os.Setenv("BUILDAH_RUNTIME", "runc"))        // crun refuses a host that has cgroups of both versions
+	// Under cgroup v2, a hub can take its cgroup only while it has no children.
+	cgroup.Open()
 	hubtest.Main(m)
 }
 

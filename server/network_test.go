@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -19,10 +20,11 @@ import (
 	"sandhub/server/hubtest"
 )
 
+var greet = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "hello from %s", r.Host) })
+
 // world is an internet of two servers on loopback. Its dialler knows no other place.
-func world(t *testing.T) (_ Options, plain *httptest.Server) {
-	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "hello from %s", r.Host) })
-	plain, secure := httptest.NewServer(greet), httptest.NewTLSServer(greet)
+func world(t *testing.T, handler http.Handler) (_ Options, plain *httptest.Server) {
+	plain, secure := httptest.NewServer(handler), httptest.NewTLSServer(handler)
 	t.Cleanup(plain.Close)
 	t.Cleanup(secure.Close)
 	options := under(t, sandbox.Bwrap)
@@ -48,16 +50,15 @@ func world(t *testing.T) (_ Options, plain *httptest.Server) {
 func TestTheProxyFollowsTheWorkspacesNetwork(t *testing.T) {
 	t.Parallel()
 	hubtest.Need(t, "curl", "--version")
-	options, plain := world(t)
+	options, plain := world(t, greet)
 	h, s := start(t, options)
 	fetch := func(address string) O { return s.Exec("curl -fsSk --noproxy '' " + address) }
 	expect(t, s.Call("workspace_info"), O{"network": "public"})
 	expect(t, fetch("http://a.test/"), O{"stdout": "hello from a.test"})
 	expect(t, fetch("https://a.test/"), O{"stdout": "hello from a.test"})
 	expect(t, s.Cell("import urllib.request as u; u.urlopen('http://a.test').read()"), O{"value": "b'hello from a.test'"})
-	for _, address := range []string{plain.URL, "https://rebound.test/"} {
-		expect(t, fetch(address), O{"success": false, "stderr": Part("not a public one")})
-	}
+	expect(t, fetch("https://rebound.test/"), O{"success": false, "stderr": Part("not a public one")})
+	expect(t, fetch(plain.URL), O{"success": false, "stderr": Part("502")}) // that address is the sandbox's own
 
 	s.Call("workspace_update", O{"network": []string{"*.good.test", "exact.test:443"}})
 	for address, allowed := range map[string]bool{"http://x.good.test": true, "https://exact.test": true, "http://exact.test": false, "http://notgood.test": false} {
@@ -81,19 +82,87 @@ func TestTheProxyFollowsTheWorkspacesNetwork(t *testing.T) {
 	expect(t, event, O{"state": "refused", "summary": Part("workspace_update")})
 }
 
-func TestPackageToolsUseTheProxy(t *testing.T) {
+// makeRegistries fills a directory with one package for each tool.
+const makeRegistries = `
+mkdir -p pip/tiny tiny-1.dist-info npm package go/tiny.test/m/@v tiny.test/m@v1.0.0 maven/t/parent/1
+echo 'print("from pip")' >tiny.py
+printf 'Metadata-Version: 2.1\nName: tiny\nVersion: 1\n' >tiny-1.dist-info/METADATA
+printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >tiny-1.dist-info/WHEEL
+touch tiny-1.dist-info/RECORD
+python3 -m zipfile -c pip/tiny/tiny-1-py3-none-any.whl tiny.py tiny-1.dist-info
+
+echo '{"name": "tiny", "version": "1.0.0"}' >package/package.json
+echo 'console.log("from npm")' >package/index.js
+tar czf npm/tiny.tgz package
+echo '{"name": "tiny", "versions": {"1.0.0": {"name": "tiny", "version": "1.0.0", "dist": {"tarball": "https://npm.test/npm/tiny.tgz"}}}}' >npm/tiny
+
+echo 'module tiny.test/m' | tee tiny.test/m@v1.0.0/go.mod >go/tiny.test/m/@v/v1.0.0.mod
+echo '{"Version": "v1.0.0"}' >go/tiny.test/m/@v/v1.0.0.info
+python3 -c 'import zipfile; zipfile.ZipFile("go/tiny.test/m/@v/v1.0.0.zip", "w").write("tiny.test/m@v1.0.0/go.mod")'
+
+git init -q repo
+git -C repo -c user.name=Test -c user.email=test@example.invalid commit -q --allow-empty -m 'from git'
+git -C repo update-server-info
+
+echo '<project><modelVersion>4.0.0</modelVersion><groupId>t</groupId><artifactId>parent</artifactId><version>1</version><packaging>pom</packaging></project>' >maven/t/parent/1/parent-1.pom`
+
+const useMaven = `
+echo '<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>http://maven.test/maven</url></mirror></mirrors></settings>' >settings.xml
+echo '<project><modelVersion>4.0.0</modelVersion><parent><groupId>t</groupId><artifactId>parent</artifactId><version>1</version></parent><artifactId>c</artifactId></project>' >pom.xml
+mvn -B -s settings.xml validate`
+
+func TestPackageToolsWorkThroughTheProxy(t *testing.T) {
 	t.Parallel()
-	options, _ := world(t)
-	s := connect(t, options)
-	s.Call("workspace_update", O{"network": []string{"other.test"}})
-	for _, c := range [][]string{
-		{"git ls-remote https://git.test/a", "git", "--version"},
-		{"python3 -m pip download --retries 0 -i https://pip.test/ a", "python3", "-m", "pip", "--version"},
-		{"npm view --fetch-retries 0 --registry https://npm.test/ a", "npm", "--version"},
-	} {
-		hubtest.Need(t, c[1:]...)
-		expect(t, s.Exec(c[0]), O{"stderr": Part(".test:443 was refused")})
+	hubtest.Need(t, "git", "--version")
+	registries := hubtest.Dir(t)
+	if out, err := exec.Command("bash", "-ec", "cd "+registries+makeRegistries).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
 	}
+	options, _ := world(t, http.FileServer(http.Dir(registries)))
+	h := hubtest.Start(t, options)
+	for _, c := range []struct{ needs, script, prints string }{
+		{"git --version", "git -c http.sslVerify=false clone -q https://git.test/repo/.git && git -C repo log --format=%s", "from git"},
+		{"python3 -m pip --version", "python3 -m pip install -q --target . --trusted-host pip.test -i https://pip.test/pip tiny && python3 tiny.py", "from pip"},
+		{"npm --version", `npm install --no-audit --no-update-notifier --strict-ssl=false --registry https://npm.test/npm/ tiny && node -e 'require("tiny")'`, "from npm"},
+		{"go version", "GOSUMDB=off GOPROXY=http://go.test/go go mod download -json tiny.test/m@v1.0.0", `"Sum": "h1:`},
+		{"mvn --version", useMaven, "Downloaded from m"},
+	} {
+		t.Run(strings.Fields(c.needs)[0], func(t *testing.T) {
+			hubtest.Need(t, strings.Fields(c.needs)...)
+			id := hubtest.Dial(t, h.URL, "").Call("workspace_create").Text("id")
+			has(t, hubtest.Dial(t, h.URL, "workspace="+id).Sh(c.script), c.prints)
+		})
+	}
+	expect(t, inNew(h, O{"network": []string{"other.test"}}).Exec("git ls-remote https://git.test/a"), O{"stderr": Part("git.test:443 was refused")})
+}
+
+func TestAllOfLoopbackIsTheSandboxesOwn(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "curl", "--version")
+	options, _ := world(t, greet)
+	s := connect(t, options)
+	s.Sh("echo own >page")
+	s.Call("process_wait", s.Detach("python3 -u -m http.server 8127 --bind 127.0.0.2"), patiently, O{"pattern": "Serving"})
+	same(t, s.Sh("curl -fsS 127.0.0.2:8127/page; curl -fsS --noproxy '' 127.0.0.2:8127/page"), "own\nown\n")
+	expect(t, s.Cell("import urllib.request as u; u.urlopen('http://127.0.0.2:8127/page').read()"), O{"value": `b'own\n'`})
+}
+
+func TestJupyterWorksThroughAPortsAddress(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "/usr/bin/python3", "-c", "import jupyter_server, ipykernel")
+	h, s := start(t, under(t, sandbox.Bwrap))
+	s.Call("process_wait", s.Detach("/usr/bin/python3 -m jupyter_server --port 8128 --ServerApp.token= --ServerApp.disable_check_xsrf=true"), patiently, O{"port": 8128})
+	host := must(url.Parse(s.Call("port_list").Text("ports.0.url"))).Host
+	made := h.HTTP("POST", "/api/kernels", nil, "Host", host, "Origin", "http://"+host)
+	same(t, made.Status, 201)
+	upgrade := func(origin string) string {
+		conn := rawConnection(t, h, "GET "+made.Header.Get("Location")+"/channels HTTP/1.1\r\nHost: "+host+"\r\nOrigin: "+origin+
+			"\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n")
+		defer conn.Close()
+		return string(must(io.ReadAll(io.LimitReader(conn, 12))))
+	}
+	has(t, upgrade("http://"+host), "101")
+	has(t, upgrade("http://other.test"), "403")
 }
 
 const mirror = `import http.server as h

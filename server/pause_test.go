@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sandhub/hub"
+	"sandhub/hub/sandbox"
 	"sandhub/server/hubtest"
 )
 
@@ -111,7 +112,7 @@ func TestTimeLimitsDoNotCountPausedTime(t *testing.T) {
 
 func TestAWorkspaceWithNothingRunningStopsInsteadOfPausing(t *testing.T) {
 	t.Parallel()
-	s := connect(t)
+	s := connect(t, under(t, sandbox.Bwrap))
 	s.Call("process_wait", s.Detach("true"), patiently)
 	eventually(t, "a pause stops the workspace", func() bool {
 		s.Sh("true")
@@ -119,6 +120,9 @@ func TestAWorkspaceWithNothingRunningStopsInsteadOfPausing(t *testing.T) {
 		return s.Call("workspace_info")["paused"] == false
 	})
 	expect(t, s.Call("workspace_info"), O{"state": "stopped"})
+	s.Sh("echo kept >/dev/shm/note")
+	s.Call("workspace_pause")
+	same(t, s.Sh("cat /dev/shm/note"), "kept\n")
 }
 
 func TestAPausedWorkspaceCanBeStoppedDeletedAndShutDown(t *testing.T) {

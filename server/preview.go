@@ -89,6 +89,7 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 	if r.ContentLength != 0 {
 		r.Body = io.NopCloser(&deadlineReader{r.Body, http.NewResponseController(out)})
 	}
+	local := fmt.Sprint("localhost:", port)
 	out.Header().Del("X-Content-Type-Options") // the page's own server decides that
 	(&httputil.ReverseProxy{
 		Transport: &http.Transport{
@@ -101,8 +102,14 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 			request.Out.URL.Host = "sandbox"
 			request.Out.URL.RawQuery = r.URL.RawQuery
 			s.dropTokens(request.Out)
+			addressLocally(request, local)
 		},
 		ModifyResponse: func(response *http.Response) error {
+			if location, err := url.Parse(response.Header.Get("Location")); err == nil && location.Host == local {
+				location.Scheme = "" // a proxy in front of the hub may have ended TLS
+				location.Host = r.Host
+				response.Header.Set("Location", location.String())
+			}
 			if response.Header.Get("Referrer-Policy") == "" { // the host name is a secret
 				response.Header.Set("Referrer-Policy", "same-origin")
 			}
@@ -110,6 +117,26 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 		},
 		FlushInterval: -1, ErrorHandler: fail, ErrorLog: log.New(io.Discard, "", 0),
 	}).ServeHTTP(out, r)
+}
+
+// addressLocally makes a request look as if it had been made to the server's own address, since many servers
+// refuse any other Host. The Origin of another site stays as it is, so they can still refuse that.
+func addressLocally(request *httputil.ProxyRequest, local string) {
+	out := request.Out
+	out.Host = local
+	for _, name := range []string{"Origin", "Referer"} {
+		address, err := url.Parse(out.Header.Get(name))
+		if err != nil || !strings.EqualFold(address.Host, request.In.Host) {
+			continue
+		}
+		address.Scheme = "http"
+		address.Host = local
+		out.Header.Set(name, address.String())
+		if out.Method != http.MethodGet && out.Method != http.MethodHead { // some checks against forgery compare the origin with these
+			out.Header.Set("X-Forwarded-Host", local)
+			out.Header.Set("X-Forwarded-Proto", "http")
+		}
+	}
 }
 
 // dropTokens removes the hub's tokens, which a client may send by mistake. It keeps the page's own tokens.

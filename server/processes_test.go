@@ -135,6 +135,15 @@ func TestATerminalResizesAndTakesCtrlC(t *testing.T) {
 	s.Refused("invalid", "pty", "process_screen", s.Detach("true"))
 }
 
+func TestAFinalNohupOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	s := connect(t)
+	for i := range 10 {
+		s.Sh(fmt.Sprintf("nohup touch ran%d >/dev/null 2>&1 &", i), O{"pty": true})
+	}
+	eventually(t, "all have run", func() bool { return s.Sh("ls | wc -l") == "10\n" })
+}
+
 func TestTheScreenOutlastsTheLog(t *testing.T) {
 	t.Parallel()
 	s := connect(t)

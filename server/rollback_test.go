@@ -29,6 +29,9 @@ func TestWhatACopyCannotHaveIsRefusedBeforeAnythingRuns(t *testing.T) {
 		{take: "a, b = socket.socketpair()", named: "connection", release: "a.close()"},
 		{take: "shared = mmap.mmap(-1, 10)", named: "shared memory", release: "shared.close()"},
 		{take: "packed = gzip.open('a.gz', 'wt')", named: "a.gz", release: "packed.close()"},
+		{take: "c = sqlite3.connect('history.sqlite'); c.execute('pragma journal_mode=wal'); c.execute('create table t(x)')", named: "history", release: "c.close()"},
+		{take: "bare = os.open('bare', os.O_WRONLY | os.O_CREAT)", named: "a library is writing", release: "bare = bare and os.close(bare)"},
+		{take: "raw = open('raw', 'w+b', buffering=0)", named: "raw", release: "raw.close()", onlyForks: true},
 		{take: "both = open('both', 'w+')", named: "both", release: "both.close()", onlyForks: true},
 		{take: "lock = open('lock', 'w'); fcntl.flock(lock, fcntl.LOCK_EX)", named: "lock", release: "lock.close()", onlyForks: true},
 		{take: "server = socket.socket(socket.AF_UNIX); server.bind('listener'); server.listen()", named: "listener", release: "server.close()", onlyForks: true},
@@ -60,10 +63,12 @@ queue = multiprocessing.SimpleQueue()
 own_loop = asyncio.new_event_loop(); own_loop.run_until_complete(asyncio.to_thread(int))
 db = sqlite3.connect('plain.db'); db.execute('create table t(x)'); db.commit()
 failing = subprocess.Popen(['false']); os.waitid(os.P_PID, failing.pid, os.WEXITED | os.WNOWAIT)
+lock = multiprocessing.Lock()
+with multiprocessing.Pool(2) as ended: ended.map(abs, [1])
 signal.alarm(600)`, O{})
-	rollBack(t, s, "reader.readlines(); print('failed', file=writer, flush=True); pool.submit(int).result(); queue.put(1)")
-	const check = "len(reader.readlines()), pool.submit(int, '7').result(), queue.empty(), own_loop.run_until_complete(asyncio.to_thread(int)), failing.wait(), signal.alarm(0) > 0"
-	want := O{"value": "(19999, 7, True, 0, 1, True)"}
+	rollBack(t, s, "reader.readlines(); print('fai', end='', file=writer, flush=True); print('led', file=writer); pool.submit(int).result(); queue.put(1); lock.acquire()")
+	const check = "len(reader.readlines()), pool.submit(int, '7').result(), queue.empty(), own_loop.run_until_complete(asyncio.to_thread(int)), failing.wait(), signal.alarm(0) > 0, lock.acquire(False)"
+	want := O{"value": "(19999, 7, True, 0, 1, True, True)"}
 	s.Call("kernel_fork", O{"to": "copy"})
 	for _, kernel := range []string{"copy", "python"} {
 		converse(t, s, O{"kernel": kernel, "timeout_ms": 60_000},
@@ -82,8 +87,7 @@ total = sum(tqdm.auto.tqdm(pd.read_parquet('f.parquet').n[:3])) + len(pd.read_cs
 plt.plot([1, 2]); plt.title('a'); plt.savefig('f.png')
 int(total + (np.ones((400, 400)) @ np.ones((400, 400)))[0, 0])`
 	done := O{"value": "100403"}
-	converse(t, s, nil, "import numpy as np, pandas as pd, matplotlib.pyplot as plt, tqdm.auto, IPython.display\n"+
-		"IPython.InteractiveShell.instance(user_ns={}).run_cell('1', store_history=True);", O{}, work, done)
+	converse(t, s, nil, "import numpy as np, pandas as pd, matplotlib.pyplot as plt, tqdm.auto, IPython.display", O{}, work, done)
 	rollBack(t, s, work)
 	s.Call("kernel_fork", O{"to": "copy"})
 	converse(t, s, O{"timeout_ms": 120_000}, work, done)

@@ -45,6 +45,22 @@ var savedState = [][2]string{
 	{"with open('note', 'w') as note: note.write('x')\nshow = display; walk = iter([1, 2]); next(walk);", "note.closed and note.name == 'note' and show is display and next(walk) == 2"},
 	{"import random; random.seed(1); expected = random.Random(1).random()", "random.random() == expected"},
 	{"chain = None\nfor _n in range(1500): chain = [chain]", "len(chain) == 1"},
+	{
+		"class Recent(collections.OrderedDict):\n    def __init__(self, room=2): super().__init__(); self.room = room\n    def __setitem__(self, k, v):\n        super().__setitem__(k, v)\n        if len(self) > self.room: self.popitem(False)\n" +
+			"class Doubled(list):\n    def extend(self, items): super().extend(2 * n for n in items)\nclass Tally(collections.Counter): pass\n" +
+			"recent = Recent(5); recent.update(zip('abcde', range(5))); doubled = Doubled(); doubled.extend([1]); tally = Tally('aab'); tally.name = 'n'",
+		"list(recent) == list('abcde') and doubled == [2] and tally['a'] == 2 and tally.name == 'n'",
+	},
+	{
+		"class Bag(dict):\n    def __init__(self): self.__dict__ = self\nclass Proxy:\n    def __new__(cls, inner): return super().__new__(cls)\n    def __init__(self, inner): self._inner = inner\n    def __getattr__(self, name): return getattr(self._inner, name)\n" +
+			"class Node:\n    def __init__(self, name): self.name = name; self.near = set()\n    def __hash__(self): return hash(self.name)\n" +
+			"import argparse\nbag = Bag(); bag.a = 1; proxy = Proxy([5]); one = Node('1'); two = Node('2'); one.near.add(two); two.near.add(one); args = argparse.Namespace(a=1); fields = vars(args)",
+		"bag.update(b=2) or bag.b == 2 and proxy.index(5) == 0 and one in two.near and two in one.near and vars(args) is fields",
+	},
+	{
+		"open('settings.py', 'w').write('RATES = {1: 1}; MISSING = object()\\ndef rate(default=MISSING): return RATES[1], default')\nfrom settings import RATES, MISSING, rate\nRATES[2] = [2]",
+		"RATES.update({1: 7}) or rate() == (7, MISSING) and RATES[2] == [2]",
+	},
 	{"import inspect", "'return n * scale' in inspect.getsource(grow)"},
 	{"open('local.py', 'w').write('v = 9'); import local, sys; sys.path.append('/extra'); os.mkdir('sub'); os.chdir('sub'); os.environ['SET'] = 'y'", "local.v == 9 and '/extra' in sys.path and os.getcwd().endswith('/sub') and os.environ['SET'] == 'y'"},
 }
@@ -79,6 +95,11 @@ var savedArrays = [][2]string{
 	{
 		"odd = [np.asfortranarray(np.eye(2, 3)), np.array(['2020-01-01'], 'M8[s]'), np.array([(1, 'a')], 'i4,U2'), np.array([{}, 1]), np.array(5), np.zeros(0), np.frombuffer(b'ab', 'u1'), np.broadcast_to(np.arange(2), (3, 2)), np.ma.array([1, 2], mask=[0, 1])]\nshown = repr(odd)",
 		"repr(odd) == shown and odd[0].flags.f_contiguous and not odd[6].flags.writeable",
+	},
+	{
+		"from numpy.lib.stride_tricks import sliding_window_view\nline = np.arange(6.0); windows = sliding_window_view(line, 3); hidden = np.ma.array(line, mask=[1, 0, 0, 0, 0, 0]); " +
+			"words = np.array(['a', None, 'c'], object); ends = words[::2]; raw = bytearray(4); over = np.frombuffer(raw, 'u1')[1:]",
+		"line.fill(1) or words.fill('z') or over.fill(9) or (windows[1].tolist(), hidden.sum(), ends.tolist(), raw) == ([1, 1, 1], 5, ['z', 'z'], bytes([0, 9, 9, 9]))",
 	},
 	{"mapped = np.memmap('mapped', 'u1', 'w+', shape=4); part = mapped[2:]; mapped[0] = 7", "part.fill(1) or part.flush() or open('mapped', 'rb').read() == bytes([7, 0, 1, 1])"},
 	{"np.random.seed(1); expected = np.random.RandomState(1).rand()", "np.random.rand() == expected"},
@@ -140,6 +161,33 @@ wire`, O{})
 	has(t, s.Call("execute", O{"content": "data", "stateful": true}).Text("text"), "these were lost: wire]")
 }
 
+func TestThreadsChildrenAndDescriptorsEndWithTheSave(t *testing.T) {
+	t.Parallel()
+	s := connect(t)
+	converse(t, s, nil, `import os, subprocess, threading
+first = [0]; between = [[n] for n in range(100_000)]; second = [0]
+def count():
+    while True: first[0] += 1; second[0] += 1
+threading.Thread(target=count, name='counter').start()
+subprocess.Popen(['sleep', '600']);`, O{},
+		"fd = os.open('bare', os.O_WRONLY | os.O_CREAT)", O{})
+	s.Call("workspace_stop")
+	expect(t, s.Cell("first[0] - second[0] in (0, 1)"), O{"value": "True", "lost": []string{"process sleep 600", "thread counter"}})
+	expect(t, s.Cell("others = [open('other', 'w') for _ in range(9)]; os.write(fd, b'x')"), O{"error.name": "OSError"})
+}
+
+func TestAKernelNearItsLimitsIsSaved(t *testing.T) {
+	t.Parallel()
+	s := inNew(hubtest.Start(t), O{"limits": O{"memory_mb": 100, "disk_mb": 2}})
+	converse(t, s, nil, "rows = ['row%d' % n for n in range(1_000_000)]", O{})
+	process := s.Detach("sleep 600")
+	s.Call("workspace_stop")
+	s.Sh("sleep 1.2") // the save is above disk_mb
+	expect(t, s.Call("process_output", process), O{"running": true})
+	s.Call("workspace_update", O{"limits": O{"memory_mb": 200}})
+	expect(t, s.Cell("rows[-1]"), O{"value": "'row999999'"})
+}
+
 func TestAVariableThatHangsTheSaveIsLeftOut(t *testing.T) {
 	t.Parallel()
 	s := connect(t)
@@ -182,11 +230,11 @@ func TestAStopSavesBashsState(t *testing.T) {
 	converse(t, s, bash, `mkdir -p 'a dir/b'; pushd 'a dir' >/dev/null; cd b; umask 027
 text=$'two\nlines "quoted" $(no) \xff'; list=(1 '2 3'); declare -A map=([k]=v) empty; declare -i n=5; readonly fixed=1; declare -n ref=n
 export OUT=1 PATH=$PATH:/extra; unset GONE; MINE=2
-shopt -s extglob nullglob; trap 'echo usr1' USR1`, O{},
+shopt -s extglob nullglob; trap 'echo usr1' USR1 TSTP; ulimit -S -n 900; BASH_MINE=1; set -- a 'b c'; with-dash() { :; }`, O{},
 		`kind() { case $1 in +([0-9])) echo number;; esac; }; export -f kind; alias hi='echo hi'
 exec 5>log; sleep 600 &
 shopt -u extglob; set -euo pipefail -C`, O{})
-	const show = `declare -p text list map empty n fixed ref OUT PATH MINE; echo "${GONE-unset} $- $OLDPWD"; dirs; umask; shopt -p; set +o; trap -p USR1; hi; bash -O extglob -c 'kind 12'`
+	const show = `declare -p text list map empty n fixed ref OUT PATH MINE; echo "${GONE-unset} $- $OLDPWD"; dirs; umask; shopt -p; set +o; trap -p USR1 TSTP; ulimit -n; echo "$BASH_MINE $2"; with-dash; hi; bash -O extglob -c 'kind 12'`
 	before := s.Cell(show, bash)
 	expect(t, before, O{"status": "ok"})
 	s.Call("workspace_update", O{"env": O{"KEPT": "new", "GONE": "1", "MINE": "1"}})
@@ -287,7 +335,7 @@ func TestAnotherPythonRestoresDataAndNamesTheRest(t *testing.T) {
 	}
 	s := connect(t, options)
 	useVenvOf(s, pythons[0])
-	s.Cell("import datetime, json\ndef f(): pass\nclass C: pass\nc = C(); data = {'day': datetime.date(2020, 1, 2)}; alias = data")
+	s.Cell("import datetime, json\ndef f(): pass\nclass C: pass\nc = C(); data = {'day': datetime.datetime(2020, 1, 2, tzinfo=datetime.timezone.utc)}; alias = c.data = data")
 	s.Call("workspace_stop")
 	useVenvOf(s, pythons[len(pythons)-1])
 	expect(t, s.Cell("json.dumps(data['day'].day), alias is data"), O{"value": "('2', True)", "lost": strings.Fields("C c f")})

@@ -1,8 +1,7 @@
 // Package cgroup limits and measures workspaces with cgroups, v2 or v1, beneath the hub's own.
 //
-// Commands inherit their group from the supervisor's spawning thread, which joins it. The supervisor's
-// other threads stay outside, so a limit on processes or CPU time cannot starve them. Cgroup v2 does not
-// count memory by thread, so there the supervisor's few megabytes count against the limit too.
+// The supervisor stays outside a workspace's group, so no limit can starve or kill it. Commands inherit
+// the group from whatever spawns them: a thread of the supervisor under v1, and a process of its own under v2.
 package cgroup
 
 import (
@@ -31,6 +30,9 @@ const (
 const (
 	prefix = "sandhub-"
 	period = 100_000 // microseconds
+	// spawnerThreads is how many threads the process that spawns commands has. They do not count against a limit.
+	spawnerThreads = 5
+	maxPIDs        = 1 << 22
 )
 
 // Limits are a group's resource limits. Zero means no limit.
@@ -81,19 +83,25 @@ func (r *Root) openUnified(own, name string) error {
 	if err := removeStaleGroups(own); err != nil {
 		return err
 	}
+	members := read(own, "cgroup.procs")
+	isRoot := read(own, "cgroup.type") == "" // the rule does not apply there
+	if members == strconv.Itoa(os.Getpid()) {
+		leaf := filepath.Join(own, prefix+"hub")
+		if err := errors.Join(os.MkdirAll(leaf, 0o755), write(leaf, "cgroup.procs", "0")); err != nil {
+			return fmt.Errorf("the hub cannot move within its cgroup %s: %w", own, err)
+		}
+	} else if members != "" && !isRoot {
+		return fmt.Errorf("the hub does not have its cgroup %s to itself", own)
+	}
 	available := strings.Fields(read(own, "cgroup.controllers"))
 	var problem error
 	for _, controller := range []string{Memory, CPU, PIDs} {
 		err := write(own, "cgroup.subtree_control", "+"+controller)
-		if errors.Is(err, syscall.EBUSY) && read(own, "cgroup.procs") == strconv.Itoa(os.Getpid()) {
-			leaf := filepath.Join(own, prefix+"hub")
-			err = errors.Join(os.MkdirAll(leaf, 0o755), write(leaf, "cgroup.procs", "0"), write(own, "cgroup.subtree_control", "+"+controller))
-		}
 		switch {
 		case !slices.Contains(available, controller):
 			problem = fmt.Errorf("the controller %s is not delegated to %s", controller, own)
 		case err != nil:
-			return fmt.Errorf("the hub does not have its cgroup %s to itself: %w", own, err)
+			problem = fmt.Errorf("the controller %s cannot be enabled in %s: %w", controller, own, err)
 		default:
 			r.dirs[controller] = filepath.Join(own, name)
 			r.dirs[cpuTime] = filepath.Join(own, name)
@@ -160,7 +168,6 @@ func (r *Root) Version() int {
 }
 
 func remove(dir string) error {
-	_ = syscall.Rmdir(filepath.Join(dir, "jobs"))
 	if err := syscall.Rmdir(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

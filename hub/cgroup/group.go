@@ -23,6 +23,8 @@ type Group struct {
 	oomFile *os.File
 	// explainedKills counts the OOM kills whose victim is known.
 	explainedKills atomic.Int64
+	// ownKills counts those that the hub has made itself.
+	ownKills atomic.Int64
 }
 
 // New creates a group. The caller must Remove it.
@@ -34,17 +36,6 @@ func (r *Root) New(name string, limits Limits) (_ *Group, err error) {
 		if !slices.Contains(g.made, dir) {
 			g.made = append(g.made, dir)
 			err = errors.Join(err, os.MkdirAll(dir, 0o755))
-		}
-	}
-	if err == nil && g.unified && g.made != nil {
-		top := g.made[0]
-		jobs := filepath.Join(top, "jobs")
-		err = errors.Join(os.MkdirAll(jobs, 0o755), write(jobs, "cgroup.type", "threaded"))
-		for _, controller := range []string{CPU, PIDs} {
-			if r.Has(controller) {
-				g.dirs[controller] = jobs
-				err = errors.Join(err, write(top, "cgroup.subtree_control", "+"+controller))
-			}
 		}
 	}
 	if err == nil {
@@ -78,6 +69,9 @@ func (g *Group) Limit(limits Limits) error {
 	if limits.CPUs > 0 && limits.CPUs < float64(runtime.NumCPU()) {
 		quota = max(1000, int64(limits.CPUs*period))
 	}
+	if g.unified && limits.PIDs > 0 {
+		limits.PIDs = min(limits.PIDs+spawnerThreads, maxPIDs)
+	}
 	err := g.set(PIDs, "pids.max", strings.Replace(value(limits.PIDs), "-1", "max", 1))
 	memory := value(limits.MemoryBytes)
 	if g.unified {
@@ -99,25 +93,24 @@ func (g *Group) set(controller, file, value string) error {
 	return nil
 }
 
-// JoinFiles returns the files to which a thread writes 0 to join the group. Under cgroup v2, the
-// thread's process must have started in the cgroup directory home. The caller closes all the files, even
-// after an error.
-func (g *Group) JoinFiles() (threads []*os.File, home *os.File, err error) {
-	for _, dir := range g.made {
-		path := filepath.Join(dir, "tasks")
-		if g.unified {
-			if home, err = os.Open(dir); err != nil {
-				return nil, nil, err
-			}
-			path = filepath.Join(dir, "jobs", "cgroup.threads")
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return threads, home, err
-		}
-		threads = append(threads, file)
+// Unified reports whether the group is one of cgroup v2.
+func (g *Group) Unified() bool { return g.unified && g.made != nil }
+
+// JoinFiles returns the files through which a thread joins the group, or if it is Unified, a process. The
+// caller closes them, even after an error.
+func (g *Group) JoinFiles() (files []*os.File, err error) {
+	name := "tasks"
+	if g.unified {
+		name = "cgroup.procs"
 	}
-	return threads, home, nil
+	for _, dir := range g.made {
+		file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
+		if err != nil {
+			return files, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
 }
 
 // Usage is a group's resource usage. A value that cannot be measured is -1.
@@ -132,6 +125,9 @@ type Usage struct {
 func (g *Group) Usage() Usage {
 	usage := Usage{PIDs: g.number(PIDs, "pids.current", ""), Throttled: g.number(CPU, "cpu.stat", "nr_throttled")}
 	if g.unified {
+		if usage.PIDs > 0 {
+			usage.PIDs = max(0, usage.PIDs-spawnerThreads)
+		}
 		usage.MemoryBytes = g.number(Memory, "memory.current", "")
 		usage.CPU = max(-1, time.Duration(g.number(cpuTime, "cpu.stat", "usage_usec"))*time.Microsecond)
 	} else {
@@ -151,6 +147,9 @@ type OOMKills struct {
 	Unexplained int64
 }
 
+// CountOOMKill records a kill that the hub is about to make, where no cgroup limits memory.
+func (g *Group) CountOOMKill() { g.ownKills.Add(1) }
+
 // ExplainOOMKill records that the victim of one kill is known.
 func (g *Group) ExplainOOMKill() { g.explainedKills.Add(1) }
 
@@ -158,7 +157,7 @@ func (g *Group) ExplainOOMKill() { g.explainedKills.Add(1) }
 func (g *Group) OOMKills() OOMKills {
 	var content [256]byte
 	n, _ := g.oomFile.ReadAt(content[:], 0) // a nil file reads as empty
-	all := numberIn(string(content[:n]), "oom_kill")
+	all := max(0, numberIn(string(content[:n]), "oom_kill")) + g.ownKills.Load()
 	return OOMKills{All: all, Unexplained: all - g.explainedKills.Load()}
 }
 

@@ -28,6 +28,8 @@ type Uplink struct {
 	Upstream func(*http.Request) (*url.URL, error)
 	// Own lists this host's addresses, which are refused even if they are public.
 	Own func() []netip.Addr
+	// DialLoopback, unless nil, connects to the sandbox's own loopback. Many clients take only 127.0.0.1 for local.
+	DialLoopback func(netip.AddrPort) (net.Conn, error)
 }
 
 // Internet is the real Uplink.
@@ -63,6 +65,8 @@ func (r *Refusal) Error() string {
 type route struct {
 	upstream  *url.URL
 	addresses []netip.AddrPort
+	// loopback, if it is valid, is the only address, and is the sandbox's own.
+	loopback netip.AddrPort
 }
 
 // resolveRoute checks the target against the rules. It resolves the host once, and keeps only the allowed
@@ -74,7 +78,10 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 	refuse := func(why string) error {
 		return &Refusal{fmt.Sprintf("%.260s", strings.Trim(strconv.QuoteToASCII(target.Host), `"`)), why}
 	}
+	literal, notLiteral := netip.ParseAddr(host)
 	switch {
+	case literal.IsLoopback() && p.uplink.DialLoopback != nil:
+		return route{loopback: netip.AddrPortFrom(literal, uint16(port))}, nil
 	case !rules.Public && len(rules.Hosts) == 0:
 		return allowed, refuse(`this workspace has no network. To give it one, call workspace_update with "network": "public", or with a list of hosts`)
 	case !rules.AllowsName(host, int(port)):
@@ -83,9 +90,8 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 	if allowed.upstream, err = p.uplink.Upstream(&http.Request{URL: target}); err != nil {
 		return allowed, err
 	}
-	literal, err := netip.ParseAddr(host)
 	found := []netip.Addr{literal}
-	if err != nil {
+	if notLiteral != nil {
 		// An upstream proxy may resolve names that this host cannot. A last label that starts with a digit may
 		// be a disguised IP address, so such a host is not passed on.
 		last := host[strings.LastIndexByte(strings.TrimSuffix(host, "."), '.')+1:]
@@ -109,7 +115,11 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 	return allowed, nil
 }
 
-func (p *Proxy) dialDirect(ctx context.Context, addresses []netip.AddrPort) (conn net.Conn, err error) {
+func (p *Proxy) dialDirect(ctx context.Context, allowed route) (conn net.Conn, err error) {
+	if allowed.loopback.IsValid() {
+		return p.uplink.DialLoopback(allowed.loopback)
+	}
+	addresses := allowed.addresses
 	for _, address := range addresses {
 		attempt, cancel := context.WithTimeout(ctx, max(dialTimeout/time.Duration(len(addresses)), 3*time.Second))
 		conn, err = p.uplink.Dial(attempt, address.String())

@@ -117,7 +117,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, allowed route) {
 			if allowed.upstream != nil {
 				return p.uplink.Dial(ctx, address)
 			}
-			return p.dialDirect(ctx, allowed.addresses)
+			return p.dialDirect(ctx, allowed)
 		},
 	}
 	keepQuery := func(request *httputil.ProxyRequest) { request.Out.URL.RawQuery = request.In.URL.RawQuery }
@@ -130,7 +130,7 @@ func (p *Proxy) tunnel(epoch context.Context, w http.ResponseWriter, r *http.Req
 	if allowed.upstream != nil {
 		remote, err = p.dialThrough(r.Context(), allowed.upstream, r.URL.Host)
 	} else {
-		remote, err = p.dialDirect(r.Context(), allowed.addresses)
+		remote, err = p.dialDirect(r.Context(), allowed)
 	}
 	if err != nil {
 		unreachable(w, r, err)

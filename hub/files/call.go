@@ -22,6 +22,8 @@ type Call struct {
 	Arguments any
 	// Deny lists the paths to refuse or skip, as globs for pattern.NewPathRule.
 	Deny []string
+	// Anywhere allows paths outside the working directory.
+	Anywhere bool
 	// Result is a pointer to decode the result into.
 	Result any
 	// Ready is called once a watch is in place. Event is called for each of its events.
@@ -47,7 +49,7 @@ func (c Call) Run(ctx context.Context, conn io.ReadWriteCloser) error {
 func (c Call) roundTrip(conn io.ReadWriter) error {
 	encoder := json.NewEncoder(conn)
 	encoder.SetEscapeHTML(false)
-	if encoder.Encode(map[string]any{"operation": c.Operation, "arguments": c.Arguments, "deny": c.Deny}) != nil {
+	if encoder.Encode(map[string]any{"operation": c.Operation, "arguments": c.Arguments, "deny": c.Deny, "anywhere": c.Anywhere}) != nil {
 		return errSandboxEnded
 	}
 	if c.Send != nil {

@@ -66,7 +66,7 @@ type changedError struct{ path string }
 func (e changedError) Error() string { return e.Unwrap().Error() }
 
 func (e changedError) Unwrap() error {
-	return wire.Conflict.Errorf("%s changed while it was being copied; stop what is writing there on the host, and try again", e.path)
+	return wire.Conflict.Errorf("%s changed while it was being copied; stop what is writing there, and try again", e.path)
 }
 
 // copyAll copies recursively, and preserves modes, times, holes, and hard and symbolic links. It skips sockets and devices.
@@ -158,12 +158,20 @@ func (c *copier) copy(ctx context.Context, from, to string) error {
 		if err == nil {
 			err = os.Symlink(target, to)
 		}
+		if err == nil {
+			when := unix.NsecToTimeval(info.ModTime().UnixNano())
+			err = unix.Lutimes(to, []unix.Timeval{when, when})
+		}
 		return copyError(from, err)
 	default:
 		return nil
 	}
+	mode := info.Mode().Perm()
+	if info.IsDir() {
+		mode |= info.Mode() & (fs.ModeSticky | fs.ModeSetgid)
+	}
 	if err == nil {
-		err = errors.Join(os.Chmod(to, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
+		err = errors.Join(os.Chmod(to, mode), os.Chtimes(to, info.ModTime(), info.ModTime()))
 	}
 	return copyError(from, err)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -64,7 +65,8 @@ func (t *Tree) edit(ctx context.Context, args wire.Edit) (wire.Edited, error) {
 		if d.text != d.before {
 			rewrites = append(rewrites, rewrite{path: d.path, name: d.name, mode: d.mode, content: content})
 		}
-		diff := unifiedDiff(fileLabel("a/"+d.name, false), fileLabel("b/"+d.name, false), d.before, d.text)
+		label := strings.TrimPrefix(t.shown(d.name), "/")
+		diff := unifiedDiff(fileLabel("a/"+label, false), fileLabel("b/"+label, false), d.before, d.text)
 		diff = clipDiff(diff, maxEditDiff)
 		results = append(results, wire.FileDiff{Path: d.path, Diff: diff, SHA256: hexSum(content)})
 	}

@@ -68,7 +68,7 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 	var all sync.WaitGroup
 	for range workers {
 		all.Go(func() {
-			s := searcher{ctx: searching, matcher: m, dir: t.dir, context: args.Context, limit: args.Limit + 1, skipped: skipped, binaries: &binaries}
+			s := searcher{ctx: searching, matcher: m, dir: t.dir, context: args.Context, limit: args.Limit + 1, filesOnly: args.FilesOnly, skipped: skipped, binaries: &binaries}
 			for b := range todo {
 				b.found <- s.search(b.names)
 			}
@@ -110,18 +110,23 @@ func (t *Tree) grep(ctx context.Context, args wire.Grep) (wire.Matches, error) {
 	room := maxListBytes
 	for b := range ordered {
 		for _, found := range <-b.found {
+			found.Path = t.shown(found.Path)
 			room -= matchSize(found)
-			if room < 0 || len(result.Matches) == args.Limit {
+			if room < 0 || len(result.Matches)+len(result.Files) == args.Limit {
 				result.Truncated = true
 				stop()
 				break
 			}
-			result.Matches = append(result.Matches, found)
+			if args.FilesOnly {
+				result.Files = append(result.Files, found.Path)
+			} else {
+				result.Matches = append(result.Matches, found)
+			}
 		}
 	}
 	stop()
 	all.Wait()
-	result.Skips = skipped.sorted()
+	result.Skips = t.showSkips(skipped.sorted())
 	result.SkippedBinary = int(binaries.Load())
 	return result, ctx.Err()
 }
@@ -132,6 +137,7 @@ type searcher struct {
 	matcher        *matcher
 	dir            string
 	context, limit int
+	filesOnly      bool
 	skipped        *skipList
 	binaries       *atomic.Int64
 
@@ -197,13 +203,19 @@ func (s *searcher) searchFile(name string, in io.Reader, raw bool) error {
 			to = max(from, linesBack(text, bytes.LastIndexByte(text, '\n')+1, s.context))
 		}
 		counted := from
+		done := false
 		s.matcher.eachMatch(s.ctx, text[from:to], &s.scratch, func(start, end int) bool {
+			if s.filesOnly {
+				s.found = append(s.found, wire.Match{Path: name})
+				done = true
+				return false
+			}
 			line += bytes.Count(text[counted:from+start], []byte("\n"))
 			counted = from + start
 			s.add(name, line, text, from+start, from+end)
 			return !s.full()
 		})
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		if done || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil
 		} else if err != nil {
 			return err

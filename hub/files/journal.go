@@ -50,7 +50,7 @@ func (t *Tree) commit(rewrites []rewrite) error {
 	do("the journal of edits", func() error {
 		var record []byte
 		for _, s := range swaps {
-			record = fmt.Appendf(record, "%s\x00%s\x00%s\x00", s.Target, s.Staged, s.Backup)
+			record = fmt.Appendf(record, "%s\x00%s\x00%s\x00", t.shown(s.Target), t.shown(s.Staged), t.shown(s.Backup))
 		}
 		return os.WriteFile(undo, record, 0o600)
 	})
@@ -87,13 +87,14 @@ func (t *Tree) finishJournal() error {
 		// A partly written record is safe: no file changes until the record is complete.
 		for names := strings.Split(string(record), "\x00"); len(names) > 3; names = names[3:] {
 			s := swap{names[0], names[1], names[2]}
-			if _, err := t.root.Lstat(s.Staged); err != nil && kind == undoJournal {
-				if err := t.root.Rename(s.Backup, s.Target); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			system := t.systemOf(s.Target)
+			if _, err := system.Lstat(s.Staged); err != nil && kind == undoJournal {
+				if err := system.Rename(s.Backup, s.Target); err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err
 				}
 			}
-			_ = t.root.Remove(s.Backup)
-			_ = t.root.Remove(s.Staged)
+			_ = system.RemoveAll(s.Backup)
+			_ = system.RemoveAll(s.Staged)
 		}
 		if err := os.Remove(path); err != nil {
 			return err
@@ -105,10 +106,11 @@ func (t *Tree) finishJournal() error {
 // trackScratch records a scratch file, so that it is removed even if the supervisor is killed. The returned
 // function removes the file and the record.
 func (t *Tree) trackScratch(name string) (remove func()) {
+	name = t.shown(name)
 	note := filepath.Join(t.state, filepath.Base(name))
 	_ = os.Symlink(name, note)
 	return func() {
-		_ = t.root.Remove(name)
+		_ = t.systemOf(name).RemoveAll(name)
 		_ = os.Remove(note)
 	}
 }

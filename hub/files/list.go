@@ -19,7 +19,7 @@ const (
 	matchOverhead = len(`{"path":"","line":9999999999,"text":"","before":[],"after":[]},`)
 	// lastJSONSecond is the last second of the year 9999, the latest time that can be encoded as JSON.
 	lastJSONSecond = 253402300799
-	// hexCursor starts a cursor for a path that JSON cannot carry. No listed path starts with a slash.
+	// hexCursor starts a cursor for a path that JSON cannot carry.
 	hexCursor = "/hex/"
 )
 
@@ -34,7 +34,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 		return result, err
 	}
 	w := t.walkFrom(top)
-	if w.after, err = pathOfCursor(args.After); err != nil {
+	if w.after, err = t.nameOfCursor(args.After); err != nil {
 		return result, err
 	}
 	skipped := skipList{room: maxSearchSkipBytes}
@@ -46,7 +46,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 		if !wanted(name) {
 			return true
 		}
-		room -= entryOverhead + jsonSize(name)
+		room -= entryOverhead + jsonSize(t.shown(name))
 		if len(result.Entries) == args.Limit || room < 0 {
 			result.Truncated = true
 			result.Next = cursorOf(result.Entries[len(result.Entries)-1].Path)
@@ -55,7 +55,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 		info, err := found.Info()
 		if err == nil {
 			modified := time.Unix(min(max(info.ModTime().Unix(), 0), lastJSONSecond), 0).UTC()
-			result.Entries = append(result.Entries, wire.Entry{Path: name, Type: typeOf(info.Mode()), Size: info.Size(), Modified: modified})
+			result.Entries = append(result.Entries, wire.Entry{Path: t.shown(name), Type: typeOf(info.Mode()), Size: info.Size(), Modified: modified})
 		} else if !isNotExist(err) {
 			skipped.add(name, err)
 		}
@@ -66,7 +66,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 	} else if top > w.after {
 		w.visit(top, fs.FileInfoToDirEntry(info))
 	}
-	result.Skips = skipped.sorted()
+	result.Skips = t.showSkips(skipped.sorted())
 	return result, err
 }
 
@@ -77,15 +77,21 @@ func cursorOf(name string) string {
 	return hexCursor + hex.EncodeToString([]byte(name))
 }
 
-func pathOfCursor(cursor string) (string, error) {
-	if !strings.HasPrefix(cursor, "/") {
-		return cursor, nil
+func (t *Tree) nameOfCursor(cursor string) (string, error) {
+	name := cursor
+	var err error
+	if encoded, isHex := strings.CutPrefix(cursor, hexCursor); isHex {
+		var decoded []byte
+		decoded, err = hex.DecodeString(encoded)
+		name = string(decoded)
 	}
-	name, err := hex.DecodeString(strings.TrimPrefix(cursor, hexCursor))
-	if err != nil {
+	if t.isOutside() {
+		name = strings.TrimPrefix(name, strings.TrimSuffix(t.dir, "/")+"/")
+	}
+	if err != nil || strings.HasPrefix(name, "/") {
 		return "", wire.Invalid.Errorf("after is %.100q; use the value of next from an earlier answer", cursor)
 	}
-	return string(name), nil
+	return name, nil
 }
 
 func typeOf(mode fs.FileMode) string {

@@ -48,10 +48,30 @@ func (t *Tree) move(ctx context.Context, args wire.Move) (none wire.None, err er
 		return none, err
 	}
 	err = t.rename(from, to, args.Overwrite)
+	if errors.Is(err, unix.EXDEV) && t.isOutside() {
+		err = t.moveByCopying(ctx, from, to, args.Overwrite)
+	}
 	if errors.Is(err, unix.EEXIST) {
 		return none, errExists
 	}
 	return none, explain(args.To, err)
+}
+
+// moveByCopying moves between mounts. The source is removed only once the whole copy is in its place.
+func (t *Tree) moveByCopying(ctx context.Context, from, to string, overwrite bool) error {
+	source := filepath.Join(t.dir, from)
+	if err := unix.Faccessat(unix.AT_FDCWD, filepath.Dir(source), unix.W_OK, unix.AT_EACCESS); err != nil {
+		return explain(source, err)
+	}
+	staged := scratchBeside(to)
+	defer t.trackScratch(staged)()
+	if err := copyVerified(ctx, source, filepath.Join(t.dir, staged)); err != nil {
+		return err
+	}
+	if err := t.rename(staged, to, overwrite); err != nil {
+		return err
+	}
+	return removeAll(t.root, from)
 }
 
 // leadsThrough reports whether from is a hard link to to, or a chain of symbolic links that passes through to.

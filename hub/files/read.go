@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"net/http"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -56,6 +57,9 @@ func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charse
 	charset = charsetOf(start, charset)
 	result := wire.Found{Binary: charset == nil && isBinary(start)}
 
+	if result.Binary {
+		result.MediaType = http.DetectContentType(start)
+	}
 	lines := raw
 	budget := min(room, readPerFile)
 	switch {

@@ -36,6 +36,7 @@ type request struct {
 	Operation Operation       `json:"operation"`
 	Arguments json.RawMessage `json:"arguments"`
 	Deny      []string        `json:"deny"`
+	Anywhere  bool            `json:"anywhere"`
 }
 
 type response struct {
@@ -47,8 +48,10 @@ type response struct {
 
 // exchange is the server's end of a connection.
 type exchange struct {
-	in  *bufio.Reader
-	out io.Writer
+	in        *bufio.Reader
+	out       io.Writer
+	operation Operation
+	anywhere  bool
 	// body, if an operation sets it, is sent after the result, and closed.
 	body io.ReadCloser
 }
@@ -68,7 +71,17 @@ func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
 		if err := json.Unmarshal(encoded, &arguments); err != nil {
 			return nil, err
 		}
-		return run(t, x, arguments)
+		if !x.anywhere {
+			return run(t, x, arguments)
+		}
+		view, err := t.reaching(x.operation, wire.Paths(arguments))
+		if err != nil {
+			return nil, err
+		}
+		if view.isOutside() {
+			defer view.root.Close()
+		}
+		return run(view, x, arguments)
 	}
 }
 
@@ -126,5 +139,7 @@ func (t *Tree) perform(x *exchange) (result any, err error) {
 	if err != nil {
 		return nil, err
 	}
+	x.operation = req.Operation
+	x.anywhere = req.Anywhere
 	return handlers[req.Operation](view, x, req.Arguments)
 }

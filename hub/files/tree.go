@@ -23,8 +23,12 @@ import (
 
 // Tree is a working directory. It is safe for concurrent use.
 type Tree struct {
-	dir, state, home string
-	root             *os.Root
+	workDir, state, home string
+	workRoot             *os.Root
+	// dir and root are the directory that names are relative to. That is the working directory, except in a view for Anywhere.
+	dir      string
+	root     *os.Root
+	anywhere bool
 	// changing is held by an edit, a write, a move or a removal.
 	changing *semaphore.Weighted
 	// deny lists the paths that the current operation must not touch.
@@ -43,7 +47,7 @@ func Open(dir, state, home string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the working directory: %w", err)
 	}
-	return &Tree{dir: dir, state: state, home: home, root: root, changing: semaphore.NewWeighted(1)}, nil
+	return &Tree{workDir: dir, workRoot: root, dir: dir, state: state, home: home, root: root, changing: semaphore.NewWeighted(1)}, nil
 }
 
 // Recover cleans up after an interrupted edit. Call it before any operation.
@@ -78,13 +82,43 @@ func (t *Tree) Directory(path string) (string, error) {
 // os.Root alone would refuse absolute links that stay inside the tree. It still guards every use of the
 // result against a link that is swapped in later.
 func (t *Tree) resolve(path string, follow bool) (string, error) {
+	at, failure := t.absolute(path, follow)
+	if at == "" {
+		return "", failure
+	}
+	name, err := filepath.Rel(t.dir, at)
+	switch {
+	case err != nil || !filepath.IsLocal(name):
+		return "", errOutside(path, t.dir)
+	case failure != nil:
+		return "", failure
+	case isSupervisors(at):
+		return "", explain(path, unix.EACCES)
+	case t.denied(name):
+		return "", errDeniedPath(path)
+	}
+	return name, nil
+}
+
+func errOutside(path, dir string) error {
+	return wire.OutsideWorkspace.Errorf(`%s leads outside the working directory; use a path inside %s, or give a file tool "anywhere": true`, path, dir)
+}
+
+// absolute follows the symbolic links in a client's path. If a directory before a .. is missing, it returns both a path and an error.
+func (t *Tree) absolute(path string, follow bool) (string, error) {
 	if strings.ContainsRune(path, 0) || len(path) > unix.PathMax {
 		return "", wire.Invalid.Errorf("%.100q is not a path: it holds a NUL byte, or is too long", path)
 	}
-	at := t.dir
+	at := t.workDir
 	rest := strings.Split(path, "/")
-	if filepath.IsAbs(path) {
+	switch {
+	case filepath.IsAbs(path):
 		at = "/"
+	case rest[0] == "~" && !t.anywhere:
+		return "", errOutside(path, t.workDir)
+	case rest[0] == "~":
+		at = t.home
+		rest = rest[1:]
 	}
 	var noParent error
 	for links := 0; len(rest) > 0; {
@@ -108,17 +142,7 @@ func (t *Tree) resolve(path string, follow bool) (string, error) {
 			at = "/"
 		}
 	}
-	name, err := filepath.Rel(t.dir, at)
-	if err != nil || !filepath.IsLocal(name) {
-		return "", wire.OutsideWorkspace.Errorf("%s leads outside the working directory; use a path inside %s", path, t.dir)
-	}
-	if noParent != nil {
-		return "", explain(path, noParent)
-	}
-	if t.denied(name) {
-		return "", errDeniedPath(path)
-	}
-	return name, nil
+	return at, explain(path, noParent)
 }
 
 func errDeniedPath(path string) error {
@@ -163,7 +187,7 @@ func explain(path string, err error) error {
 	case unix.ENOENT:
 		return wire.NotFound.Errorf("%s does not exist; paths are relative to the working directory", path)
 	case unix.EROFS, unix.EBUSY, unix.EXDEV:
-		return wire.Forbidden.Errorf("%s: %v; sandhub guards the files from which the host's git takes programs, so if this is one, change it on the host", path, errno)
+		return wire.Forbidden.Errorf("%s: %v; the system is read-only, and so are the files from which the host's git takes programs; change such a file on the host", path, errno)
 	case unix.EACCES, unix.EPERM:
 		return wire.Forbidden.Errorf("%s: %v; check its mode and that of its directory", path, errno)
 	case unix.ENOSPC, unix.EDQUOT, unix.EFBIG:

@@ -51,12 +51,16 @@ func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 		case event := <-notify.Events:
 			err = w.report(event)
 		case <-notify.Errors:
-			err = x.emit(wire.Change{Path: top, Op: "overflow"})
+			err = w.emit(top, "overflow")
 		case <-w.ctx.Done():
 			err = w.ctx.Err()
 		}
 	}
 	return none, watchError(err)
+}
+
+func (w watcher) emit(name, op string) error {
+	return w.x.emit(wire.Change{Path: w.tree.shown(name), Op: op})
 }
 
 func watchError(err error) error {
@@ -78,7 +82,7 @@ func (w watcher) watchTop(isNew bool) error {
 	}
 	info, err := os.Lstat(filepath.Join(w.tree.dir, w.top))
 	if err == nil && isNew {
-		if err := w.x.emit(wire.Change{Path: w.top, Op: "create"}); err != nil {
+		if err := w.emit(w.top, "create"); err != nil {
 			return err
 		}
 	}
@@ -141,7 +145,7 @@ func (w watcher) watchRecursively(dir string, isNew bool) error {
 			failure = w.watchDir(name)
 		}
 		if isNew && failure == nil {
-			failure = w.x.emit(wire.Change{Path: name, Op: "create"})
+			failure = w.emit(name, "create")
 		}
 		return failure == nil
 	}).from(w.ctx, dir)
@@ -222,7 +226,7 @@ func (w watcher) report(event fsnotify.Event) error {
 	default:
 		return nil
 	}
-	if err := w.x.emit(wire.Change{Path: name, Op: op}); err != nil || !isDir || op != "create" {
+	if err := w.emit(name, op); err != nil || !isDir || op != "create" {
 		return err
 	}
 	return w.watchRecursively(name, true)

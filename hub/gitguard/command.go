@@ -1,7 +1,6 @@
 package gitguard
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,37 +15,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/gitguard/shim"
-)
-
-// These are the structs of seccomp_unotify(2).
-type (
-	notification struct {
-		id         uint64
-		pid, flags uint32
-		number     int32
-		_          uint32 // the architecture
-		_          uint64 // the instruction pointer
-		arguments  arguments
-	}
-	response struct {
-		id    uint64
-		value int64
-		errno int32
-		flags uint32
-	}
-	addedFile struct {
-		id                         uint64
-		flags, source, _, newFlags uint32
-	}
+	"sandhub/hub/intercept"
 )
 
 // command is one run of git, with all that it starts. They share a filter, and so a listener.
 type command struct {
-	ctx      context.Context
-	writer   *writer
-	layout   *atomic.Pointer[layout]
-	listener int
-	tell     func(pid int, reason string)
+	writer *writer
+	layout *atomic.Pointer[layout]
+	tell   func(pid int, reason string)
+	// otherwise decides the calls that are not the guard's business.
+	otherwise func(*intercept.Call) error
 	// undelivered is the outcome of a call that a signal interrupted after the hub had performed it. The
 	// process repeats that call, which must not be performed twice.
 	undelivered *outcome
@@ -60,38 +38,18 @@ type outcome struct {
 	err  error
 }
 
-// errPass lets the kernel perform a call, under the sandbox's own rights and mounts.
-var errPass = errors.New("left to the kernel")
-
 // serveCommand answers the calls of one command, until its last process has ended.
-func (g *Guard) serveCommand(conn *net.UnixConn, tell func(pid int, reason string)) {
-	listener := g.greet(conn)
-	if listener == nil {
-		return
+func (g *Guard) serveCommand(conn *net.UnixConn) {
+	if listener := g.greet(conn); listener != nil {
+		g.serveListener(g.ctx, listener, func(*intercept.Call) error { return intercept.ErrPass })
 	}
-	defer listener.Close()
-	defer context.AfterFunc(g.ctx, func() { listener.Close() })()
-	c := &command{ctx: g.ctx, writer: g.writer, layout: &g.layout, tell: tell}
+}
+
+func (g *Guard) serveListener(ctx context.Context, listener *os.File, otherwise func(*intercept.Call) error) {
+	c := &command{writer: g.writer, layout: &g.layout, tell: g.tell, otherwise: otherwise}
 	defer g.writer.forget(c)
 	defer c.keepUndelivered(nil)
-	raw, err := listener.SyscallConn()
-	if err != nil {
-		return
-	}
-	_ = raw.Read(func(fd uintptr) (done bool) { // it fails only when the guard closes
-		c.listener = int(fd)
-		for g.ctx.Err() == nil {
-			state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-			if _, err := unix.Poll(state, 0); errors.Is(err, unix.EINTR) {
-				continue
-			}
-			if state[0].Revents&unix.POLLIN == 0 {
-				return state[0].Revents != 0
-			}
-			c.answerOne()
-		}
-		return true
-	})
+	intercept.Serve(ctx, listener, c.answer)
 }
 
 // greet gives the shim its filter, and returns the filter's listener, or nil.
@@ -124,28 +82,22 @@ func (g *Guard) greet(conn *net.UnixConn) *os.File {
 	return listener
 }
 
-func (c *command) ioctl(operation uintptr, argument unsafe.Pointer) (int, error) {
-	for {
-		result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(c.listener), operation, uintptr(argument))
-		if errno == 0 {
-			return int(result), nil
-		}
-		if errno != unix.EINTR || c.ctx.Err() != nil {
-			return 0, errno
-		}
+func (c *command) answer(call *intercept.Call) {
+	result := c.perform(call)
+	if errors.Is(result.err, intercept.ErrPass) {
+		_ = call.Answer(c.otherwise(call)) // an interrupted call is repeated
+		return
 	}
-}
-
-func (c *command) answerOne() {
-	var n notification
-	if _, err := c.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); err != nil {
-		return // the process was interrupted, or has died
-	}
-	result := c.perform(n)
 	if refusal, ok := errors.AsType[*refusal](result.err); ok {
-		c.tell(int(n.pid), refusal.Error())
+		c.tell(call.PID, refusal.Error())
 	}
-	if c.respond(n.id, result) != nil && !errors.Is(result.err, errPass) {
+	var undelivered error
+	if result.file != nil {
+		undelivered = call.AnswerWithFile(result.file, result.request.flags)
+	} else {
+		undelivered = call.Answer(result.err)
+	}
+	if undelivered != nil {
 		c.keepUndelivered(&result)
 	} else if result.file != nil {
 		result.file.Close()
@@ -159,18 +111,14 @@ func (c *command) keepUndelivered(result *outcome) {
 	c.undelivered = result
 }
 
-func (c *command) perform(n notification) outcome {
-	decode := decoders[n.number]
+func (c *command) perform(n *intercept.Call) outcome {
+	decode := decoders[n.Number]
 	if decode == nil {
-		return outcome{err: errPass}
+		return outcome{err: intercept.ErrPass}
 	}
-	r, err := readRequest(int(n.pid), decode(n.arguments))
-	if err != nil {
-		return outcome{err: errPass}
-	}
-	// If the call is still waiting, its process id was not given to another while the hub read from it.
-	if _, err := c.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)); err != nil {
-		return outcome{err: errPass}
+	r, err := readRequest(n, decode(n.Arguments))
+	if err != nil || !n.IsWaiting() {
+		return outcome{err: intercept.ErrPass}
 	}
 	if earlier := c.undelivered; earlier != nil && earlier.request == r {
 		c.undelivered = nil
@@ -183,26 +131,6 @@ func (c *command) perform(n notification) outcome {
 	return outcome{r, file, err}
 }
 
-func (c *command) respond(id uint64, result outcome) error {
-	answer := response{id: id}
-	err := result.err
-	if result.file != nil {
-		added := addedFile{id: id, source: uint32(result.file.Fd()), newFlags: result.request.flags & unix.O_CLOEXEC}
-		var fd int
-		fd, err = c.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&added))
-		answer.value = int64(fd)
-	}
-	if errors.Is(err, errPass) {
-		answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-	} else if errno, ok := errors.AsType[unix.Errno](err); ok {
-		answer.errno = -int32(errno)
-	} else if err != nil {
-		answer.errno = -int32(unix.EPERM)
-	}
-	_, err = c.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
-	return err
-}
-
 // request is a call with a copy of what it points to, so the process can no longer change that.
 type request struct {
 	pid  int
@@ -213,47 +141,21 @@ type request struct {
 	times       [2]unix.Timespec
 }
 
-func readRequest(pid int, c call) (r request, err error) {
-	r = request{pid: pid, verb: c.verb, flags: c.flags, mode: c.mode, times: [2]unix.Timespec{{Nsec: unix.UTIME_NOW}, {Nsec: unix.UTIME_NOW}}}
-	r.path, err = readPath(pid, c.path)
+func readRequest(n *intercept.Call, c call) (r request, err error) {
+	r = request{pid: n.PID, verb: c.verb, flags: c.flags, mode: c.mode, times: [2]unix.Timespec{{Nsec: unix.UTIME_NOW}, {Nsec: unix.UTIME_NOW}}}
+	r.path, err = readPath(n, c.path)
 	if err == nil && c.verb == renaming {
-		r.other, err = readPath(pid, c.other)
+		r.other, err = readPath(n, c.other)
 	}
 	if err == nil && c.times != 0 {
-		_, err = readMemory(pid, c.times, unsafe.Slice((*byte)(unsafe.Pointer(&r.times)), unsafe.Sizeof(r.times)))
+		_, err = n.ReadMemory(c.times, unsafe.Slice((*byte)(unsafe.Pointer(&r.times)), unsafe.Sizeof(r.times)))
 	}
 	return r, err
 }
 
-func readPath(pid int, argument pathArgument) (string, error) {
-	var buffer [unix.PathMax]byte
-	size, err := readMemory(pid, argument.address, buffer[:])
-	if err != nil {
-		return "", err
-	}
-	text, _, ended := bytes.Cut(buffer[:size], []byte{0})
-	if !ended || len(text) == 0 {
-		return "", unix.EINVAL
-	}
-	if text[0] == '/' {
-		return filepath.Clean(string(text)), nil
-	}
-	link := fmt.Sprintf("/proc/%d/cwd", pid)
-	if argument.dir != unix.AT_FDCWD {
-		link = fmt.Sprintf("/proc/%d/fd/%d", pid, argument.dir)
-	}
-	dir, err := os.Readlink(link)
-	return filepath.Join("/", dir, string(text)), err
-}
-
-// readMemory fills as much of the buffer as the process has mapped. The kernel reads a range whole or
-// not at all, so the range is split where a page could end.
-func readMemory(pid int, address uint64, buffer []byte) (int, error) {
-	const page = 4096
-	first := min(len(buffer), page-int(address%page))
-	local := []unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
-	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: len(buffer) - first}}
-	return unix.ProcessVMReadv(pid, local, remote, 0)
+func readPath(n *intercept.Call, argument pathArgument) (string, error) {
+	path, err := n.ReadPath(argument.dir, argument.address)
+	return filepath.Clean(path), err
 }
 
 func pause(ctx context.Context) {

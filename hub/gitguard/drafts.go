@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/git"
+	"sandhub/hub/intercept"
 	"sandhub/hub/sandbox"
 )
 
@@ -37,7 +38,7 @@ func reopen(file *os.File, flags uint32) (*os.File, error) {
 func (w *writer) openToRead(t target) (*os.File, error) {
 	content, own := w.ownContent(t)
 	if !own {
-		return nil, errPass
+		return nil, intercept.ErrPass
 	}
 	return sandbox.MemoryFile("git", content)
 }

@@ -46,6 +46,8 @@ type Guard struct {
 	tasks  sync.WaitGroup
 	layout atomic.Pointer[layout]
 	writer *writer
+	// listening is nil until Serve is called.
+	listening atomic.Pointer[func(pid int, reason string)]
 
 	// refreshing is held to use the rest.
 	refreshing *semaphore.Weighted
@@ -93,6 +95,9 @@ func listen(path string) (*net.UnixListener, error) {
 // Prepare adds to a sandbox's spec what the guard needs from its start.
 func (g *Guard) Prepare(spec *sandbox.Spec) {
 	spec.Git.Socket = g.socket
+	if g.host.isShared() { // all commands then need a filter, and git can have no second one
+		spec.Mediator = &sandbox.Mediator{Filter: filter(), Serve: g.serveListener}
+	}
 	// This covers most repositories, so that their sandboxes need no mounts later.
 	top := filepath.Join(g.host.Dir, ".git")
 	if info, err := os.Lstat(top); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
@@ -148,6 +153,7 @@ func (g *Guard) refresh(ctx context.Context, box *sandbox.Sandbox) error {
 
 // Serve starts to answer the shim. tell gets the process and the reason of each refusal.
 func (g *Guard) Serve(tell func(pid int, reason string)) {
+	g.listening.Store(&tell)
 	places := make(chan struct{}, maxListeners)
 	g.tasks.Go(func() {
 		for g.ctx.Err() == nil {
@@ -159,13 +165,19 @@ func (g *Guard) Serve(tell func(pid int, reason string)) {
 			g.tasks.Go(func() {
 				defer func() { <-places }()
 				if err == nil {
-					g.serveCommand(conn, tell)
+					g.serveCommand(conn)
 				} else { // the hub is out of descriptors
 					pause(g.ctx)
 				}
 			})
 		}
 	})
+}
+
+func (g *Guard) tell(pid int, reason string) {
+	if tell := g.listening.Load(); tell != nil {
+		(*tell)(pid, reason)
+	}
 }
 
 // Close ends the guard, and removes the lock files that git commands have left.

@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -191,7 +190,7 @@ func (c *hostConfig) addFile(file string) bool {
 }
 
 func (h Host) readAsUser(file string) (config git.Config) {
-	_ = asUser(h.User, func() (err error) { // git runs nothing from a file that it cannot read
+	_ = h.User.Do(func() (err error) { // git runs nothing from a file that it cannot read
 		config, err = git.ReadConfig(file)
 		return err
 	})
@@ -275,22 +274,6 @@ func linkedWorkTreeOf(gitDir string) string {
 	return ""
 }
 
-// asUser runs file operations with the rights of a user. Only a hub that is root can be another.
-func asUser(user sandbox.User, operations func() error) error {
-	self := sandbox.Self()
-	if self.UID != 0 || user == self {
-		return operations()
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer unix.Setfsgid(self.GID) //nolint:errcheck // a thread can always go back to its own ids
-	defer unix.Setfsuid(self.UID) //nolint:errcheck // the same
-	if err := errors.Join(unix.Setfsgid(user.GID), unix.Setfsuid(user.UID)); err != nil {
-		return err
-	}
-	return operations()
-}
-
 // fileID tells a file from a later one at its path, which may get the same inode.
 type fileID struct {
 	inode uint64
@@ -308,4 +291,26 @@ func idAt(dir int, name string) fileID {
 		return fileID{}
 	}
 	return fileID{stat.Ino, stat.Btime}
+}
+
+// isShared reports whether the directory or its repository is set up for a group, with the setgid bit.
+func (h Host) isShared() bool {
+	dirs := []string{h.Dir, filepath.Join(h.Dir, ".git"), filepath.Join(h.Dir, ".git/objects")}
+	entries, _ := os.ReadDir(h.Dir) // the sandbox's start reports a directory that cannot be read
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, filepath.Join(h.Dir, entry.Name()))
+		}
+	}
+	if slices.ContainsFunc(dirs, isSetgid) {
+		return true
+	}
+	repository, _ := git.RepositoryAt(h.Dir)
+	config, _ := repository.Config()
+	return slices.ContainsFunc(config, func(setting git.Setting) bool { return setting.Key == "core.sharedrepository" })
+}
+
+func isSetgid(dir string) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.Mode()&os.ModeSetgid != 0
 }

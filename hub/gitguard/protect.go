@@ -99,7 +99,7 @@ func (f *finder) makePlaceholder(path string, directory bool) {
 	}
 	defer root.Close()
 	name := strings.TrimPrefix(path, f.host.Dir+"/")
-	err = asUser(f.host.User, func() error {
+	err = f.host.User.Do(func() error {
 		if directory {
 			return root.Mkdir(name, 0o755)
 		}

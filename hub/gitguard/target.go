@@ -44,7 +44,7 @@ func (t target) inParent(operation func(parent int, base string) error) error {
 		return err
 	}
 	defer unix.Close(top)
-	return asUser(t.user, func() error {
+	return t.user.Do(func() error {
 		parent, err := openDirectory(top, filepath.Dir(t.name))
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/git"
+	"sandhub/hub/intercept"
 	"sandhub/hub/sandbox"
 )
 
@@ -48,7 +49,7 @@ func (w *writer) locate(l *layout, path string) (target, bool) {
 	return target{dir: dir, name: name, rule: dir.ruleOf(name), user: w.user}, true
 }
 
-// perform returns the file that an open gives. Its error is errPass, a *refusal, or holds an errno.
+// perform returns the file that an open gives. Its error is intercept.ErrPass, a *refusal, or holds an errno.
 func (w *writer) perform(by *command, l *layout, r request) (*os.File, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -61,14 +62,14 @@ func (w *writer) perform(by *command, l *layout, r request) (*os.File, error) {
 	}
 	t, ok := w.locate(l, r.path)
 	if !ok {
-		return nil, errPass
+		return nil, intercept.ErrPass
 	}
 	switch r.verb {
 	case opening:
 		return w.open(by, t, r.flags, r.mode)
 	case checkingAccess:
 		if r.mode&unix.W_OK == 0 || t.rule == refused || !t.exists() {
-			return nil, errPass
+			return nil, intercept.ErrPass
 		}
 		return nil, nil
 	case makingDirectory:
@@ -78,7 +79,7 @@ func (w *writer) perform(by *command, l *layout, r request) (*os.File, error) {
 	case renaming:
 		to, ok := w.locate(l, r.other)
 		if !ok {
-			return nil, errPass
+			return nil, intercept.ErrPass
 		}
 		if r.flags != 0 { // as on a file system without them, the caller falls back on a plain rename
 			return nil, unix.EINVAL
@@ -258,17 +259,31 @@ func (w *writer) changeMetadata(t target, r request) error {
 		return nil
 	}
 	if err := w.requireChangeable(t); err != nil && !t.dir.allowsDirectory(t.name) {
-		return errPass
+		return intercept.ErrPass
 	}
 	return t.inParent(func(parent int, base string) error {
 		if r.verb == touching {
 			return unix.UtimesNanoAt(parent, base, r.times[:], unix.AT_SYMLINK_NOFOLLOW)
 		}
-		if kind, err := kindAt(parent, base); err != nil || kind == unix.S_IFLNK {
-			return cmp.Or(err, errPass)
+		kind, err := kindAt(parent, base)
+		if err != nil || kind == unix.S_IFLNK {
+			return cmp.Or(err, intercept.ErrPass)
+		}
+		if kind == unix.S_IFDIR { // a shared repository's directories are setgid
+			return chmodDirectory(parent, base, r.mode&(unix.S_ISGID|0o777))
 		}
 		return unix.Fchmodat(parent, base, r.mode&0o777, 0)
 	})
+}
+
+// chmodDirectory fails if a file has taken the directory's place.
+func chmodDirectory(parent int, base string, mode uint32) error {
+	dir, err := openDirectory(parent, base)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	return unix.Fchmodat(dir, ".", mode, 0)
 }
 
 // forget clears up after a command whose last process has ended. A git that was killed leaves its locks.

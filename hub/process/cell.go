@@ -15,6 +15,7 @@ type Cell struct {
 	*Process
 	Restart kernel.Restart
 
+	table  *Table
 	pipes  [2]*stream.Pipe
 	code   chan kernel.Cell
 	result kernel.Result
@@ -23,7 +24,7 @@ type Cell struct {
 }
 
 // OpenCell makes a cell that uses a kernel's turn, and ends that turn later. The end of ctx interrupts
-// the cell. The caller must Start it, and later Release it.
+// the cell. The caller must Start it, and later Conclude and Release it.
 func (t *Table) OpenCell(ctx context.Context, tree string, turn kernel.Turn[*Interpreter], capture Capture) (*Cell, error) {
 	in := turn.Interpreter
 	if err := in.instance.Acquire(); err != nil {
@@ -38,13 +39,14 @@ func (t *Table) OpenCell(ctx context.Context, tree string, turn kernel.Turn[*Int
 	in.logUsers.Add(1)
 	p := newProcess(Place{Tree: tree, Instance: in.instance}, Command{}, stream.Pair{in.pipes[0].Log(), in.pipes[1].Log()})
 	p.ID = t.nextID(cellPrefix)
+	p.concluded = make(chan struct{})
 	capture.apply(p.Logs)
 	running, interrupt := context.WithCancel(ctx)
 	p.interrupt = interrupt
 	if turn.Interrupted {
 		p.interrupt()
 	}
-	c := &Cell{Process: p, Restart: turn.Restart, callerGone: ctx.Err, pipes: in.pipes, code: make(chan kernel.Cell, 1)}
+	c := &Cell{Process: p, Restart: turn.Restart, callerGone: ctx.Err, table: t, pipes: in.pipes, code: make(chan kernel.Cell, 1)}
 	t.add(p)
 	in.instance.Go(func() { t.runCell(running, c, turn) })
 	return c, nil

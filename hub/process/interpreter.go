@@ -37,10 +37,10 @@ type Interpreter struct {
 // StartInterpreter starts a kernel. The caller must Close it.
 func (t *Table) StartInterpreter(ctx context.Context, place Place, language string) (*Interpreter, error) {
 	instance := place.Instance
-	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language), Env: place.Env, NoInput: true, Limits: place.Rlimits}
+	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language), Env: environment(place, Command{}), NoInput: true, Limits: place.Rlimits}
 	in := &Interpreter{instance: instance, budget: t.config.Budget}
 	return in.open(func(stdout, stderr *os.File) (*kernel.Kernel, error) {
-		host := kernel.Host{Sockets: supervisor.SocketPair, Clock: instance.Clock, SaveDir: instance.View.State}
+		host := kernel.Host{Sockets: supervisor.SocketPair, Clock: instance.Clock, SaveDir: instance.View.State, EnforceMemoryLimit: place.EnforceMemoryLimit}
 		return kernel.Start(ctx, language, host, func(control *os.File) (kernel.Process, error) {
 			child, err := spawnUnlisted(ctx, instance, command, stdout, stderr, control)
 			if err != nil {

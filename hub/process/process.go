@@ -20,8 +20,12 @@ type Place struct {
 	Tree     string
 	Instance *sandbox.Instance
 	Env      map[string]string
+	// RuntimeEnv is the hub's own variables, beneath Env.
+	RuntimeEnv map[string]string
 	// Rlimits are resource limits, by their numbers.
 	Rlimits map[int]uint64
+	// EnforceMemoryLimit reports whether the workspace is over a limit that is enforced by measuring, and if so, kills a process.
+	EnforceMemoryLimit func() bool
 }
 
 // Process is one run of a job, a cell or a detached process. It reports its end only once all
@@ -47,6 +51,10 @@ type Process struct {
 	awaitsRestart bool
 	// interrupt takes the place of signals in a cell.
 	interrupt context.CancelFunc
+
+	// concluded is nil except in a cell. It closes once kept has its value.
+	concluded chan struct{}
+	kept      atomic.Pointer[wire.Cell]
 
 	// suspended says that a stop is ending the process, and killed that it must not start again.
 	suspended, killed atomic.Bool

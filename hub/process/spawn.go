@@ -3,11 +3,16 @@ package process
 import (
 	"maps"
 	"os"
+	"regexp"
 
 	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
 )
+
+// outlivesTerminal matches a command that starts something to outlive it. When a terminal's first process
+// exits, Linux sends SIGHUP to its group, usually before a final "nohup … &" has begun to ignore that.
+var outlivesTerminal = regexp.MustCompile(`(?s)\b(nohup|setsid)\b.*&|&.*\bdisown\b`)
 
 // pipes are the standard streams of a command that is about to start.
 type pipes struct {
@@ -44,12 +49,17 @@ func (p *pipes) open(instance *sandbox.Instance, command Command) error {
 
 // environment is the workspace's variables, with those of a command on top.
 func environment(place Place, command Command) map[string]string {
-	env := map[string]string{}
+	env := maps.Clone(place.RuntimeEnv)
 	if command.HasTerminal() {
 		env["TERM"] = "xterm-256color"
 	}
 	maps.Copy(env, place.Env)
 	maps.Copy(env, command.Env)
+	for _, name := range []string{"JAVA_TOOL_OPTIONS", "NODE_OPTIONS"} { // of two options, the later one wins
+		if own := place.RuntimeEnv[name]; own != "" && env[name] != own && env[name] != "" {
+			env[name] = own + " " + env[name]
+		}
+	}
 	return env
 }
 
@@ -81,6 +91,9 @@ func (p *Process) spawn(place Place, command Command) (outputs []*os.File, err e
 		}
 		streams.commandEnds = append(streams.commandEnds, script)
 		request.Argv[3] = `eval "exec 3<&-; $(</dev/fd/3)"`
+	}
+	if command.HasTerminal() && outlivesTerminal.MatchString(command.Line()) {
+		request.Argv = append([]string{place.Instance.Bash, "-c", `trap '' HUP; exec -- "$@"`, "bash"}, request.Argv...)
 	}
 	p.child, err = spawnChild(place.Instance, request, streams.commandEnds...)
 	if err != nil {

@@ -50,6 +50,8 @@ type Table struct {
 	byID map[string]*Process
 	// These are in the order of their ends. Cells count as jobs.
 	endedJobs, endedDetached []*Process
+	// keptCells are those that hold their result, oldest first.
+	keptCells []*Process
 	// running counts the detached processes that run, or are about to.
 	running  int
 	lastID   map[string]int64

@@ -13,7 +13,9 @@ import (
 const (
 	// matchSpan is the longest match that is sure to be found across two writes.
 	matchSpan = 16 << 10
-	portPoll  = 20 * time.Millisecond
+	// afterMatch is how much output, from the start of a match, counts as waited for.
+	afterMatch = 2 << 10
+	portPoll   = 20 * time.Millisecond
 )
 
 // errFound ends a search.
@@ -21,8 +23,9 @@ type errFound struct{}
 
 func (errFound) Error() string { return "found" }
 
-// AwaitPattern waits until one of the streams matches after its offset, or the process ends.
-func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, since [2]int64) (found bool, err error) {
+// AwaitPattern waits until one of the streams matches after its offset, or the process ends. until holds the offsets up to which it has searched.
+func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, since [2]int64) (found bool, until [2]int64, err error) {
+	until = since
 	var windows [2][]byte
 	follower := stream.Follower{Logs: p.Logs, Offsets: since, Text: true, Emit: func(i int, from int64, chunk stream.Chunk) error {
 		window := windows[i]
@@ -30,7 +33,11 @@ func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, sinc
 			window = window[:0]
 		}
 		window = append(window, chunk.Data...)
+		until[i] = chunk.Next()
 		if wanted.Match(ctx, window) || matchesOnScreen(ctx, wanted, window) {
+			if at := wanted.Index(ctx, window); at >= 0 { // the output that follows must not push the match out of the answer
+				until[i] = min(until[i], until[i]-int64(len(window)-at)+afterMatch)
+			}
 			return errFound{}
 		}
 		if excess := len(window) - matchSpan; excess > 0 { // start at a line, so that ^ stays true
@@ -41,9 +48,9 @@ func (p *Process) AwaitPattern(ctx context.Context, wanted *pattern.Regexp, sinc
 	}}
 	err = follower.Run(ctx)
 	if err == (errFound{}) { //nolint:errorlint // Run returns it as it is
-		return true, nil
+		return true, until, nil
 	}
-	return false, err
+	return false, until, err
 }
 
 // matchesOnScreen tries output as a person sees it, without colours and carriage returns.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,16 +17,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const bwrapRemedy = `bwrap 0.8 or later is needed, and permission to make namespaces:
-  Ubuntu 24.04 and later: load the bwrap-userns-restrict profile of the package apparmor-profiles
-  other hosts: sysctl user.max_user_namespaces and kernel.unprivileged_userns_clone must not be 0
-  Docker: run with --privileged`
-
 const varTemp = "/var/tmp"
 
 // systemDirs are shown read-only where they exist.
 var systemDirs = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/nix", "/run/current-system",
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/run/current-system",
 	"/sys/devices/system/cpu", "/var/cache/fontconfig",
 }
 
@@ -41,8 +37,12 @@ type bwrap struct {
 	host
 	path string
 	// system holds the arguments that all sandboxes share.
-	system  commandLine
+	system commandLine
+	// secrets are those in the parts of the host's /etc that mounts show.
 	secrets []secret
+	etc     *etcCopy
+	// boundsTmpfs says that bwrap has the option --size.
+	boundsTmpfs bool
 	// makingShim is held to make the file of git's stand-in.
 	makingShim sync.Mutex
 }
@@ -53,14 +53,19 @@ func (*bwrap) Promises() []Promise {
 	return []Promise{HidesFiles, ReadOnlySystem, GuardsSignals, FiltersCalls, CutsNetwork, OwnNetwork, HidesProcesses, HidesMetadata, PrivateTemp, GuardsGit}
 }
 
-func (*bwrap) Gaps(spec Spec) []string { return rootGaps(spec) }
+func (b *bwrap) Gaps(spec Spec) []string {
+	if b.boundsTmpfs {
+		return rootGaps(spec)
+	}
+	return append(rootGaps(spec), "Before version 0.7, bwrap cannot bound /dev/shm, so only memory_mb does.")
+}
 
 func (*bwrap) View(spec Spec) View {
 	return View{Files: cmp.Or(spec.ShowAt, "/workspace"), Home: "/home/sandbox", State: "/run/sandhub/state", Support: "/run/sandhub/support", Temp: "/tmp"}
 }
 
 func (*bwrap) explainFailure(err error) error {
-	return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, bwrapRemedy)
+	return fmt.Errorf("bwrap cannot make a sandbox here: %w\n%s", err, namespaceRemedy(readSetting))
 }
 
 func newBwrap(h host) (Backend, error) {
@@ -68,7 +73,17 @@ func newBwrap(h host) (Backend, error) {
 	if err != nil {
 		return nil, errors.New("bwrap is not installed; install the package bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
 	}
-	b := &bwrap{host: h, path: path}
+	version, err := exec.Command(path, "--version").Output() //nolint:noctx // it answers at once
+	if err != nil {
+		return nil, fmt.Errorf("%s does not run: %w; install the package bubblewrap again", path, err)
+	}
+	var major, minor int
+	_, _ = fmt.Sscanf(string(version), "bubblewrap %d.%d", &major, &minor)
+	if major == 0 && minor < 5 {
+		return nil, fmt.Errorf("%s is too old; install bubblewrap 0.5 or later", bytes.TrimSpace(version))
+	}
+	b := &bwrap{host: h, path: path, boundsTmpfs: major > 0 || minor >= 7}
+	b.etc = &etcCopy{source: "/etc", dir: h.options.Etc, secrets: append([]string{h.options.Hidden}, h.options.Secrets...)}
 	return b, b.prepare()
 }
 
@@ -76,6 +91,7 @@ func newBwrap(h host) (Backend, error) {
 func (b *bwrap) prepare() error {
 	var shared commandLine
 	var shown []string
+	shared.add("--bind", b.etc.dir, "/etc") // it becomes read-only once it has its mount points
 	for _, dir := range systemDirs {
 		if target, err := os.Readlink(dir); err == nil {
 			shared.mount("--symlink", target, dir)
@@ -90,7 +106,11 @@ func (b *bwrap) prepare() error {
 	if slices.ContainsFunc(shown, func(dir string) bool { return Contains(dir, b.options.Hidden) }) {
 		shared.add("--perms", "0", "--tmpfs", b.options.Hidden, "--remount-ro", b.options.Hidden)
 	}
-	b.secrets = findSecrets("/etc")
+	for _, dir := range b.options.Mounts {
+		if Contains("/etc", dir) {
+			b.secrets = append(b.secrets, findSecrets(dir)...)
+		}
+	}
 	sealed := filepath.Join(b.options.Scratch, "sealed")
 	for _, path := range b.options.Secrets {
 		visible := slices.ContainsFunc(slices.Concat(shown, b.toolchains.prefixes), func(dir string) bool { return Contains(dir, path) })
@@ -99,6 +119,9 @@ func (b *bwrap) prepare() error {
 		}
 	}
 	b.system = shared
+	if err := b.etc.addMountPoints("passwd", "group", "hosts"); err != nil {
+		return fmt.Errorf("making the sandboxes' /etc: %w", err)
+	}
 	if err := os.MkdirAll(sealed, 0o700); err != nil {
 		return err
 	}
@@ -149,7 +172,10 @@ func (c *commandLine) makeParents(place string) {
 }
 
 func (b *bwrap) confine(spec Spec, start *startup) error {
-	start.config.Filter = assemble(denials())
+	start.config.Filter = assemble(denials(), allowAll)
+	start.config.OwnSharedMemory = true
+	start.mediate(spec)
+	_ = b.etc.update(false) // on a full disk, commands must still run; the hub's upkeep reports it
 	command := &start.command
 	view := b.View(spec)
 	if spec.Network != nil {
@@ -169,8 +195,11 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 		command.add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
 	}
 	command.add("--proc", "/proc", "--dev", "/dev")
-	// This is memory, so it must leave most of the limit to the commands.
-	command.add("--perms", "1777", "--size", strconv.FormatInt(cmp.Or(spec.Memory, 8<<30)/4, 10), "--tmpfs", "/dev/shm")
+	command.add("--perms", "1777")
+	if b.boundsTmpfs { // this is memory, so it must leave most of the limit to the commands
+		command.add("--size", strconv.FormatInt(cmp.Or(spec.Memory, 8<<30)/4, 10))
+	}
+	command.add("--tmpfs", "/dev/shm")
 	command.mount("--bind", spec.Temp, view.Temp)
 	command.mount("--bind", spec.VarTemp, varTemp)
 	command.mount("--bind", spec.Home, view.Home)
@@ -179,26 +208,21 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	if spec.User.UID == 0 {
 		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
 	}
-	if resolver := resolverFile(); spec.HostNetwork && resolver != "" && !Contains("/etc", resolver) {
-		command.mount("--ro-bind", resolver, resolver)
-	}
 	b.maskSecrets(command, spec.User)
 	for path, content := range identityFiles(spec.User, view) {
-		path, err := filepath.EvalSymlinks(path) // bwrap mounts on no link, and can make no file in /etc
-		if err != nil {
-			continue
-		}
 		file, err := MemoryFile(path, []byte(content))
 		if err != nil {
 			return err
 		}
-		command.makeParents(path)
 		command.add("--perms", "0644", "--ro-bind-data", command.passAndClose(file), path)
 	}
 	command.mount("--ro-bind", b.options.Support, view.Support)
 	command.mount("--bind", spec.State, view.State)
 	command.mount("--bind", spec.Files, view.Files)
 	b.showGit(command, spec)
+	if view.Files != "/etc" {
+		command.add("--remount-ro", "/etc")
+	}
 	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
 	return clearMountPoints(command.mounts, map[string]string{view.Temp: spec.Temp, varTemp: spec.VarTemp, view.Home: spec.Home})
 }

@@ -125,6 +125,12 @@ func (i *Instance) Explain(err error) error {
 // OOMKills counts the kills for lack of memory in the whole workspace.
 func (i *Instance) OOMKills() cgroup.OOMKills { return i.group.OOMKills() }
 
+// KillForMemory kills a victim that MeasureMemory has named, as a cgroup would.
+func (i *Instance) KillForMemory(pid int) {
+	i.group.CountOOMKill()
+	i.KillVictim(pid)
+}
+
 // ExplainOOMKill records that the victim of one of those kills is known.
 func (i *Instance) ExplainOOMKill() { i.group.ExplainOOMKill() }
 

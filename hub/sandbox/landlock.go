@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// landlockABI is the first that confines signals.
-const landlockABI = 6
+// The first versions of Landlock's ABI that confine truncation, the ioctls of devices, and signals.
+const (
+	truncateABI = 3
+	ioctlABI    = 5
+	signalABI   = 6
+)
 
 // The rights that a rule can grant.
 const (
@@ -32,10 +37,10 @@ type rule struct {
 func LandlockProblem() error {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
-		return fmt.Errorf("this kernel has no Landlock (%w); it needs Linux 6.12, with landlock among the modules of the boot option lsm=", err)
+		return fmt.Errorf("this kernel has no Landlock (%w); it needs Linux 6.2, with landlock among the modules of the boot option lsm=", err)
 	}
-	if abi < landlockABI {
-		return fmt.Errorf("this kernel has Landlock ABI %d, which cannot confine signals; ABI %d came with Linux 6.12", abi, landlockABI)
+	if abi < truncateABI {
+		return fmt.Errorf("this kernel has Landlock ABI %d, which lets a command truncate any of its user's files; ABI %d came with Linux 6.2", abi, truncateABI)
 	}
 	return nil
 }
@@ -43,6 +48,7 @@ func LandlockProblem() error {
 // landlock confines a sandbox with Landlock and seccomp. It needs no namespaces.
 type landlock struct {
 	host
+	abi int
 	// rules are those that all sandboxes share.
 	rules []rule
 }
@@ -55,7 +61,7 @@ func (*landlock) Promises() []Promise {
 
 func (*landlock) Gaps(spec Spec) []string {
 	gaps := []string{
-		"Commands see the host's processes and their command lines, and whether a path exists.",
+		"Commands see the host's processes and their command lines, whether a path exists, and all of /etc that anybody may read.",
 		"/dev/shm is the host's, and is not bounded.",
 	}
 	if spec.User.UID == Self().UID || spec.Borrowed {
@@ -81,19 +87,26 @@ func (l *landlock) confine(spec Spec, start *startup) error {
 	}
 	start.arguments = []string{start.command.passAndClose(rulesets[0])}
 	start.configFiles = append(start.configFiles, rulesets[1])
-	start.config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...))
+	start.config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...), allowAll)
+	if l.abi < signalABI {
+		start.mediate(spec, signalRules()...)
+	} else {
+		start.mediate(spec)
+	}
 	start.config.HostNetwork = true
 	return nil
 }
 
 func newLandlock(h host) (Backend, error) {
 	l := &landlock{host: h}
+	l.abi, _ = ll.LandlockGetABIVersion() // LandlockProblem reports a failure
+	l.abi = min(l.abi, cmp.Or(h.options.MaxLandlockABI, l.abi))
 	closed := append([]string{l.options.Hidden}, l.options.Secrets...)
 	for _, secret := range findSecrets("/etc") {
 		closed = append(closed, secret.path)
 	}
 	l.rules = []rule{{"/proc", readAll}, {l.options.Support, readAll}, {"/dev/shm", writeAll &^ ll.AccessFSReadDir}}
-	for _, dir := range slices.Concat(systemDirs, l.toolchains.prefixes, l.options.Mounts, []string{resolverFile()}) {
+	for _, dir := range slices.Concat(systemDirs, l.toolchains.prefixes, l.options.Mounts, []string{"/etc", resolverFile()}) {
 		l.rules = append(l.rules, readAround(dir, closed)...)
 	}
 	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
@@ -131,17 +144,31 @@ func (l *landlock) rulesets(spec Spec) (sets []*os.File, err error) {
 			closeFiles(sets)
 		}
 	}()
+	attributes := &ll.RulesetAttr{HandledAccessFS: handled}
+	if l.abi < ioctlABI { // commands can open only harmless devices
+		attributes.HandledAccessFS &^= ll.AccessFSIoctlDev
+	}
+	if l.abi >= signalABI {
+		attributes.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
+	}
+	add := func(r rule, sets []*os.File) {
+		r.rights &= attributes.HandledAccessFS
+		err = errors.Join(err, r.addTo(sets))
+	}
 	for range 2 {
-		fd, err := ll.LandlockCreateRuleset(&ll.RulesetAttr{HandledAccessFS: handled, Scoped: ll.ScopeSignal | ll.ScopeAbstractUnixSocket}, 0)
+		fd, err := ll.LandlockCreateRuleset(attributes, 0)
 		if err != nil {
 			return sets, fmt.Errorf("making a Landlock ruleset: %w", err)
 		}
 		sets = append(sets, os.NewFile(uintptr(fd), "ruleset"))
 	}
 	for _, r := range slices.Concat(l.rules, []rule{{spec.Files, writeAll}, {spec.Home, writeAll}, {spec.State, writeAll}, {spec.Temp, writeAll}}, gitRules(spec.Git)) {
-		err = errors.Join(err, r.addTo(sets))
+		add(r, sets)
 	}
-	return sets, errors.Join(err, rule{"/dev/ptmx", useDevice}.addTo(sets[:1]), rule{"/dev/pts", useDevice}.addTo(sets[:1]))
+	add(rule{"/dev/ptmx", useDevice}, sets[:1])
+	add(rule{"/dev/pts", useDevice}, sets[:1])
+	add(rule{filepath.Dir(spec.Home), ll.AccessFSReadDir}, sets[:1]) // for an edit that spans the files and the home
+	return sets, err
 }
 
 // addTo passes over a path that is missing or a link: a rule on a link would allow its target.

@@ -30,6 +30,10 @@ type Options struct {
 	Mounts []string
 	// Secrets are files to hide even if they lie in a directory that is shown.
 	Secrets []string
+	// Etc is a lasting directory for the sandboxes' copy of /etc.
+	Etc string
+	// MaxLandlockABI, unless zero, makes Landlock work as on an older kernel.
+	MaxLandlockABI int
 	// TestGroup is a cgroup for the first sandbox, or nil.
 	TestGroup *cgroup.Group
 }
@@ -107,6 +111,14 @@ func (l *Launcher) try(kind Kind) (err error) {
 	}
 	if err := l.probe(nil); err != nil {
 		return l.backend.explainFailure(err)
+	}
+	return nil
+}
+
+// UpdateEtc makes sandboxes see all that has changed in the host's /etc. A start sees most changes by itself.
+func (l *Launcher) UpdateEtc() error {
+	if b, copies := l.backend.(*bwrap); copies {
+		return b.etc.update(true)
 	}
 	return nil
 }

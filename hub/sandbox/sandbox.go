@@ -27,11 +27,12 @@ type Sandbox struct {
 	// Bash is the path of bash, which is the same as on the host.
 	Bash string
 
-	launcher   *exec.Cmd
-	program    *os.File
-	greeting   supervisor.Greeting
-	stderr     *os.File
-	markPrefix uint32 // finds the processes that a killed supervisor leaves; zero if a process namespace ends them
+	launcher    *exec.Cmd
+	program     *os.File
+	greeting    supervisor.Greeting
+	stderr      *os.File
+	stopServing func()
+	markPrefix  uint32 // finds the processes that a killed supervisor leaves; zero if a process namespace ends them
 }
 
 // commandLine is a command line under construction, with the descriptors that it refers to.
@@ -92,6 +93,7 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 		}
 		return nil, err
 	}
+	box.stopServing = box.serveCalls(spec.Mediator)
 	if spec.Git.Socket == "" { // nothing will change its mounts
 		box.greeting.Mounts.Close()
 	}
@@ -114,15 +116,13 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 	defer func() { closeFiles(command.owned) }()
 	command.passAndClose(socket)
 	program := "/proc/self/fd/" + command.pass(l.program)
-	var group *os.File
 	if spec.Group != nil {
-		start.configFiles, group, err = spec.Group.JoinFiles()
-		defer group.Close()
+		start.configFiles, err = spec.Group.JoinFiles()
 		if err != nil {
 			return err
 		}
 		start.config.Groups = len(start.configFiles)
-		start.config.SharesMemory = group != nil
+		start.config.GroupTakesProcesses = spec.Group.Unified()
 	}
 	if err := l.backend.confine(spec, start); err != nil {
 		return err
@@ -136,10 +136,6 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 	box.launcher = &exec.Cmd{
 		Path: command.argv[0], Args: command.argv, Env: []string{}, Dir: "/", Stderr: box.stderr,
 		ExtraFiles: command.files, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if group != nil {
-		box.launcher.SysProcAttr.UseCgroupFD = true
-		box.launcher.SysProcAttr.CgroupFD = int(group.Fd())
 	}
 	if err := box.launcher.Start(); err != nil {
 		box.stderr.Close()
@@ -161,6 +157,7 @@ func (s *Sandbox) Network() (*os.File, error) {
 // be called exactly once. The result is how the supervisor ended, for a log.
 func (s *Sandbox) Stop() string {
 	s.Close()
+	defer s.stopServing()
 	defer s.greeting.Network.Close()
 	defer s.greeting.Mounts.Close()
 	defer s.greeting.Process.Close()

@@ -6,11 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// denial fails a system call if all its conditions hold.
-type denial struct {
-	call  uint32
-	errno unix.Errno
-	when  []condition
+// filterRule takes an action, one of seccomp's SECCOMP_RET values, on a system call if all its conditions hold.
+type filterRule struct {
+	call, action uint32
+	when         []condition
 }
 
 // condition tests the low half of an argument. The kernel ignores the high half of all that are
@@ -24,11 +23,20 @@ type condition struct {
 func equals(argument, value uint32) condition { return condition{argument, unix.BPF_JEQ, value} }
 func hasAny(argument, bits uint32) condition  { return condition{argument, unix.BPF_JSET, bits} }
 
-func deny(call uint32, when ...condition) denial { return denial{call, unix.EPERM, when} }
+func failWith(errno unix.Errno) uint32 { return unix.SECCOMP_RET_ERRNO | uint32(errno) }
 
-func denyAll(errno unix.Errno, calls ...uint32) (denials []denial) {
+func deny(call uint32, when ...condition) filterRule {
+	return filterRule{call, failWith(unix.EPERM), when}
+}
+
+// ask sends a call to the hub.
+func ask(call uint32, when ...condition) filterRule {
+	return filterRule{call, unix.SECCOMP_RET_USER_NOTIF, when}
+}
+
+func denyAll(errno unix.Errno, calls ...uint32) (denials []filterRule) {
 	for _, call := range calls {
-		denials = append(denials, denial{call: call, errno: errno})
+		denials = append(denials, filterRule{call: call, action: failWith(errno)})
 	}
 	return denials
 }
@@ -38,8 +46,8 @@ const (
 	creating = unix.O_CREAT | unix.O_TMPFILE&^unix.O_DIRECTORY
 )
 
-// denials are what no sandbox may do. Tracing stays allowed, for debuggers.
-func denials() []denial {
+// denials are what no sandbox may do. Tracing stays allowed, for debuggers. A second filter deals with the setgid bit of chmod.
+func denials() []filterRule {
 	return slices.Concat(
 		denyAll(unix.EPERM,
 			unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_MOVE_MOUNT, unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR,
@@ -49,19 +57,18 @@ func denials() []denial {
 			unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SWAPON, unix.SYS_SWAPOFF, unix.SYS_REBOOT, unix.SYS_ACCT, unix.SYS_SYSLOG),
 		// These keep their arguments in memory, which a filter cannot read. When they fail with ENOSYS, programs use the older calls.
 		denyAll(unix.ENOSYS, unix.SYS_CLONE3, unix.SYS_OPENAT2, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER),
-		[]denial{
+		[]filterRule{
 			deny(unix.SYS_CLONE, hasAny(0, unix.CLONE_NEWUSER)), deny(unix.SYS_UNSHARE, hasAny(0, unix.CLONE_NEWUSER)),
 			deny(unix.SYS_IOCTL, equals(1, unix.TIOCSTI)), deny(unix.SYS_IOCTL, equals(1, unix.TIOCLINUX)),
-			deny(unix.SYS_FCHMOD, hasAny(1, setID)), deny(unix.SYS_FCHMODAT, hasAny(2, setID)), deny(unix.SYS_FCHMODAT2, hasAny(2, setID)),
 			deny(unix.SYS_OPENAT, hasAny(2, creating), hasAny(3, setID)), deny(unix.SYS_MKNODAT, hasAny(2, setID)),
 			deny(unix.SYS_SOCKET, equals(0, unix.AF_VSOCK)), // it reaches a virtual machine's host from any namespace
 		},
-		legacyDenials())
+		chmodRules(failWith(unix.EPERM), unix.S_ISUID), legacyDenials())
 }
 
 // withoutNamespaces denies what namespaces would hide, and Landlock does not.
-func withoutNamespaces(hostNetwork bool) []denial {
-	sockets := denial{unix.SYS_SOCKET, unix.EACCES, nil}
+func withoutNamespaces(hostNetwork bool) []filterRule {
+	sockets := filterRule{call: unix.SYS_SOCKET, action: failWith(unix.EACCES)}
 	if hostNetwork {
 		sockets.when = []condition{equals(0, unix.AF_UNIX)}
 	}
@@ -71,8 +78,10 @@ func withoutNamespaces(hostNetwork bool) []denial {
 		sockets, deny(unix.SYS_SOCKETPAIR, hasAny(1, unix.SOCK_DGRAM)))
 }
 
-// assemble returns the program of a filter, over the struct seccomp_data of seccomp(2).
-func assemble(denials []denial) []unix.SockFilter {
+var allowAll = []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW}}
+
+// assemble returns the program of a filter, over the struct seccomp_data of seccomp(2). rest decides the calls that match no rule.
+func assemble(rules []filterRule, rest []unix.SockFilter) []unix.SockFilter {
 	const number, architecture, arguments, x32 = 0, 4, 16, 0x40000000
 	load := func(offset uint32) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
@@ -80,24 +89,24 @@ func assemble(denials []denial) []unix.SockFilter {
 	jump := func(test uint16, value uint32, ifSo, ifNot int) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: uint8(ifSo), Jf: uint8(ifNot)}
 	}
-	fail := func(errno unix.Errno) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)}
+	take := func(action uint32) unix.SockFilter {
+		return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
 	}
 	// Another architecture's calls have other numbers, so none is let through.
 	program := []unix.SockFilter{
-		load(architecture), jump(unix.BPF_JEQ, nativeArchitecture, 1, 0), fail(unix.ENOSYS),
-		load(number), jump(unix.BPF_JSET, x32, 0, 1), fail(unix.ENOSYS),
+		load(architecture), jump(unix.BPF_JEQ, nativeArchitecture, 1, 0), take(failWith(unix.ENOSYS)),
+		load(number), jump(unix.BPF_JSET, x32, 0, 1), take(failWith(unix.ENOSYS)),
 	}
-	for _, d := range denials {
+	for _, d := range rules {
 		if d.when == nil {
-			program = append(program, jump(unix.BPF_JEQ, d.call, 0, 1), fail(d.errno))
+			program = append(program, jump(unix.BPF_JEQ, d.call, 0, 1), take(d.action))
 			continue
 		}
 		program = append(program, jump(unix.BPF_JEQ, d.call, 0, 2*len(d.when)+2))
 		for i, c := range d.when {
 			program = append(program, load(arguments+8*c.argument), jump(c.test, c.value, 0, 2*(len(d.when)-i)-1))
 		}
-		program = append(program, fail(d.errno), load(number))
+		program = append(program, take(d.action), load(number))
 	}
-	return append(program, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW})
+	return append(program, rest...)
 }

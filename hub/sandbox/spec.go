@@ -5,8 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"sandhub/hub/cgroup"
 )
@@ -16,6 +19,22 @@ type User struct{ UID, GID int }
 
 // Self is the user of this process.
 func Self() User { return User{os.Geteuid(), os.Getegid()} }
+
+// Do runs file operations with the rights of a user. Only a hub that is root can be another.
+func (user User) Do(operations func() error) error {
+	self := Self()
+	if self.UID != 0 || user == self {
+		return operations()
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer unix.Setfsgid(self.GID) //nolint:errcheck // a thread can always go back to its own ids
+	defer unix.Setfsuid(self.UID) //nolint:errcheck // the same
+	if err := errors.Join(unix.Setfsgid(user.GID), unix.Setfsuid(user.UID)); err != nil {
+		return err
+	}
+	return operations()
+}
 
 // OwnerOf returns the owner of a file.
 func OwnerOf(info fs.FileInfo) User {
@@ -43,6 +62,8 @@ type Spec struct {
 	Group  *cgroup.Group
 	Memory int64
 	Git    GitSpec
+	// Mediator may be nil.
+	Mediator *Mediator
 	// BeforeUse, unless nil, runs once the sandbox has its mounts, and before anything in it can change a file.
 	BeforeUse func(*Sandbox) error
 }

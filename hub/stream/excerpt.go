@@ -11,6 +11,8 @@ type Limits struct {
 	// ByLines keeps only the first Head and the last Tail lines, within Bytes.
 	ByLines    bool
 	Head, Tail int
+	// From is the offset at which the excerpt begins.
+	From int64
 }
 
 // Excerpt is a stream with the bytes from From up to To cut out. If From equals To, Head is the whole stream.
@@ -35,9 +37,9 @@ func (e Excerpt) Bytes() []byte {
 	return append(joined, e.Tail...)
 }
 
-// Excerpt returns the head and the tail of a log that began at offset 0. No cut splits a character.
+// Excerpt returns the head and the tail of a log. No cut splits a character.
 func (l *Log) Excerpt(limits Limits) Excerpt {
-	head, tail, total := l.headAndTail(limits.Bytes)
+	head, tail, total := l.headAndTail(limits.From, limits.Bytes)
 	headShare := limits.Bytes / 5
 	tailShare := limits.Bytes - limits.Bytes/5
 	if limits.Bytes == MaxUncut {
@@ -62,21 +64,24 @@ func (l *Log) Excerpt(limits Limits) Excerpt {
 	tail = tail[len(tail)-keepTail:]
 	head = head[:completeRunesLen(head)]
 	tail = tail[leadingContinuationBytes(tail):]
-	return Excerpt{Head: head, Tail: tail, From: int64(len(head)), To: total - int64(len(tail))}
+	return Excerpt{Head: head, Tail: tail, From: limits.From + int64(len(head)), To: limits.From + total - int64(len(tail))}
 }
 
-// headAndTail returns up to size bytes from each end of the stream, and its length.
-func (l *Log) headAndTail(size int) (head, tail []byte, total int64) {
+// headAndTail returns up to size bytes from each end of the stream after an offset, and the length of that part.
+func (l *Log) headAndTail(from int64, size int) (head, tail []byte, total int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	head = bytes.Clone(l.head[:min(size, len(l.head))])
-	if l.base == int64(len(l.head)) {
-		head = l.copyOut(head, l.base, min(int64(size), l.end))
+	saved := int64(len(l.head))
+	to := min(from+int64(size), l.end)
+	head = bytes.Clone(l.head[min(from, saved):min(to, saved)])
+	if next := from + int64(len(head)); next >= l.base {
+		head = l.copyOut(head, next, to)
 	}
-	if int64(len(head)) == l.end {
-		return head, head, l.end
+	total = l.end - from
+	if int64(len(head)) == total {
+		return head, head, total
 	}
-	return head, l.copyOut(nil, max(l.base, l.end-int64(size)), l.end), l.end
+	return head, l.copyOut(nil, max(l.base, from, l.end-int64(size)), l.end), total
 }
 
 // firstLines is the length of the first n lines of data.

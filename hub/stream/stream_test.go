@@ -80,7 +80,7 @@ func logOf(text string) *Log {
 func TestAnExcerptIsAHeadAndATail(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := prose.Draw(t, "text")
-		limits := Limits{rapid.IntRange(1, 200).Draw(t, "bytes"), rapid.Bool().Draw(t, "by lines"), rapid.IntRange(0, 5).Draw(t, "head"), rapid.IntRange(0, 5).Draw(t, "tail")}
+		limits := Limits{rapid.IntRange(1, 200).Draw(t, "bytes"), rapid.Bool().Draw(t, "by lines"), rapid.IntRange(0, 5).Draw(t, "head"), rapid.IntRange(0, 5).Draw(t, "tail"), 0}
 		e := logOf(text).Excerpt(limits)
 		head := text
 		tail := text

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"runtime"
 	"sync"
@@ -69,6 +70,8 @@ type Greeting struct {
 	Process *os.File // a pidfd of the supervisor
 	Network *os.File // its network namespace
 	Mounts  *os.File // its mount namespace
+	// Listener is the non-blocking listener of Config.MediatingFilter, or nil.
+	Listener *os.File
 }
 
 // Connect takes over conn, and configures the supervisor at its other end.
@@ -83,7 +86,11 @@ func Connect(conn *net.UnixConn, config Config, files ...*os.File) (*Client, Gre
 		c.Close()
 		return nil, Greeting{}, err
 	}
-	return c, Greeting{Process: answer.files[0], Network: answer.files[1], Mounts: answer.files[2]}, nil
+	greeting := Greeting{Process: answer.files[0], Network: answer.files[1], Mounts: answer.files[2]}
+	if answer.Listens {
+		greeting.Listener = answer.files[3]
+	}
+	return c, greeting, nil
 }
 
 // Recover makes the supervisor clear up after an earlier one that was killed in the middle of an edit.
@@ -182,6 +189,9 @@ func (c *Client) ask(req request, child *Child, wantFiles int, files ...*os.File
 	}
 
 	answer, ok := <-waiter
+	if answer.Listens {
+		wantFiles++
+	}
 	switch {
 	case !ok:
 		return reply{}, ErrGone
@@ -235,9 +245,9 @@ func (c *Client) Listen(port int) (net.Listener, error) {
 	return net.FileListener(answer.files[0])
 }
 
-// Dial connects to a port of the sandbox's loopback.
-func (c *Client) Dial(port int) (net.Conn, error) {
-	answer, err := c.ask(request{Op: opDial, Port: port}, nil, 1)
+// Dial connects to a port of the sandbox's loopback. With the zero address, it finds the one that listens.
+func (c *Client) Dial(address netip.Addr, port int) (net.Conn, error) {
+	answer, err := c.ask(request{Op: opDial, Address: address, Port: port}, nil, 1)
 	if err != nil {
 		return nil, err
 	}

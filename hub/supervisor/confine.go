@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,6 +23,9 @@ func (c Config) confine(fds []int) error {
 	}
 	// Only this thread joins the limited groups: Go aborts if it is denied a thread.
 	for _, group := range fds[:c.Groups] {
+		if c.GroupTakesProcesses {
+			break
+		}
 		if _, err := unix.Write(group, []byte("0")); err != nil {
 			return fmt.Errorf("joining the workspace's cgroup: %w", err)
 		}
@@ -38,15 +42,42 @@ func (c Config) confine(fds []int) error {
 	if len(c.Filter) == 0 {
 		return nil
 	}
-	program := unix.SockFprog{Len: uint16(len(c.Filter)), Filter: &c.Filter[0]}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	flags := uintptr(unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
-	if thread, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program))); errno != 0 || thread != 0 {
-		return fmt.Errorf("applying the seccomp filter: %w", errno)
+	if thread, err := addFilter(c.Filter, unix.SECCOMP_FILTER_FLAG_TSYNC); err != nil || thread != 0 {
+		return fmt.Errorf("applying the seccomp filter: %w", cmp.Or(err, error(unix.ESRCH)))
 	}
 	return nil
+}
+
+func addFilter(filter []unix.SockFilter, flags uintptr) (int, error) {
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	result, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(result), nil
+}
+
+// filterCommands adds the second filter to the thread that spawns commands. It returns the filter's listener, or -1.
+func (c Config) filterCommands() (listener int, err error) {
+	if c.MediatingFilter != nil {
+		listener, err = addFilter(c.MediatingFilter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+		if errors.Is(err, unix.EINVAL) { // the second flag came with Linux 5.19
+			listener, err = addFilter(c.MediatingFilter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+		}
+		if err == nil {
+			return listener, unix.SetNonblock(listener, true)
+		}
+	}
+	if c.UnmediatedFilter != nil {
+		_, err = addFilter(c.UnmediatedFilter, 0)
+	}
+	if err != nil {
+		return -1, fmt.Errorf("applying the seccomp filter of commands: %w", err)
+	}
+	return -1, nil
 }
 
 // restrictThread puts the calling thread, and all that it starts, into a narrower Landlock domain.

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -23,6 +22,8 @@ type Frozen struct {
 	// Still says that every process has stopped, and that no file operation is under way.
 	Still     bool `json:"still"`
 	Processes int  `json:"processes"`
+	// SharedBytes is the size of the files in the sandbox's own /dev/shm.
+	SharedBytes int64 `json:"shared_bytes"`
 	// MemoryBytes is the memory of those processes that Linux cannot simply drop.
 	MemoryBytes int64 `json:"memory_bytes"`
 }
@@ -50,10 +51,11 @@ func (s *server) freeze(req request) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s.holdFiles(freezeLimit)
-	pids, still := f.stopAll(req.Spared)
-	frozen := Frozen{Still: still && f.holdsFiles, Processes: len(pids)}
+	pids, still := f.stopAll(s.commands, req.Spared)
+	frozen := Frozen{Still: still && f.holdsFiles, Processes: len(pids), SharedBytes: s.sharedBytes()}
 	for _, pid := range pids {
-		frozen.MemoryBytes += memoryOf(pid)
+		private, shared := memoryOf(pid, true)
+		frozen.MemoryBytes += private + shared
 	}
 	s.reply(reply{ID: req.ID, Frozen: frozen})
 }
@@ -69,12 +71,12 @@ func (s *server) holdFiles(limit time.Duration) {
 
 // stopAll stops a process only once its parent has stopped. Otherwise an interactive shell would see its
 // job stop, take the terminal back, and run the next keystrokes itself. It returns the living processes.
-func (f *freezer) stopAll(spared []uint64) (pids []int, still bool) {
+func (f *freezer) stopAll(commands func() map[int]stat, spared []uint64) (pids []int, still bool) {
 	began := time.Now()
 	signalled := map[int]bool{}
 	var stillBefore map[int]bool
 	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
-		found := descendants()
+		found := commands()
 		stillNow := map[int]bool{}
 		pids = nil
 		for pid, stat := range found {
@@ -130,28 +132,6 @@ func (f *freezer) unlessFrozen(action func()) {
 	}
 }
 
-// descendants returns the processes beneath this one, including those that have exited but are not yet reaped.
-func descendants() map[int]stat {
-	pids, _ := numberedEntries("/proc")
-	stats := map[int]stat{}
-	children := map[int][]int{}
-	for _, pid := range pids {
-		if stat, ok := statOf(pid); ok {
-			stats[pid] = stat
-			children[stat.parent] = append(children[stat.parent], pid)
-		}
-	}
-	found := map[int]stat{}
-	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
-		pid := queue[0]
-		if _, seen := found[pid]; !seen && pid != os.Getpid() {
-			found[pid] = stats[pid]
-			queue = append(queue, children[pid]...)
-		}
-	}
-	return found
-}
-
 // isStill reports whether all threads of a process have stopped or exited.
 func isStill(pid int, first stat) bool {
 	if !first.still || first.threads <= 1 {
@@ -162,12 +142,4 @@ func isStill(pid int, first stat) bool {
 		stat, ok := parseStat(procFile(pid, "task/"+strconv.Itoa(thread)+"/stat"))
 		return ok && !stat.still
 	})
-}
-
-// memoryOf counts each shared page once in all, unless the process hides its memory map.
-func memoryOf(pid int) int64 {
-	if rollup := procFile(pid, "smaps_rollup"); len(rollup) > 0 {
-		return sumOfSizes(rollup, "Pss_Anon:", "Pss_Shmem:", "SwapPss:")
-	}
-	return sumOfSizes(procFile(pid, "status"), "RssAnon:", "RssShmem:", "VmSwap:")
 }

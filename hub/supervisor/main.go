@@ -35,6 +35,9 @@ var name = []byte("sandhub\x00")
 // spares each sandbox the initialisation of the hub's other packages, and keeps the first thread
 // from being the one that joins the cgroups.
 func init() {
+	if isSpawner() {
+		serveSpawns()
+	}
 	if len(os.Args) < 2 || os.Args[1] != Argument {
 		return
 	}
@@ -58,6 +61,7 @@ type server struct {
 	spawned chan struct{}
 	writing sync.Mutex
 	freezer freezer
+	spawner spawner
 
 	mu       sync.Mutex // held across a spawn, so that the reaper knows every child that it finds
 	tree     *files.Tree
@@ -92,6 +96,10 @@ func (s *server) serve() {
 			go s.freeze(req)
 		case opThaw:
 			go s.thaw(req)
+		case opMeasure:
+			go s.measure(req)
+		case opKillVictim:
+			go s.killVictim(req)
 		case opFiles:
 			s.serveFiles(req, fds)
 			continue
@@ -121,7 +129,14 @@ func (s *server) serveFiles(req request, fds []int) {
 func (s *server) configure(req request, given []int) {
 	s.config = *req.Config
 	fds, err := s.harden(given)
-	s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)}, fds...)
+	listener := -1
+	if err == nil { // from here on, a call of this thread can wait for the hub
+		listener, err = s.config.filterCommands()
+	}
+	if listener >= 0 {
+		fds = append(fds, listener)
+	}
+	s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err), Listens: listener >= 0}, fds...)
 	closeAll(fds)
 }
 
@@ -144,6 +159,12 @@ func (s *server) harden(given []int) ([]int, error) {
 	}
 	if err := s.config.confine(given); err != nil {
 		return nil, err
+	}
+	if s.config.GroupTakesProcesses {
+		s.spawner.group, err = unix.FcntlInt(uintptr(given[0]), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return nil, err
+		}
 	}
 	err = errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	if err != nil {

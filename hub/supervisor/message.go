@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"syscall"
 
@@ -32,12 +33,16 @@ type Config struct {
 	MarkPrefix uint32
 	// HostNetwork says that other programs than the sandbox's listen on its network.
 	HostNetwork bool
-	Filter      []unix.SockFilter
-	// Groups counts the files, sent with the Config, through which a thread joins the cgroups. Any
+	// Filter is for the whole sandbox. Commands also get MediatingFilter, whose listener goes to the hub. If
+	// there is none, or the host allows no listener, they get UnmediatedFilter.
+	Filter, MediatingFilter, UnmediatedFilter []unix.SockFilter
+	// OwnSharedMemory says that /dev/shm is the sandbox's own.
+	OwnSharedMemory bool
+	// Groups counts the files, sent with the Config, through which commands join the cgroups. Any
 	// other is the Landlock ruleset of the commands.
 	Groups int
-	// SharesMemory says that the supervisor is under its commands' memory limit, and must be the last process that is killed for it.
-	SharesMemory bool
+	// GroupTakesProcesses says that there is one such file, and that it takes a process, not a thread.
+	GroupTakesProcesses bool
 }
 
 // Command is a program to start.
@@ -75,6 +80,8 @@ const (
 	opTerminate
 	opFreeze
 	opThaw
+	opMeasure
+	opKillVictim
 	opFiles
 	opPorts
 	opOwner
@@ -94,6 +101,8 @@ type request struct {
 	Signal  syscall.Signal `json:"signal,omitempty"`
 	Scope   Scope          `json:"scope,omitempty"`
 	Spared  []uint64       `json:"spared,omitempty"`
+	Exact   bool           `json:"exact,omitempty"`
+	Address netip.Addr     `json:"address,omitzero"`
 }
 
 // A reply answers the request with its ID. A second one with Exit follows for a child.
@@ -104,6 +113,9 @@ type reply struct {
 	Ports  []int            `json:"ports,omitempty"`
 	Mark   uint64           `json:"mark,omitempty"`
 	Frozen Frozen           `json:"frozen,omitzero"`
+	Memory Memory           `json:"memory,omitzero"`
+	// Listens says that the files of a Greeting include a listener.
+	Listens bool `json:"listens,omitempty"`
 
 	files []*os.File
 }

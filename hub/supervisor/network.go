@@ -1,8 +1,10 @@
 package supervisor
 
 import (
+	"encoding/binary"
 	"errors"
 	"io/fs"
+	"iter"
 	"net"
 	"net/netip"
 	"os"
@@ -16,6 +18,8 @@ import (
 
 // tcpSocket is a line of /proc/net/tcp.
 type tcpSocket struct {
+	// address is set only for IPv4.
+	address   netip.Addr
 	port      int
 	listening bool
 	inode     string
@@ -24,13 +28,21 @@ type tcpSocket struct {
 func parseSockets(table string) (sockets []tcpSocket) {
 	for line := range strings.Lines(table) {
 		if fields := strings.Fields(line); len(fields) > 9 {
-			_, hex, _ := strings.Cut(fields[1], ":")
+			addressHex, hex, _ := strings.Cut(fields[1], ":")
 			if port, err := strconv.ParseUint(hex, 16, 16); err == nil {
-				sockets = append(sockets, tcpSocket{int(port), fields[3] == "0A", fields[9]})
+				sockets = append(sockets, tcpSocket{parseIPv4(addressHex), int(port), fields[3] == "0A", fields[9]})
 			}
 		}
 	}
 	return sockets
+}
+
+func parseIPv4(hex string) netip.Addr {
+	number, err := strconv.ParseUint(hex, 16, 32)
+	if err != nil || len(hex) != 8 {
+		return netip.Addr{}
+	}
+	return netip.AddrFrom4([4]byte(binary.NativeEndian.AppendUint32(nil, uint32(number))))
 }
 
 func tcpSockets() (sockets []tcpSocket, _ error) {
@@ -102,7 +114,7 @@ func (s *server) serveNetwork(req request) {
 	case opListen:
 		socket, err = net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: req.Port})
 	default:
-		socket, err = s.dial(req.Port)
+		socket, err = s.dial(req.Address, req.Port)
 	}
 	var fds []int
 	if err == nil && socket != nil {
@@ -117,13 +129,32 @@ func (s *server) serveNetwork(req request) {
 	s.reply(answer, fds...)
 }
 
-func (s *server) dial(port int) (socketFile, error) {
+// loopbackAddresses yields the usual two, and then any other on which something listens at a port.
+func loopbackAddresses(port int) iter.Seq[netip.Addr] {
+	return func(yield func(netip.Addr) bool) {
+		if !yield(netip.AddrFrom4([4]byte{127, 0, 0, 1})) || !yield(netip.IPv6Loopback()) {
+			return
+		}
+		sockets, _ := tcpSockets()
+		for _, socket := range sockets {
+			if socket.listening && socket.port == port && socket.address.IsLoopback() && !yield(socket.address) {
+				return
+			}
+		}
+	}
+}
+
+func (s *server) dial(only netip.Addr, port int) (socketFile, error) {
 	own := true
 	if s.config.HostNetwork {
 		ports, _ := s.listeningPorts()
 		own = slices.Contains(ports, port)
 	}
-	for _, address := range []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
+	addresses := loopbackAddresses(port)
+	if only.IsValid() {
+		addresses = slices.Values([]netip.Addr{only})
+	}
+	for address := range addresses {
 		if !own {
 			break
 		}

@@ -87,3 +87,61 @@ func sumOfSizes(content []byte, labels ...string) (sum int64) {
 	}
 	return sum
 }
+
+// descendants returns the processes beneath this one, including those that have exited but are not yet reaped.
+func descendants() map[int]stat {
+	pids, _ := numberedEntries("/proc")
+	stats := map[int]stat{}
+	children := map[int][]int{}
+	for _, pid := range pids {
+		if stat, ok := statOf(pid); ok {
+			stats[pid] = stat
+			children[stat.parent] = append(children[stat.parent], pid)
+		}
+	}
+	found := map[int]stat{}
+	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
+		pid := queue[0]
+		if _, seen := found[pid]; !seen && pid != os.Getpid() {
+			found[pid] = stats[pid]
+			queue = append(queue, children[pid]...)
+		}
+	}
+	return found
+}
+
+// IsThreadOf reports whether a thread belongs to a process.
+func IsThreadOf(pid, thread int) bool {
+	return unix.Access("/proc/"+strconv.Itoa(pid)+"/task/"+strconv.Itoa(thread), unix.F_OK) == nil
+}
+
+// IsBeneath reports whether a process or a thread descends from a supervisor, which adopts all orphans.
+func IsBeneath(supervisor, pid int) (beneath, exists bool) {
+	const maxSteps = 10_000 // /proc may hide an ancestor that is another user's
+	at := pid
+	for step := 0; at > 1 && step < maxSteps; step++ {
+		stat, ok := statOf(at)
+		switch {
+		case !ok && at == pid:
+			return false, false
+		case !ok: // an ancestor has just exited, so the chain has changed
+			at = pid
+		case stat.parent == supervisor:
+			return true, true
+		default:
+			at = stat.parent
+		}
+	}
+	return false, pid > 0
+}
+
+// MemberOfGroup returns a process of a process group, or 0.
+func MemberOfGroup(group int) int {
+	pids, _ := numberedEntries("/proc")
+	for _, pid := range append([]int{group}, pids...) {
+		if stat, ok := statOf(pid); ok && stat.group == group {
+			return pid
+		}
+	}
+	return 0
+}

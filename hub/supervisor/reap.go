@@ -21,6 +21,7 @@ func (s *server) reap() {
 		s.mu.Lock()
 		var status unix.WaitStatus
 		if pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil); pid > 0 {
+			s.spawner.forget(pid)
 			s.report(pid, status)
 		}
 		s.mu.Unlock()

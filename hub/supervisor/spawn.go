@@ -42,16 +42,16 @@ func (s *server) spawn(req request, fds []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pid, err := s.start(command, req.Mark, fds)
+	select {
+	case s.spawned <- struct{}{}: // even a failure can leave a child to reap
+	default:
+	}
 	var errno syscall.Errno
 	switch {
 	case err == nil:
 		s.children[pid] = req.ID
 		s.pids[req.ID] = pid
 		s.reply(reply{ID: req.ID}, terminal...)
-		select {
-		case s.spawned <- struct{}{}:
-		default:
-		}
 	case !errors.As(err, &errno):
 		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)})
 	default:
@@ -88,16 +88,12 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	attr := &syscall.ProcAttr{Dir: dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: command.Cols > 0}}
-	for _, fd := range fds {
-		attr.Files = append(attr.Files, uintptr(fd))
-	}
-	if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: unix.RLIM_INFINITY}); err != nil {
-		return 0, wire.Unavailable.Errorf("marking the command: %v; the hub needs an unlimited hard limit on file locks (ulimit -Hx)", err)
-	}
-	pid, err := limited(command.Limits, func() (int, error) { return syscall.ForkExec(program, command.Argv, attr) })
-	if err == nil && s.config.SharesMemory {
-		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0) // it may have exited
+	request := launch{Program: program, Dir: dir, Argv: command.Argv, Env: env, Terminal: command.Cols > 0, Mark: mark, Limits: command.Limits}
+	var pid int
+	if s.config.GroupTakesProcesses {
+		pid, err = s.spawner.start(request, fds)
+	} else {
+		pid, err = request.start(fds, 0)
 	}
 	switch {
 	case errors.Is(err, unix.E2BIG):

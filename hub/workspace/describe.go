@@ -53,7 +53,7 @@ func (w *Workspace) Unenforced(tree *Tree) []string {
 	spec, _ := w.specOf(tree) // the next start reports a directory that has gone
 	gaps := append([]string{}, launcher.Backend().Gaps(spec)...)
 	if !cgroups.Has(cgroup.Memory) {
-		gaps = append(gaps, "With no cgroup, memory_mb bounds each process's private memory, not the workspace's total.")
+		gaps = append(gaps, "With no cgroup, memory_mb is enforced by measuring, so commands can exceed it for a moment.")
 	}
 	if !cgroups.Has(cgroup.CPU) {
 		gaps = append(gaps, "With no cgroup, cpus is not enforced.")

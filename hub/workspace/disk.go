@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sandhub/hub/volume"
@@ -54,6 +55,7 @@ func (q *quota) exceeds(limitMB int64) (bytes int64, _ bool) {
 type diskQuotas struct {
 	// all is for disk_mb, temp for tmp_mb, and hubDisk for the disk of the data directory.
 	all, temp, hubDisk quota
+	savedAtStart       atomic.Int64
 	// lowSince is when a check first found that disk low, or zero. Only EnforceDiskLimits uses it.
 	lowSince time.Time
 }
@@ -73,15 +75,22 @@ func (w *Workspace) newDiskQuotas() *diskQuotas {
 		}
 		return []string{data.Workspace(w.ID)}
 	}
+	saves := func() int64 { // commands can write there too, so only what a stop has written is exempt
+		if w.machine.current() == running {
+			return min(w.saveBytes(), w.disk.savedAtStart.Load())
+		}
+		return w.saveBytes()
+	}
 	return &diskQuotas{
-		all:     quota{meter: meter{services: w.services, dirs: all}},
+		all:     quota{meter: meter{services: w.services, dirs: all, exempt: saves}},
 		temp:    quota{meter: meter{services: w.services, dirs: temp}},
 		hubDisk: quota{meter: meter{services: w.services, dirs: onHubDisk}},
 	}
 }
 
-// acceptSizeIfLow lets a workspace start on a disk that is low, without its size so far counting as growth.
-func (w *Workspace) acceptSizeIfLow() {
+// measureAtStart keeps what a workspace has on disk so far from counting against it: its saves, and on a disk that is low, its size.
+func (w *Workspace) measureAtStart() {
+	w.disk.savedAtStart.Store(w.saveBytes())
 	if w.services.Data.Space().Low() {
 		w.disk.hubDisk.accept(w.disk.hubDisk.measure())
 	}

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"path/filepath"
+	"regexp"
 
 	"sandhub/hub/git"
 	"sandhub/hub/gitguard"
@@ -64,14 +65,19 @@ func (in *instance) refreshGit(ctx context.Context) error {
 	return nil
 }
 
+var refusedSetgid = regexp.MustCompile(`(changing|preserving|setting) permissions .*not permitted|Could not make .* writable by group`)
+
 // gitAdvisor returns a function that explains why git, or a write to the host's repository, has failed.
 // It returns nil for a workspace that has no host directory.
-func gitAdvisor(hostDir string, user sandbox.User, tree string, guard *gitguard.Guard) func(output string) string {
+func gitAdvisor(hostDir string, box *sandbox.Sandbox, tree string, guard *gitguard.Guard) func(output string) string {
 	if hostDir == "" {
 		return nil
 	}
-	host := gitguard.Host{Dir: hostDir, User: user}
+	host := gitguard.Host{Dir: hostDir, User: box.User}
 	return func(output string) string {
+		if guard != nil && !box.AllowsSetgid() && refusedSetgid.MatchString(output) {
+			return "sandhub: no file can be setuid or setgid. On a dir, a directory can be setgid only if the dir itself is; run chmod g+s on it on the host, and call workspace_stop"
+		}
 		line := host.ExplainNoRepository(output, tree != MainTree)
 		if line == "" && guard != nil {
 			return guard.Explain(output)

@@ -38,13 +38,14 @@ func (w *Workspace) launch(tree *Tree) (*instance, error) {
 			return nil, err
 		}
 		w.group.Store(group)
+		w.watchMemory()
 	}
 	w.removeUnknownSaves(tree)
 	box, guard, err := w.startSandbox(tree, group)
 	if err != nil {
 		return nil, wire.Unavailable.Errorf("the workspace's sandbox cannot start: %v", err)
 	}
-	in := sandbox.NewInstance(box, group, tree.Clock, gitAdvisor(w.HostDir, box.User, tree.Name, guard))
+	in := sandbox.NewInstance(box, group, tree.Clock, gitAdvisor(w.HostDir, box, tree.Name, guard))
 	if guard != nil {
 		guard.Serve(func(pid int, reason string) { in.Notify(supervisor.MarkOf(pid), reason) })
 	}
@@ -72,7 +73,7 @@ func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sand
 	}
 	box, err := w.services.Launcher.Start(spec)
 	if err == nil && w.proxied() {
-		err = w.network.open(box, rulesOf(w.Network()), w.services.Uplink, w.reportRefusal)
+		err = w.network.open(box, rulesOf(w.Network()), w.uplink(), w.reportRefusal)
 		if err != nil {
 			box.Stop()
 		}

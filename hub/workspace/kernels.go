@@ -11,6 +11,7 @@ import (
 	"sandhub/hub/files"
 	"sandhub/hub/process"
 	"sandhub/hub/store"
+	"sandhub/hub/volume"
 	"sandhub/kernel"
 	"sandhub/session/wire"
 )
@@ -27,6 +28,28 @@ func (w *Workspace) saveKernels(tree *Tree, in *instance) {
 	if err != nil {
 		w.services.Log.Warn("a kernel could not be saved", "workspace", w.ID, "tree", tree.Name, "error", err)
 	}
+}
+
+// makeRoomForSaves doubles the memory of a workspace that is stopping. A kernel near its limit would otherwise be killed while it saves.
+func (w *Workspace) makeRoomForSaves() {
+	limits := cgroupLimits(w.limits())
+	if group := w.group.Load(); group != nil && limits.MemoryBytes > 0 {
+		limits.MemoryBytes = 2 * max(limits.MemoryBytes, group.Usage().MemoryBytes)
+		w.services.Warn("raising a limit for a save", group.Limit(limits))
+	}
+}
+
+// saveBytes returns the size of the kernels' saves on disk.
+func (w *Workspace) saveBytes() (size int64) {
+	for _, tree := range w.Trees() {
+		entries, _ := os.ReadDir(tree.layout.State) // a new tree has no such directory
+		for _, entry := range entries {
+			if entry.IsDir() && strings.HasPrefix(entry.Name(), kernel.SavePrefix) {
+				size += volume.Size(w.services.Life, filepath.Join(tree.layout.State, entry.Name()))
+			}
+		}
+	}
+	return size
 }
 
 // removeUnknownSaves removes what a crash has left of saves. The tree must have no instance.

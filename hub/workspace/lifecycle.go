@@ -68,7 +68,10 @@ func (w *Workspace) startPlace(ctx context.Context, name string) (process.Place,
 }
 
 func (w *Workspace) placeIn(tree *Tree, in *instance) process.Place {
-	return process.Place{Tree: tree.Name, Instance: in.Instance, Env: w.Settings().Env, Rlimits: w.rlimits(in.User)}
+	return process.Place{
+		Tree: tree.Name, Instance: in.Instance, Env: w.Settings().Env, RuntimeEnv: runtimeEnvironment(w.limits(), w.proxied()),
+		Rlimits: w.rlimits(in.User), EnforceMemoryLimit: w.enforceMemoryLimit,
+	}
 }
 
 // startTree returns the tree's instance, and starts it if necessary. It needs the lock.
@@ -87,7 +90,7 @@ func (w *Workspace) startTree(ctx context.Context, tree *Tree) (*instance, error
 		if err := w.services.Capacity.admit(ctx, w.machine, beginStart); err != nil {
 			return nil, err
 		}
-		w.acceptSizeIfLow()
+		w.measureAtStart()
 	}
 	in, err := w.launch(tree)
 	if err != nil {
@@ -178,6 +181,7 @@ func (w *Workspace) stop(when condition, reason error) bool {
 	if w.machine.apply(beginStop, when) != nil {
 		return false
 	}
+	w.makeRoomForSaves()
 	var stops sync.WaitGroup
 	for _, tree := range w.Trees() {
 		stops.Go(func() { w.stopInstance(tree, reason) })
@@ -185,6 +189,7 @@ func (w *Workspace) stop(when condition, reason error) bool {
 	stops.Wait()
 	w.Processes.Persist(process.AllTrees)
 	w.network.close()
+	w.stopWatchingMemory()
 	if group := w.group.Swap(nil); group != nil {
 		w.services.Warn("removing a cgroup", group.Remove())
 	}

@@ -67,15 +67,11 @@ func (d Defaults) CgroupLimits() cgroup.Limits {
 	return cgroupLimits(firstLimits(&d.Limits, &builtInLimits))
 }
 
-// rlimits replace the cgroup controllers that the hub lacks. RLIMIT_AS would break Go, Node and Java,
-// which reserve far more than they use. RLIMIT_DATA counts only what can be written.
+// rlimits replace the cgroup controller for processes, if the hub lacks it.
 func (w *Workspace) rlimits(user sandbox.User) map[int]uint64 {
 	limits := w.limits()
 	cgroups := w.services.Cgroups
 	rlimits := map[int]uint64{}
-	if *limits.MemoryMB > 0 && !cgroups.Has(cgroup.Memory) {
-		rlimits[unix.RLIMIT_DATA] = uint64(*limits.MemoryMB) << 20
-	}
 	if *limits.PIDs > 0 && !cgroups.Has(cgroup.PIDs) && w.services.Launcher.CountsOwnProcesses(user) {
 		rlimits[unix.RLIMIT_NPROC] = uint64(max(*limits.PIDs, 4*minPIDs)) // the supervisor's threads count too
 	}
@@ -84,8 +80,13 @@ func (w *Workspace) rlimits(user sandbox.User) map[int]uint64 {
 
 // Usage is what the workspace's commands use. What cannot be measured is negative.
 func (w *Workspace) Usage() cgroup.Usage {
-	if group := w.group.Load(); group != nil {
-		return group.Usage()
+	group := w.group.Load()
+	if group == nil {
+		return cgroup.Usage{}
 	}
-	return cgroup.Usage{}
+	usage := group.Usage()
+	if w.measuresMemory() {
+		usage.MemoryBytes = w.memory.bytes.Load()
+	}
+	return usage
 }

@@ -22,6 +22,8 @@ type measurement struct {
 type meter struct {
 	services *Services
 	dirs     func() []string
+	// exempt, unless nil, returns how many of their bytes do not count.
+	exempt func() int64
 
 	mu   sync.Mutex
 	last measurement
@@ -62,7 +64,10 @@ func (m *meter) measureInBackground(done chan struct{}) {
 
 func (m *meter) measure() measurement {
 	result := measurement{began: time.Now(), free: m.services.Data.Space().Free}
-	result.bytes = volume.Size(m.services.Life, m.dirs()...)
+	if m.exempt != nil { // first, since what is exempt may be removed meanwhile
+		result.bytes = -m.exempt()
+	}
+	result.bytes = max(0, result.bytes+volume.Size(m.services.Life, m.dirs()...))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if result.began.After(m.last.began) {

@@ -75,6 +75,12 @@ func (w *Workspace) proxied() bool {
 	return w.services.Launcher.Promises(sandbox.OwnNetwork) && w.Network().Mode != HostNetwork
 }
 
+func (w *Workspace) uplink() egress.Uplink {
+	uplink := w.services.Uplink
+	uplink.DialLoopback = w.dialLoopback
+	return uplink
+}
+
 // reportRefusal tells the watchers, and the command that asked. Most clients show only the status of
 // a proxy's answer, and not its text.
 func (w *Workspace) reportRefusal(refusal *egress.Refusal, clientPort int) {
@@ -87,7 +93,7 @@ func (w *Workspace) reportRefusal(refusal *egress.Refusal, clientPort int) {
 
 func proxyEnvironment() []string {
 	address := fmt.Sprintf("=http://127.0.0.1:%d", proxyPort)
-	const local = "=localhost,127.0.0.1,::1,0.0.0.0,sandbox"
+	const local = "=localhost,127.0.0.1,127.0.0.0/8,::1,0.0.0.0,sandbox"
 	return []string{
 		"http_proxy" + address, "https_proxy" + address, "HTTP_PROXY" + address, "HTTPS_PROXY" + address,
 		"no_proxy" + local, "NO_PROXY" + local, "NODE_USE_ENV_PROXY=1",

@@ -53,9 +53,12 @@ func (w *Workspace) freeze() (held footprint, processes int) {
 		processes += frozen.Processes
 		processBytes += frozen.MemoryBytes
 		held.bytes += sandboxBytes
-		held.unfinished = held.unfinished || frozen.Processes > tree.Kernels.Processes()
+		held.unfinished = held.unfinished || frozen.SharedBytes > 0 || frozen.Processes > tree.Kernels.Processes()
 	}
-	held.bytes += max(processBytes, w.Usage().MemoryBytes) // a cgroup also counts /dev/shm
+	if w.measuresMemory() {
+		w.measureMemory()
+	}
+	held.bytes += max(processBytes, w.Usage().MemoryBytes) // these also count /dev/shm
 	held.unfinished = held.unfinished || slices.ContainsFunc(w.Processes.Detached(), (*process.Process).Running)
 	return held, processes
 }

@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -45,7 +47,7 @@ func (w *Workspace) Dial(ctx context.Context, port int) (conn net.Conn, err erro
 	for {
 		err = errStopped
 		for _, in := range w.liveInstances() {
-			conn, err = in.Dial(port)
+			conn, err = in.Dial(netip.Addr{}, port)
 			if err == nil {
 				return conn, nil
 			}
@@ -59,4 +61,16 @@ func (w *Workspace) Dial(ctx context.Context, port int) (conn net.Conn, err erro
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+// dialLoopback connects to an address of the workspace's own loopback, for its proxy.
+func (w *Workspace) dialLoopback(address netip.AddrPort) (net.Conn, error) {
+	live := w.liveInstances()
+	if len(live) == 0 {
+		return nil, errStopped
+	}
+	if address.Port() == proxyPort {
+		return nil, errors.New("it is the proxy itself")
+	}
+	return live[0].Dial(address.Addr(), int(address.Port()))
 }

@@ -62,11 +62,12 @@ func (w *Workspace) Update(ctx context.Context, changes wire.Settings) error {
 		return err
 	}
 	hadHostNetwork := w.Network().Mode == HostNetwork
+	w.memory.updating.Store(true)
+	defer w.memory.updating.Store(false)
 	w.settings.Store(&settings)
 	w.machine.setTimeout(w.idleTimeout())
 
-	group := w.group.Load()
-	usesTooMuch := group != nil && group.Limit(cgroupLimits(w.limits())) != nil
+	usesTooMuch := w.applyLimits()
 	if usesTooMuch || hadHostNetwork != (w.Network().Mode == HostNetwork) {
 		w.stop(always, errStopped)
 	}

@@ -94,7 +94,7 @@ type machine struct {
 // footprint is what a paused workspace holds.
 type footprint struct {
 	bytes int64
-	// unfinished says that a stop would end processes other than kernels.
+	// unfinished says that a stop would end processes other than kernels, or empty /dev/shm.
 	unfinished bool
 }
 

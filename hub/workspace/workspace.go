@@ -50,6 +50,7 @@ type Workspace struct {
 	// sandbox. These can be slow, so a caller can give up waiting for it.
 	changing *semaphore.Weighted
 	network  network
+	memory   memoryWatch
 	// These are changed under changing, and read at any time. group is nil while the workspace is stopped.
 	settings atomic.Pointer[wire.Settings]
 	group    atomic.Pointer[cgroup.Group]

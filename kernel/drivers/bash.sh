@@ -4,11 +4,17 @@
 __sandhub_drivers=${BASH_ENV%/*}
 __sandhub_save_end='# the end of a save in format 1'
 unset BASH_ENV
-exec 250>&3 3>&-
+if [[ ${__sandhub_revival-} ]]; then
+	exec 250>&0 3>&-
+else
+	exec 250>&3 3>&-
+	exec 252>&1 253>&2 # for a shell that takes over after a fatal error
+fi
 shopt -s expand_aliases
 __sandhub_running=''
 __sandhub_ending=''
 __sandhub_options=''
+__sandhub_exit_trap=''
 
 __sandhub_send() { builtin printf '%s\n' "$1" >&250; }
 
@@ -28,8 +34,31 @@ __sandhub_quote() {
 
 __sandhub_trap_interrupt() { builtin trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT; }
 
+# Is trap, but keeps the shell's own EXIT trap, which runs that of the cell.
+__sandhub_trap() {
+	builtin trap "$@" || return
+	[[ $BASHPID == "$$" && " ${*:2} " =~ \ (EXIT|0)\  ]] || return 0
+	[[ $1 != -- ]] || shift
+	[[ $1 != -p ]] || return 0
+	__sandhub_exit_trap=${1#-}
+	builtin trap '{ __sandhub_on_exit $?; } 2>/dev/null' EXIT
+}
+
+# bash exits at an error of expansion, whatever the traps. A new shell then takes over this process and its state.
+__sandhub_on_exit() {
+	[[ $BASHPID == "$$" && $__sandhub_running && $1 != 0 && $__sandhub_code != *'builtin exit'* ]] || return 0
+	# shellcheck source=revive.sh
+	builtin source "$__sandhub_drivers/revive.sh"
+	__sandhub_revive "$1"
+}
+
 __sandhub_begin() {
 	__sandhub_trap_interrupt # an earlier cell may have set a trap of its own
+	builtin trap '{ __sandhub_on_exit $?; } 2>/dev/null' EXIT
+	builtin unset -f trap
+	if [[ $__sandhub_code =~ trap\ .*\ (EXIT|0) && ! $__sandhub_code =~ RETURN|DEBUG ]]; then
+		trap() { __sandhub_trap "$@"; } # a function would disturb those two traps
+	fi
 	__sandhub_running=1
 	__sandhub_ending=''
 	__sandhub_line=0
@@ -74,7 +103,8 @@ exit() {
 }
 
 __sandhub_end() {
-	local code=$1 status=error error=''
+	local code=${__sandhub_end_code:-$1} status=error error=''
+	__sandhub_end_code=''
 	__sandhub_running=''
 	__sandhub_options=${-//[^evx]/}${__sandhub_ending_options-}
 	__sandhub_ending_options=''
@@ -114,7 +144,7 @@ __sandhub_variables() {
 		__sandhub_list+=',{"name":"'$__sandhub_name'","type":"'$__sandhub_kind'","summary":'$__sandhub_json'}'
 	done < <(builtin compgen -v)
 	while builtin read -r __sandhub_name; do
-		[[ $__sandhub_name == __sandhub_* || $__sandhub_name == exit ]] && continue
+		[[ $__sandhub_name == __sandhub_* || $__sandhub_name == exit || $__sandhub_name == trap ]] && continue
 		__sandhub_quote "$__sandhub_name"
 		__sandhub_list+=',{"name":'$__sandhub_json',"type":"function","summary":""}'
 	done < <(builtin compgen -A function)
@@ -172,4 +202,11 @@ declare -A __sandhub_initial
 for __sandhub_name in $__sandhub_predefined; do
 	__sandhub_initial[$__sandhub_name]=${!__sandhub_name@A}
 done
-__sandhub_send '{"type":"ready"}'
+if [[ ${__sandhub_revival-} ]]; then
+	# Descriptor 251 has the earlier shell's state. The line that ends its cell is the next one on the socket.
+	unset __sandhub_revival
+	{ builtin source /dev/fd/251 </dev/null >/dev/null; } 2>/dev/null
+	exec 251<&-
+else
+	__sandhub_send '{"type":"ready"}'
+fi

@@ -74,8 +74,13 @@ const handlers = {
     const cell = `cell-${count}`;
     const expression = `${rewriteImports(code)}\n//# sourceURL=${cell}`;
     const ran = await post("Runtime.evaluate", { expression, replMode: true, awaitPromise: true, objectGroup: "cell" });
-    const [value] = await box(ran.result);
+    let [value] = await box(ran.result);
     if (ran.exceptionDetails) return { status: "error", error: describe(value, cell, ran.exceptionDetails.lineNumber + 1) };
+    try {
+      if (util.types.isPromise(value)) value = await value;
+    } catch (error) {
+      return { status: "error", error: describe(error, cell, 0) };
+    }
     return { status: "ok", value: value === undefined ? undefined : shorten(util.inspect(value)) };
   },
 

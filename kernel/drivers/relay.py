@@ -99,7 +99,11 @@ class Relay:
                 self.interrupted = False
                 stopped = True
                 self.manager.interrupt_kernel()
-        if self._reply(parent).get("status") != "ok":
+        reply = self._reply(parent)
+        for page in reply.get("payload", []):
+            if page.get("source") == "page":
+                self._display({"data": {**page["data"], "text/plain": _STYLE.sub("", page["data"].get("text/plain", ""))}})
+        if reply.get("status") != "ok":
             outcome["status"] = "interrupted" if stopped else "error"
         return outcome
 
@@ -119,16 +123,25 @@ class Relay:
             marked = re.search(r"^-+> *(\d+) ", trace, re.MULTILINE)
             line = int(marked[1]) if marked else 0
             outcome["error"] = {"name": content["ename"], "message": shorten(content["evalue"]), "traceback": shorten(trace), "line": line}
-        elif kind in ("execute_result", "display_data"):
-            data = content["data"]
-            if kind == "execute_result" and "text/plain" in data:
-                outcome["value"] = shorten(data["text/plain"])
-            if kind == "display_data" or set(data) != {"text/plain"}:
-                encoded = encode({"type": "display", "data": data, "metadata": content.get("metadata", {})})
-                if len(encoded) > _MAX_DISPLAY:
-                    print(f"An output is left out: it is above {_MAX_DISPLAY >> 20} MiB. Save it to a file.", file=sys.stderr)
-                else:
-                    self.channel.send_encoded(encoded)
+        elif kind == "execute_result":
+            if "text/plain" in content["data"]:
+                outcome["value"] = shorten(content["data"]["text/plain"])
+            if set(content["data"]) != {"text/plain"}:
+                self._display(content)
+        elif kind in ("display_data", "update_display_data"):
+            self._display(content, update=kind == "update_display_data")
+        elif kind == "clear_output":
+            self.channel.send({"type": "clear", "wait": bool(content.get("wait")), "ack": True})
+            while self.channel.receive()["op"] != "shown":  # what is printed next must come after it
+                pass
+
+    def _display(self, content: Message, update: bool = False) -> None:
+        display_id = str((content.get("transient") or {}).get("display_id") or "")
+        encoded = encode({"type": "display", "data": content["data"], "metadata": content.get("metadata") or {}, "display_id": display_id, "update": update})
+        if len(encoded) > _MAX_DISPLAY:
+            print(f"An output is left out: it is above {_MAX_DISPLAY >> 20} MiB. Save it to a file.", file=sys.stderr)
+        else:
+            self.channel.send_encoded(encoded)
 
     def _query(self, request: Message) -> object:
         code = request.get("code", "")

@@ -24,8 +24,9 @@ __sandhub_print_variables() {
 
 __sandhub_is_volatile() {
 	case $1 in
-	BASH_ENV) return 1 ;;
-	__sandhub_* | _ | BASH | BASH_* | BASHOPTS | BASHPID | COMP_WORDBREAKS | DIRSTACK | EPOCH*TIME | EPOCHSECONDS | EUID | FUNCNAME | GROUPS) ;;
+	BASH_ALIASES | BASH_ARG[CV] | BASH_ARGV0 | BASH_CMDS | BASH_COMMAND | BASH_EXECUTION_STRING | BASH_LINENO | BASH_MONOSECONDS) ;;
+	BASH_REMATCH | BASH_SOURCE | BASH_SUBSHELL | BASH_TRAPSIG | BASH_VERSINFO | BASH_VERSION | POSIXLY_CORRECT) ;;
+	__sandhub_* | _ | BASH | BASHOPTS | BASHPID | COMP_WORDBREAKS | DIRSTACK | EPOCH*TIME | EPOCHSECONDS | EUID | FUNCNAME | GROUPS) ;;
 	HISTCMD | LINENO | OLDPWD | PIPESTATUS | PPID | PWD | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID) ;;
 	*) return 1 ;;
 	esac
@@ -35,7 +36,7 @@ __sandhub_print_functions() {
 	local __sandhub_name
 	builtin printf 'builtin shopt -s extglob\n' # a function may have been parsed with it
 	while IFS='' builtin read -r __sandhub_name; do
-		[[ $__sandhub_name == __sandhub_* || $__sandhub_name == exit ]] || builtin declare -fp -- "$__sandhub_name"
+		[[ $__sandhub_name == __sandhub_* || $__sandhub_name == exit || $__sandhub_name == trap ]] || builtin declare -fp -- "$__sandhub_name"
 	done < <(builtin compgen -A function)
 }
 
@@ -48,24 +49,48 @@ __sandhub_print_directories() {
 	[[ -z ${OLDPWD-} ]] || builtin printf 'OLDPWD=%q\n' "$OLDPWD"
 }
 
+# The limit on file locks is left out, since the hub uses it to find a kernel's processes.
+__sandhub_print_limits() {
+	local __sandhub_limit
+	for __sandhub_limit in c d f n s t v; do
+		builtin printf 'builtin ulimit -S -%s %s\n' "$__sandhub_limit" "$(builtin ulimit -S -"$__sandhub_limit")"
+	done
+}
+
+# Records the options and the traps, and then makes the shell fit to print its state.
+__sandhub_prepare_to_print() {
+	__sandhub_settings=$(builtin shopt -p; builtin set +o)
+	builtin set +ua +o posix
+	builtin shopt -u nocasematch
+	__sandhub_traps=$(builtin trap -p ERR {1,{3..31}})
+	# A later release may have another trap of its own.
+	[[ $__sandhub_traps != *__sandhub_failed* ]] || __sandhub_traps=$(builtin trap -p {1,{3..31}})
+	builtin trap - ERR
+}
+
+__sandhub_closes_on_exec() {
+	local __sandhub_flags
+	{ builtin read -r _ && IFS=$' \t' builtin read -r _ __sandhub_flags; } <"/proc/$$/fdinfo/$1" && ((__sandhub_flags & 02000000))
+}
+
 __sandhub_print_state() {
-	local __sandhub_signal
 	__sandhub_print_variables
 	__sandhub_print_directories
 	__sandhub_print_functions
-	for __sandhub_signal in EXIT HUP QUIT USR1 USR2 PIPE ALRM TERM CHLD WINCH; do
-		builtin trap -p "$__sandhub_signal"
-	done
+	builtin printf '%s\n' "$__sandhub_traps"
+	builtin printf '__sandhub_exit_trap=%q\n' "$__sandhub_exit_trap"
+	__sandhub_print_limits
 	builtin umask -p
 	builtin printf '__sandhub_options=%q\n' "$__sandhub_options"
 	builtin printf '%s\n' "$__sandhub_settings"
+	[[ -z ${__sandhub_arguments+set} ]] || builtin printf 'builtin set -- %s\n' "$__sandhub_arguments"
 	builtin alias -p # last, so that no alias changes the lines above
 	builtin printf '%s\n' "$__sandhub_save_end"
 }
 
 # Lists, in __sandhub_lost, the jobs and the open descriptors, which end with this shell.
 __sandhub_find_lost() {
-	local __sandhub_line __sandhub_fd __sandhub_flags
+	local __sandhub_line __sandhub_fd
 	__sandhub_lost=''
 	while IFS='' builtin read -r __sandhub_line; do
 		[[ $__sandhub_line == \[* ]] || continue
@@ -74,15 +99,13 @@ __sandhub_find_lost() {
 	done < <(builtin jobs -r)
 	for __sandhub_fd in {3..62}; do
 		[[ -e /proc/$$/fdinfo/$__sandhub_fd ]] || continue
-		{ builtin read -r _ && IFS=$' \t' builtin read -r _ __sandhub_flags; } <"/proc/$$/fdinfo/$__sandhub_fd" || continue
-		((__sandhub_flags & 02000000)) || __sandhub_lost+=",\"descriptor $__sandhub_fd\"" # bash's own close on exec
+		__sandhub_closes_on_exec "$__sandhub_fd" || __sandhub_lost+=",\"descriptor $__sandhub_fd\"" # bash's own do
 	done
+	[[ /proc/$$/fd/1 -ef /proc/$$/fd/252 ]] || __sandhub_lost+=',"redirection of stdout"'
 }
 
 __sandhub_write_save() {
-	__sandhub_settings=$(builtin shopt -p; builtin set +o)
-	builtin set +u
-	builtin shopt -u nocasematch
+	__sandhub_prepare_to_print
 	__sandhub_find_lost
 	if __sandhub_print_state >|"$1"; then
 		__sandhub_send '{"type":"done","lost":['"${__sandhub_lost#,}]}"

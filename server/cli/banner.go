@@ -71,7 +71,7 @@ func (b banner) print(out *os.File) {
 	if !b.secure && !b.address.IP.IsLoopback() {
 		text.WriteString("  warning   Tokens cross the network in the clear; use --tls-cert, or a reverse proxy.\n")
 	}
-	fmt.Fprintf(&text, "\nTry it:\n  echo '{\"tool\":\"exec\",\"arguments\":{\"cmd\":\"uname -a\"}}' | websocat -n1 \"ws%s/v1/ws?token=%s\"\n\n", strings.TrimPrefix(b.url(), "http"), token)
+	fmt.Fprintf(&text, "\nTry it:\n  echo '{\"tool\":\"exec\",\"arguments\":{\"cmd\":\"uname -a\"}}' | websocat -n1 -B 16777216 \"ws%s/v1/ws?token=%s\"\n\n", strings.TrimPrefix(b.url(), "http"), token)
 	_, _ = out.WriteString(text.String())
 }
 

@@ -135,6 +135,8 @@ func decodeEvent(name string, head, data []byte) wire.Event {
 		return decodeAs[wire.Started](head)
 	case "retry":
 		return decodeAs[wire.Retrying](head)
+	case "clear_output":
+		return decodeAs[wire.ClearOutput](head)
 	case "display":
 		return decodeAs[wire.Display](head)
 	case "input_request":

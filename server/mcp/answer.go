@@ -1,12 +1,15 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
+	_ "image/jpeg" // for image.DecodeConfig
+	_ "image/png"  // for image.DecodeConfig
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -17,31 +20,65 @@ import (
 
 // answer returns a result both as text and as structured data, because clients show only one or the other.
 func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolResult {
+	var p page
 	if kind == "read" {
-		files := as[wire.Files](encoded)
-		if !args.exact {
-			fitFiles(files.Files)
-		}
-		first := as[wire.Read](args.encode()).Offset
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: filesText(files, max(first, 1))}}, StructuredContent: files}
+		return answerRead(args, as[wire.Files](encoded))
 	}
 	if fitted, ok := fitWhole(kind, encoded, answerBudget); ok {
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: textOf(kind, fitted)}}, StructuredContent: fitted}
+		return p.result(p.format(kind, fitted), fitted, nil)
 	}
 	result, err := decodeObject(withoutHugeValues(kind, encoded))
 	if err != nil {
 		return failure(fmt.Errorf("the call ran, but its result cannot be read: %w", err))
 	}
 	var images []sdk.Content
-	if kind == "kernel_run" {
+	if kind == "kernel_run" && result["running"] == nil {
 		result["outputs"], images = splitOutputs(as[wire.Cell](encoded).Outputs)
+	} else if cell, ok := result["cell"].(object); ok && kind == "process_wait" {
+		cell["outputs"], images = splitOutputs(as[wire.Waited](encoded).Cell.Outputs)
 	}
 	if !args.exact {
 		fitResult(kind, result)
 	}
 	encoded, _ = wire.Marshal(result) // it was decoded from JSON
-	text := textOf(kind, encoded)
-	return &sdk.CallToolResult{Content: append([]sdk.Content{&sdk.TextContent{Text: text}}, images...), StructuredContent: encoded}
+	return p.result(p.format(kind, encoded), encoded, images)
+}
+
+func answerRead(args arguments, files wire.Files) *sdk.CallToolResult {
+	if !args.exact {
+		fitFiles(files.Files)
+	}
+	read := as[wire.Read](args.encode())
+	first := max(read.Offset, 1)
+	if read.Encoding == "base64" {
+		first = 0
+	}
+	var p page
+	p.files(files, first)
+	var images []sdk.Content
+	for _, file := range files.Files {
+		if file.Found != nil && file.Picture != nil && file.Picture.Data != nil {
+			images = append(images, &sdk.ImageContent{MIMEType: file.Picture.MediaType, Data: file.Picture.Data})
+		}
+	}
+	encoded, _ := wire.Marshal(files) // it was decoded from JSON
+	return p.result(p.text(""), encoded, images)
+}
+
+// result adds the page's advice to the structured form. An answer with images has no such form, since some
+// clients would give the model only that.
+func (p *page) result(text string, structured json.RawMessage, images []sdk.Content) *sdk.CallToolResult {
+	result := &sdk.CallToolResult{Content: append([]sdk.Content{&sdk.TextContent{Text: text}}, images...)}
+	if images != nil {
+		return result
+	}
+	if p.notes != nil {
+		fields := as[map[string]json.RawMessage](structured)
+		fields["notes"], _ = wire.Marshal(p.notes)
+		structured, _ = wire.Marshal(fields) // it was decoded from JSON
+	}
+	result.StructuredContent = structured
+	return result
 }
 
 // failure reports an error as a tool result, not as a protocol error, so that the model sees it.
@@ -68,15 +105,15 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 	for _, display := range displays {
 		var text string
 		form := "text/plain"
-		image := imageOf(display)
+		picture := imageOf(display)
 		switch {
-		case image != nil && len(images) < maxImages:
-			images = append(images, image)
+		case picture != nil && len(images) < maxImages:
+			images = append(images, picture)
 			text = fmt.Sprintf("[image %d]", len(images))
-		case image != nil:
+		case picture != nil:
 			text = fmt.Sprintf("[an image is left out: an answer has at most %d]", maxImages)
 		case display.Data["image/png"] != nil || display.Data["image/jpeg"] != nil:
-			text = "[an image is left out: it is damaged, or above 3 MiB]"
+			text = "[an image is left out: it is damaged, or above 3 MiB or 8000 pixels; save it to a file, and read that]"
 		case display.Data["text/markdown"] != nil:
 			form = "text/markdown"
 			text = as[string](display.Data["text/markdown"])
@@ -96,10 +133,16 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 func imageOf(display wire.Display) *sdk.ImageContent {
 	for _, form := range []string{"image/png", "image/jpeg"} {
 		if encoded := display.Data[form]; len(encoded) <= maxImage {
-			if data, err := base64.StdEncoding.DecodeString(as[string](encoded)); err == nil && http.DetectContentType(data) == form {
+			if data, err := base64.StdEncoding.DecodeString(as[string](encoded)); err == nil && isAcceptable(data, form) {
 				return &sdk.ImageContent{MIMEType: form, Data: data}
 			}
 		}
 	}
 	return nil
+}
+
+// isAcceptable reads only the image's header.
+func isAcceptable(data []byte, form string) bool {
+	size, format, err := image.DecodeConfig(bytes.NewReader(data))
+	return err == nil && "image/"+format == form && max(size.Width, size.Height) <= maxImageSide
 }

@@ -23,7 +23,10 @@ const (
 	minBatchBudget = 256
 	maxImages      = 8
 	// maxImage counts bytes of base64. Model providers reject a whole request over one image above 5 MB.
-	maxImage = 4 << 20
+	maxImage     = 4 << 20
+	maxImageSide = 8000
+	// numberSize is about what a line number adds to a line.
+	numberSize = 4
 )
 
 // fitResult cuts a result down to about answerBudget.
@@ -39,7 +42,7 @@ func fitResult(kind string, result object) {
 	}
 	// The hub has cut these streams, and its offsets would be wrong after a second cut.
 	streams := object{}
-	for _, name := range wire.Streams {
+	for _, name := range append(wire.Streams[:], "output") {
 		if text, ok := result[name]; ok && defaults(kind)["max_bytes"] != nil {
 			streams[name] = text
 			delete(result, name)
@@ -155,7 +158,8 @@ func fitFiles(files []wire.File) {
 	total := func(limit int) (size int) {
 		for _, file := range files {
 			if file.Found != nil {
-				size += min(len(file.Content), limit)
+				kept := file.Content[:min(len(file.Content), limit)]
+				size += len(kept) + numberSize*strings.Count(kept, "\n")
 			}
 		}
 		return size

@@ -1,9 +1,13 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"regexp"
 	"slices"
@@ -88,10 +92,11 @@ func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
 	h := hubtest.Start(t)
 	few := connect(t, h, "").tools()
 	all := connect(t, h, "tools=all").tools()
-	if len(few) < 12 || len(few) > 15 || len(all) < 35 {
+	if len(few) < 12 || len(few) > 18 || len(all) < 35 {
 		t.Errorf("%d tools by default, and %d in all", len(few), len(all))
 	}
 	hubtest.Expect(t, few, object{
+		"kernel_restart.name": "kernel_restart", "process_screen.name": "process_screen", "process_close_stdin.name": "process_close_stdin",
 		"read.annotations.readOnlyHint": true, "exec.annotations.readOnlyHint": false,
 		"exec.inputSchema.properties.cmd": object{"type": "string", "description": "a bash script"},
 	})
@@ -140,14 +145,15 @@ func TestAnswersAreTextAndData(t *testing.T) {
 	a.says(part("needs events"), "exec", object{"cmd": "true", "stream": true})
 	a.says(part("time limit"), "exec", object{"cmd": "sleep 600", "timeout_ms": 1})
 	a.says(part("started the process p1"), "exec", object{"cmd": "echo up; cat", "detach": true})
-	a.says(part(`"reason":"pattern"`), "process_wait", object{"id": "p1", "pattern": "up\n"})
+	a.says(part("up\n[the pattern matched]"), "process_wait", object{"id": "p1", "pattern": "up\n"})
 	a.says("up\n[still running]\n[for what follows: {\"since\": 3, \"since_err\": 0}]", "process_output", object{"id": "p1"})
 	a.call("write", object{"path": "d/f", "content": "one\ntwo\n"})
 	a.says(part("-two\n+2"), "edit", object{"files": []object{{"path": "d/f", "edits": []object{{"old": "two", "new": "2"}}}}})
 	a.says("d/f\n1-one\n2:2", "grep", object{"pattern": "2", "context": 1})
+	a.says("d/f", "grep", object{"pattern": "one|2", "files_only": true})
 	a.says("[no matches]", "grep", object{"pattern": "3"})
 	a.says("d/\nd/f (6 bytes)", "list", nil)
-	a.says(part("]\none\n2\n[gone: not_found:"), "read", object{"paths": []string{"d/f", "gone"}})
+	a.says(part("]\n1\tone\n2\t2\n[gone: not_found:"), "read", object{"paths": []string{"d/f", "gone"}})
 	a.says("hi\n42", "kernel_run", object{"code": "print('hi')\n42"})
 	a.says(part("ZeroDivisionError"), "kernel_run", object{"code": "1/0"})
 }
@@ -176,11 +182,14 @@ func TestAnswersFitAModelsContextAndSayHowToGoOn(t *testing.T) {
 		if text := answer.Text("content.0.text"); len(text) > 100<<10 || len(data) > 100<<10 || !strings.Contains(text, c.says) || strings.Contains(text, "\uFFFD") {
 			t.Errorf("%s gave %d bytes of text and %d of data: %.200s", c.tool, len(text), len(data), text)
 		}
+		if notes := fmt.Sprint(answer.At("structuredContent.notes")); !strings.Contains(notes, c.says) && c.says != "bytes cut" {
+			t.Errorf("the structured form of %s advises only %s", c.tool, notes)
+		}
 	}
-	page := regexp.MustCompile(`(\d+)\n\[cut here; go on with "offset": (\d+)\]$`).FindStringSubmatch(a.call("read", object{"paths": []string{"lines"}, "offset": 7}).Text("content.0.text"))
+	page := regexp.MustCompile(`(\d+)\n\[lines is cut here; go on with "offset": (\d+)\]$`).FindStringSubmatch(a.call("read", object{"paths": []string{"lines"}, "offset": 7}).Text("content.0.text"))
 	var last int
 	_, _ = fmt.Sscan(page[1], &last)
-	a.says(part(fmt.Sprintf("]\n%d", last+1)), "read", object{"paths": []string{"lines"}, "offset": json.Number(page[2]), "limit": 1})
+	a.says(part(fmt.Sprintf("]\n%[1]d\t%[1]d", last+1)), "read", object{"paths": []string{"lines"}, "offset": json.Number(page[2]), "limit": 1})
 	if whole := a.call("exec", object{"cmd": "cat lines", "max_bytes": 2 << 20}).Text("structuredContent.stdout"); strings.Count(whole, "\n") != 200000 {
 		t.Errorf("max_bytes gave only %d bytes", len(whole))
 	}
@@ -203,14 +212,49 @@ func TestALongBatchKeepsEveryAnswer(t *testing.T) {
 	}
 }
 
+// blankPNG returns an image in base64.
+func blankPNG(width, height int) string {
+	var encoded bytes.Buffer
+	_ = png.Encode(&encoded, image.NewGray(image.Rect(0, 0, width, height)))
+	return base64.StdEncoding.EncodeToString(encoded.Bytes())
+}
+
+func TestReadGivesPicturesThatAModelAccepts(t *testing.T) {
+	t.Parallel()
+	a := connect(t, hubtest.Start(t), "")
+	a.call("write", object{"path": "wide.png", "content": blankPNG(9408, 600), "encoding": "base64"})
+	a.call("exec", object{"cmd": "head -c 100 wide.png >cut.png"})
+	answer := a.call("read", object{"paths": []string{"wide.png", "cut.png"}})
+	hubtest.Expect(t, answer, object{"content.0.text": part("9408 by 600 pixels]\n[cut.png: this picture cannot be shown"), "content.2": nil})
+	size, err := png.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(answer.Text("content.1.data"))))
+	if size.Width != 1568 || size.Height != 100 {
+		t.Errorf("the picture has %d by %d pixels: %v", size.Width, size.Height, err)
+	}
+}
+
+func TestALongCallAnswersEarlyAndGoesOn(t *testing.T) {
+	t.Parallel()
+	a := connect(t, hubtest.Start(t), "")
+	a.call("kernel_run", object{"code": "import os"})
+	const gate = "until [ -e go ]; do sleep 0.01; done; rm go"
+	for tool, c := range map[string]struct{ field, code, rest string }{
+		"exec":       {"cmd", gate + "; echo late; exit 3", "late\n[exit code 3]"},
+		"kernel_run": {"code", "os.system('" + gate + "'); print('late'); 42", "late\n42"},
+	} {
+		early := a.call(tool, object{c.field: c.code, "answer_after_ms": 1000})
+		hubtest.Expect(t, early, object{"structuredContent.running": true, "content.0.text": part("process_wait"), "structuredContent.notes.0": part("process_wait")})
+		a.call("write", object{"path": "go", "content": ""})
+		a.says(c.rest, "process_wait", object{"id": early.At("structuredContent.id"), "timeout_ms": 600000})
+	}
+}
+
 func TestPlotsAreImagesAndFalseOnesAreLeftOut(t *testing.T) {
 	t.Parallel()
 	a := connect(t, hubtest.Start(t), "")
 	a.call("kernel_run", object{"code": "class P:\n  def __init__(self, data): self.data = data\n  def _repr_png_(self): return self.data"})
-	hubtest.Expect(t, a.call("kernel_run", object{"code": `P(b"\x89PNG\r\n\x1a\n")`}), object{
-		"content.1":                 object{"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="},
-		"structuredContent.outputs": []object{{"data": object{"text/plain": "[image 1]"}}},
-	})
+	plot := a.call("kernel_run", object{"code": fmt.Sprintf("import base64; P(base64.b64decode(%q))", blankPNG(1, 1))})
+	hubtest.Expect(t, plot, object{"content.0.text": "[image 1]", "content.1": object{"type": "image", "mimeType": "image/png", "data": blankPNG(1, 1)}})
+	hubtest.ExpectOnlyIn(t, a.call("kernel_run", object{"code": "1"}), plot, "structuredContent")
 	hubtest.Expect(t, a.call("kernel_run", object{"code": `P(b"text")`}), object{"content.1": nil, "content.0.text": part("left out")})
 }
 

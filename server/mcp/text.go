@@ -10,7 +10,11 @@ import (
 )
 
 // page builds the text of an answer. Anything other than the tool's own content is a note in brackets.
-type page struct{ strings.Builder }
+type page struct {
+	strings.Builder
+	// notes has the notes that advise, for the structured form.
+	notes []string
+}
 
 func (p *page) add(text string) {
 	p.WriteString(text)
@@ -21,23 +25,33 @@ func (p *page) add(text string) {
 
 func (p *page) note(when bool, format string, args ...any) {
 	if when {
-		p.add("[" + fmt.Sprintf(format, args...) + "]")
+		p.label(format, args...)
+		p.notes = append(p.notes, fmt.Sprintf(format, args...))
 	}
 }
+
+// label is a note that says no more than the structured form does.
+func (p *page) label(format string, args ...any) { p.add("[" + fmt.Sprintf(format, args...) + "]") }
 
 func (p *page) text(ifEmpty string) string {
 	return cmp.Or(strings.TrimSuffix(p.String(), "\n"), ifEmpty)
 }
 
-// textOf formats a result as text. A result that is readable as JSON stays JSON.
-func textOf(kind string, result json.RawMessage) string {
-	var p page
+// format returns a result as text. A result that is readable as JSON stays JSON.
+func (p *page) format(kind string, result json.RawMessage) string {
+	if early := as[wire.Unfinished](result); early.Running && early.ID != "" {
+		p.unfinished(early)
+		return p.text("")
+	}
 	switch kind {
 	case "exec", skillKind:
 		if as[wire.State](result).ExitCode == nil {
-			return fmt.Sprintf("[started the process %s; see process_wait and process_output]", as[wire.Detached](result).ID)
+			p.note(true, "started the process %s; see process_wait and process_output", as[wire.Detached](result).ID)
+		} else {
+			p.job(as[wire.Ran](result))
 		}
-		p.job(as[wire.Ran](result))
+	case "process_wait":
+		p.waited(as[wire.Waited](result))
 	case "kernel_run":
 		p.cell(as[wire.Cell](result))
 	case "process_output":
@@ -53,7 +67,7 @@ func textOf(kind string, result json.RawMessage) string {
 			p.add(file.Diff)
 		}
 	case "write":
-		p.note(true, "wrote %d bytes", as[wire.Sized](result).Size)
+		p.label("wrote %d bytes", as[wire.Sized](result).Size)
 	case "execute":
 		p.add(as[wire.Executed](result).Text)
 	case "process_screen":
@@ -74,7 +88,9 @@ func textOf(kind string, result json.RawMessage) string {
 
 func (p *page) streams(stdout, stderr string) {
 	p.add(stdout)
-	p.note(stderr != "", "stderr")
+	if stderr != "" {
+		p.label("stderr")
+	}
 	p.add(stderr)
 }
 
@@ -88,7 +104,9 @@ func (p *page) printed(printed wire.Printed) {
 
 func (p *page) job(ran wire.Ran) {
 	p.printed(ran.Printed)
-	p.note(ran.Parsed != nil, "parsed: %s", ran.Parsed)
+	if ran.Parsed != nil {
+		p.label("parsed: %s", ran.Parsed)
+	}
 	p.note(ran.ParseError != "", "not parsed: %s", ran.ParseError)
 	p.note(ran.Attempts > 1, "%d attempts", ran.Attempts)
 	p.ending(ran.Ending)
@@ -97,13 +115,13 @@ func (p *page) job(ran wire.Ran) {
 func (p *page) ending(ending wire.Ending) {
 	switch {
 	case ending.TimedOut:
-		p.note(true, `killed at the time limit; raise timeout_ms, or use "detach": true`)
+		p.note(true, `killed at the time limit; raise timeout_ms, or use "detach": true and "keep_awake": true`)
 	case ending.OOM:
 		p.note(true, "exit code %d: killed for lack of memory", ending.ExitCode)
 	case ending.Signal != "":
 		p.note(true, "exit code %d: killed by %s", ending.ExitCode, ending.Signal)
 	default:
-		p.note(true, "exit code %d", ending.ExitCode)
+		p.label("exit code %d", ending.ExitCode)
 	}
 }
 
@@ -115,6 +133,32 @@ func (p *page) output(output wire.NewOutput) {
 		p.ending(wire.Ending{ExitCode: *output.ExitCode, Signal: output.Signal, TimedOut: output.TimedOut, OOM: output.OOM})
 	}
 	p.note(true, `for what follows: {"since": %d, "since_err": %d}`, output.Next, output.NextErr)
+}
+
+func (p *page) recent(recent wire.Recent) {
+	p.note(recent.Omitted > 0, "%d earlier bytes are left out; process_output reads them", recent.Omitted)
+	p.streams(recent.Stdout, recent.Stderr)
+}
+
+func (p *page) unfinished(early wire.Unfinished) {
+	p.recent(early.Recent)
+	p.note(true, `still running; process_wait with {"id": %q, "since": %d, "since_err": %d} waits for the rest, and process_kill ends it`, early.ID, early.Next, early.NextErr)
+}
+
+func (p *page) waited(waited wire.Waited) {
+	output := cmp.Or(waited.Output, &wire.Recent{})
+	p.recent(*output)
+	p.note(waited.Reason == "pattern", "the pattern matched")
+	p.note(waited.Reason == "port", "the port accepts connections")
+	p.note(waited.Reason == "timeout", "the wait timed out")
+	switch {
+	case waited.Cell != nil:
+		p.cell(*waited.Cell)
+	case waited.ExitCode != nil:
+		p.ending(wire.Ending{ExitCode: *waited.ExitCode, Signal: waited.Signal, TimedOut: waited.TimedOut, OOM: waited.OOM})
+	default:
+		p.note(true, `still running; for what follows: {"since": %d, "since_err": %d}`, output.Next, output.NextErr)
+	}
 }
 
 func (p *page) cell(cell wire.Cell) {
@@ -141,7 +185,8 @@ func (p *page) cell(cell wire.Cell) {
 }
 
 func (p *page) matches(found wire.Matches) {
-	p.note(len(found.Matches) == 0, "no matches")
+	p.note(len(found.Matches)+len(found.Files) == 0, "no matches")
+	p.add(strings.Join(found.Files, "\n"))
 	for i, match := range found.Matches {
 		if len(match.Before)+len(match.After) == 0 {
 			p.add(fmt.Sprintf("%s:%d:%s", match.Path, match.Line, match.Text))
@@ -186,24 +231,37 @@ func (p *page) skips(skips wire.Skips) {
 	p.note(skips.SkippedMore > 0, "left out %d more", skips.SkippedMore)
 }
 
-// filesText formats files without line numbers, so that their text can be copied into an edit. first is
-// the number of the first line.
-func filesText(read wire.Files, first int) string {
-	var p page
+// files formats the files of a read. first is the number of the first line, or 0 if their content is base64.
+func (p *page) files(read wire.Files, first int) {
 	for _, file := range read.Files {
 		switch {
 		case file.Error != nil:
-			p.note(true, "%s: %s: %s", file.Path, file.Error.Code, file.Error.Message)
+			p.label("%s: %s: %s", file.Path, file.Error.Code, file.Error.Message)
 		case file.Found == nil:
+		case file.Picture != nil && file.Picture.Problem != "":
+			p.note(true, "%s: this picture cannot be shown: %s", file.Path, file.Picture.Problem)
+		case file.Picture != nil:
+			p.label("%s: a picture of %d by %d pixels", file.Path, file.Picture.Width, file.Picture.Height)
 		case file.Binary && file.Content == "":
 			p.note(true, `%s: binary, %d bytes; "encoding": "base64" reads it`, file.Path, file.Size)
 		default:
-			p.note(true, "%s: %d lines, sha256 %s", file.Path, file.TotalLines, file.SHA256)
-			p.add(file.Content)
+			p.label("%s: %d lines, sha256 %s", file.Path, file.TotalLines, file.SHA256)
+			p.numbered(file.Content, first)
 			lines := strings.Count(file.Content, "\n")
-			p.note(file.Truncated && lines > 0, `cut here; go on with "offset": %d`, first+lines)
-			p.note(file.Truncated && lines == 0, "cut inside line %d, which is too long; read it with exec", first)
+			p.note(file.Truncated && lines > 0, `%s is cut here; go on with "offset": %d`, file.Path, first+lines)
+			p.note(file.Truncated && lines == 0, "%s is cut inside a line, which is too long; read it with exec", file.Path)
+			p.note(file.Lossy, `%s is not UTF-8, so some bytes were replaced; give its "charset", such as "latin1"`, file.Path)
 		}
 	}
-	return p.text("")
+}
+
+func (p *page) numbered(text string, number int) {
+	if number == 0 {
+		p.add(text)
+		return
+	}
+	for line := range strings.Lines(text) {
+		p.add(fmt.Sprintf("%d\t%s", number, line))
+		number++
+	}
 }

@@ -16,19 +16,28 @@ import (
 // have this name.
 const skillKind = "(skill)"
 
+const (
+	// answerAfterMS is safely below the 60 s after which the official TypeScript client gives up.
+	answerAfterMS = 50_000
+	longestRunMS  = 600_000
+)
+
 // core lists the tools that are offered by default. advice is appended to the tool's description.
 var core = [...]struct{ name, advice string }{
-	{"exec", "Each call is a new bash, so cd and variables do not carry over. It is killed after 2 minutes, or timeout_ms. " +
+	{"exec", "Each call is a new bash, so cd and variables do not carry over. Without timeout_ms, a call answers after 50 s with an id for process_wait, and the command runs on for up to 10 minutes. " +
 		"Start servers and watchers with detach, then use process_wait and process_output."},
 	{"kernel_run", "Use it for data work and for trying things step by step. Matplotlib figures come back as images."},
-	{"read", "Read several files in one call. A long file is cut, and the answer gives the offset to go on from."},
+	{"kernel_restart", ""},
+	{"read", "Read several files in one call. A long file is cut, and the answer gives the offset to go on from. Pictures come back as images."},
 	{"write", "To change part of a file, use edit."},
-	{"edit", "Each old must match the file exactly, with its indentation."},
+	{"edit", "Each old must match the file exactly, with its indentation, and without the line numbers that read adds."},
 	{"grep", ""},
 	{"list", "Give depth or glob to keep the answer short."},
 	{"process_output", "It also reads the part of a job's or a cell's output that was cut."},
 	{"process_wait", "Use it in place of sleep, to know when a server is ready."},
 	{"process_write", "End a line with \\n."},
+	{"process_close_stdin", ""},
+	{"process_screen", `Start the program with "detach": true and "pty": true.`},
 	{"process_kill", ""},
 	{"process_list", ""},
 	{"port_list", ""},
@@ -40,7 +49,7 @@ var (
 	liveTools     = []string{"process_attach", "events", "watch", "kernel_input"}
 	liveArguments = []string{"stream", "stdin_open", "allow_input"}
 	// rareArguments are left out of the default schemas, which a model reads in every conversation.
-	rareArguments = []string{"tree", "pty", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet"}
+	rareArguments = []string{"tree", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet", "pictures", "redraw", "answer_after_ms"}
 )
 
 func coreIndex(name string) int {
@@ -89,7 +98,7 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 		hidden = nil
 	}
 	if isSkill(tool) {
-		hidden = append(hidden, slices.DeleteFunc([]string{"max_bytes", "clean"}, func(name string) bool { return slices.Contains(parameters(tool), name) })...)
+		hidden = append(hidden, slices.DeleteFunc([]string{"max_bytes", "clean", "answer_after_ms"}, func(name string) bool { return slices.Contains(parameters(tool), name) })...)
 	} else {
 		hidden = append(hidden, liveArguments...)
 		if !v.All {
@@ -99,6 +108,10 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 			if property, ok := properties[name].(object); ok {
 				property["default"] = value
 			}
+		}
+		if property, ok := properties["timeout_ms"].(object); ok && (tool.Name == "exec" || tool.Name == "kernel_run") {
+			delete(property, "default")
+			property["description"] = "the time limit, at most 600000 unless detached; the call then waits for the end"
 		}
 		if property, ok := properties["max_bytes"].(object); ok {
 			property["description"] = "the most bytes to give of each stream"
@@ -152,10 +165,14 @@ func (v View) simplifySchema(value any) object {
 // defaults returns the arguments that keep a tool's answer to a size that suits a model.
 func defaults(kind string) object {
 	switch kind {
-	case "exec", "kernel_run", "process_output", skillKind:
+	case skillKind:
+		return object{"max_bytes": streamBudget, "clean": true, "answer_after_ms": answerAfterMS}
+	case "exec", "kernel_run", "process_output", "process_wait":
 		return object{"max_bytes": streamBudget, "clean": true}
 	case "execute":
-		return object{"max_bytes": streamBudget}
+		return object{"max_bytes": streamBudget, "answer_after_ms": answerAfterMS}
+	case "read":
+		return object{"pictures": true}
 	case "grep":
 		return object{"limit": 100}
 	case "list":
@@ -204,9 +221,13 @@ func (v View) arguments(kind string, parameters []string, given json.RawMessage)
 	binary := fields["encoding"] == "base64"
 	args := arguments{fields: fields, exact: binary || fields["max_bytes"] != nil}
 	for name, value := range defaults(kind) {
-		if fields[name] == nil && (name != "clean" || !binary) {
+		if fields[name] == nil && (name != "clean" && name != "pictures" || !binary) {
 			fields[name] = value
 		}
+	}
+	if (kind == "exec" || kind == "kernel_run") && fields["timeout_ms"] == nil && fields["detach"] != true {
+		fields["timeout_ms"] = longestRunMS
+		fields["answer_after_ms"] = cmp.Or(fields["answer_after_ms"], any(answerAfterMS))
 	}
 	return args, nil
 }

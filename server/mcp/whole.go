@@ -105,6 +105,9 @@ func withoutHugeValues(kind string, encoded json.RawMessage) json.RawMessage {
 		delete(fields, "parsed")
 		fields["parse_error"] = json.RawMessage(`"the value is too large for an answer over MCP; print less"`)
 	}
+	if kind == "process_wait" && fields["cell"] != nil {
+		fields["cell"] = withoutHugeValues("kernel_run", fields["cell"])
+	}
 	if kind == "kernel_run" { // its outputs are decoded by their type
 		delete(fields, "outputs")
 	} else if outputs := fields["outputs"]; outputs != nil {

@@ -82,7 +82,7 @@ func (c *Caller) Quietly(ctx context.Context, name string, args any) wire.Answer
 // history apply to it as to a tool. path is the file that it is about.
 func (c *Caller) Files(ctx context.Context, traits Trait, path string, operation files.Call) wire.Answer {
 	name := string(operation.Operation)
-	call := c.prepareTyped(name, wire.Watch{Path: path})
+	call := c.prepareTyped(name, wire.Watch{Path: path, Reach: wire.Reach{Anywhere: operation.Anywhere}})
 	call.tool = Define(name, traits, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) {
 		return operation.Result, call.Files(ctx, call.Lease, operation)
 	}, "")

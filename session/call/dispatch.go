@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"sandhub/hub/auth"
 	"sandhub/hub/events"
@@ -52,8 +53,13 @@ type Call struct {
 	quiet       bool
 
 	// resolve sets these.
-	tool *Tool
-	args any
+	tool     *Tool
+	args     any
+	anywhere bool
+	early    earlyAnswer
+
+	// process is the id of the call's latest job or cell, or nil.
+	process atomic.Pointer[string]
 }
 
 // Dispatch makes the call, and returns its answer after all its events. With a nil sink there are no
@@ -97,11 +103,15 @@ func (c *Call) resolve() (err error) {
 		return err
 	}
 	c.Record.Summary = summarize(c.arguments.fields)
+	c.anywhere = c.arguments.fields["anywhere"] == true
+	c.early = earlyAnswerOf(c.arguments.fields)
 	c.args, err = c.arguments.decode(c.tool)
 	c.arguments = nil // a call can last long, and these can be large
 	switch {
 	case err != nil:
 		return err
+	case c.anywhere && c.Grant.ReadOnly:
+		return wire.Forbidden.Errorf("a read-only token reads only the working directory; leave anywhere out, or ask for a token without read_only")
 	case c.tool.Has(Live) && c.Sink == nil:
 		return wire.Invalid.Errorf("%s answers in events, so it needs a call of its own on a WebSocket, at /v1/ws", c.name)
 	case c.tool.Has(Global):
@@ -116,7 +126,14 @@ func (c *Call) resolve() (err error) {
 	return c.checkArguments()
 }
 
-func (c *Call) perform(ctx context.Context) (answer wire.Answer) {
+func (c *Call) perform(ctx context.Context) wire.Answer {
+	if c.early.after > 0 {
+		return c.Router.lingering.perform(ctx, c)
+	}
+	return c.performWhole(ctx)
+}
+
+func (c *Call) performWhole(ctx context.Context) (answer wire.Answer) {
 	defer c.recoverPanic(&answer)
 	result, err := c.run(ctx)
 	if err != nil && ctx.Err() != nil {

@@ -98,5 +98,6 @@ func (c *Call) DeniedPaths(tree *workspace.Tree) *guard.DeniedPaths {
 // Files performs a file operation under the policy. Tools reach a tree's files only through it.
 func (c *Call) Files(ctx context.Context, lease *workspace.Lease, operation files.Call) error {
 	operation.Deny = c.DeniedPaths(lease.Tree()).Globs()
+	operation.Anywhere = c.anywhere
 	return lease.Files(ctx, operation)
 }

@@ -26,6 +26,7 @@ func summarize(fields Fields) string {
 
 // Started tells watchers that the call has started the job or the cell with an id.
 func (c *Call) Started(process string) {
+	c.process.Store(&process)
 	c.Record.Process = process
 	c.Record.Tree = c.Tree.Name
 	c.Workspace.CallStarted(c.Record)

@@ -37,13 +37,14 @@ type Config struct {
 // Router finds the tool and the workspace of each call. It is safe for concurrent use.
 type Router struct {
 	Config
-	byName map[string]*Tool
-	keys   *keyedCalls
+	byName    map[string]*Tool
+	keys      *keyedCalls
+	lingering *lingeringCalls
 }
 
 // NewRouter returns the router of a hub. Close it before the hub.
 func NewRouter(config Config) *Router {
-	r := &Router{Config: config, byName: map[string]*Tool{}, keys: newKeyedCalls(config.Hub.Keys, config.Log)}
+	r := &Router{Config: config, byName: map[string]*Tool{}, keys: newKeyedCalls(config.Hub.Keys, config.Log), lingering: newLingeringCalls()}
 	for _, tool := range config.Tools {
 		r.byName[tool.Name] = tool
 	}
@@ -51,7 +52,10 @@ func NewRouter(config Config) *Router {
 }
 
 // Close ends the calls that have outlived their connections, and saves the answers of calls with a key.
-func (r *Router) Close() { r.keys.close() }
+func (r *Router) Close() {
+	r.keys.close()
+	r.lingering.close()
+}
 
 // IsBuiltIn reports whether a name is that of a built-in tool.
 func (r *Router) IsBuiltIn(name string) bool { return r.byName[name] != nil }

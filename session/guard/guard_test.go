@@ -62,14 +62,14 @@ func TestAMistakeInAPolicyHasItsLine(t *testing.T) {
 func TestDroppingALeadingCd(t *testing.T) {
 	for command, want := range map[string]string{
 		"cd /sandbox && a && b | c": "a && b | c", " cd '/home/user/'; a": "a", "cd /sandbox\na": "a", "cd /sandbox": "", "cd /sandbox && a || b": "a || b",
-		"# go there\ncd /sandbox 2>/dev/null && a": "a", "cd /sandbox # there\na": "a",
+		"# go there\ncd /sandbox 2>/dev/null && a": "a", "cd /sandbox # there\na": "a", "cd /sandbox/a && b": "cd ./a && b",
 	} {
-		if got := DropLeadingCd(command); got != want {
+		if got := MendLeadingCd(command); got != want {
 			t.Errorf("%q gave %q", command, got)
 		}
 	}
-	for _, command := range []string{"cd /sandbox/a && b", "cd /sandboxes; a", "a && cd /sandbox", "cd /sandbox || a", "echo cd /sandbox"} {
-		if got := DropLeadingCd(command); got != command {
+	for _, command := range []string{"cd /sandboxes; a", "a && cd /sandbox", "cd /sandbox || a", "echo cd /sandbox"} {
+		if got := MendLeadingCd(command); got != command {
 			t.Errorf("%q gave %q", command, got)
 		}
 	}
@@ -122,7 +122,7 @@ func FuzzScripts(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, script string) {
 		c := checker(t, "allow: [env, find, bash]\ndeny_paths: [a/b]")
-		if c.Script(t.Context(), "rm\n"+script) == nil || !strings.HasSuffix(script, DropLeadingCd(script)) || !strings.Contains(script, Unfence(script)) {
+		if c.Script(t.Context(), "rm\n"+script) == nil || !strings.HasSuffix(script, MendLeadingCd(script)) || !strings.Contains(script, Unfence(script)) {
 			t.Fatalf("%q", script)
 		}
 		_ = c.Script(t.Context(), script)

@@ -58,8 +58,16 @@ func shellSyntaxError(ctx context.Context, source string) (string, error) {
 // leadingCd matches leading comments, a cd with its redirections, and the separator after it.
 var leadingCd = regexp.MustCompile(`^(?:\s*#.*\n)*\s*cd[ \t]+['"]?(?:/sandbox|/home/user)/*['"]?(?:[ \t]+[&\d]?>&?[ \t]*[\w/]+)*(?:[ \t]*(?:&&|;|\n|$)|[ \t]+#.*)\s*`)
 
-// DropLeadingCd removes a first command that changes to where other sandboxes keep their files.
-func DropLeadingCd(command string) string { return command[len(leadingCd.FindString(command)):] }
+// leadingCdBeneath matches the start of a first command that changes to a directory beneath one of those.
+var leadingCdBeneath = regexp.MustCompile(`^((?:\s*#.*\n)*\s*cd[ \t]+['"]?)(?:/sandbox|/home/user)/`)
+
+// MendLeadingCd takes a first cd to where other sandboxes keep their files to mean the working directory.
+func MendLeadingCd(command string) string {
+	if dropped := leadingCd.FindString(command); dropped != "" {
+		return command[len(dropped):]
+	}
+	return leadingCdBeneath.ReplaceAllString(command, "${1}./")
+}
 
 // word is an argument without its quotes. A computed part, such as $x, stays as source in text. In
 // masked it becomes a plain name, so that another language's parser accepts it.

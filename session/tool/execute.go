@@ -44,9 +44,11 @@ func runGuarded(ctx context.Context, c *call.Call, args wire.Execute) (wire.Exec
 	case args.Command == "" && args.Filename != "" && !args.Stateful:
 		err = e.file()
 	case args.Command == "" && args.Filename == "" && args.Stateful && args.Content != nil && args.Args == nil:
-		err = e.stateful()
+		err = e.stateful(guard.Unfence(*args.Content))
+	case args.Command == "" && args.Filename != "" && args.Args == nil && path.Ext(args.Filename) == ".py":
+		err = e.file()
 	default:
-		err = wire.Invalid.Errorf(`give exactly one of: command; filename, with optional content and args; or content with "stateful": true`)
+		err = wire.Invalid.Errorf(`give exactly one of: command; filename, with optional content and args; or "stateful": true with content, a .py filename or both, and no args`)
 	}
 	if block, ok := errors.AsType[*guard.Block](err); ok {
 		e.ExitCode = 1
@@ -118,7 +120,7 @@ func (e *execution) job(cmd wire.Cmd) error {
 }
 
 func (e *execution) command() error {
-	command := guard.DropLeadingCd(e.args.Command)
+	command := guard.MendLeadingCd(e.args.Command)
 	if err := e.guards().Command(e.ctx, command); err != nil {
 		return err
 	}
@@ -149,7 +151,15 @@ func (e *execution) file() error {
 	default:
 		source = existing.Content
 	}
-	if e.args.Content != nil || !existing.Truncated { // half a file would fail any check of syntax
+	if e.args.Stateful {
+		if e.args.Content == nil && existing.Truncated {
+			return wire.Limit.Errorf("%s is too large for a cell; import it, or run it without stateful", name)
+		}
+		if err := e.checkCell(source); err != nil {
+			e.Unchanged = false
+			return err
+		}
+	} else if e.args.Content != nil || !existing.Truncated { // half a file would fail any check of syntax
 		if err := e.guards().File(e.ctx, name, source); err != nil {
 			e.Unchanged = false
 			return err
@@ -162,6 +172,9 @@ func (e *execution) file() error {
 		if err := e.call.Files(e.ctx, e.call.Lease, files.Call{Operation: files.Write, Arguments: wire.Write{Path: name, Content: source}}); err != nil {
 			return err
 		}
+	}
+	if e.args.Stateful {
+		return e.runCell(source)
 	}
 
 	if strings.HasPrefix(name, "-") {
@@ -183,14 +196,21 @@ func (e *execution) checkFile(name, source string, partial bool) error {
 	return e.call.CheckCommand(e.ctx, wire.Exec{Cmd: wire.Cmd{Script: source}})
 }
 
-func (e *execution) stateful() error {
-	source := guard.Unfence(*e.args.Content)
+func (e *execution) stateful(source string) error {
+	if err := e.checkCell(source); err != nil {
+		return err
+	}
+	return e.runCell(source)
+}
+
+func (e *execution) checkCell(source string) error {
 	if err := e.call.Router.Policy.Unchecked("a kernel"); err != nil {
 		return err
 	}
-	if err := e.guards().Cell(source); err != nil {
-		return err
-	}
+	return e.guards().Cell(source)
+}
+
+func (e *execution) runCell(source string) error {
 	cell, ending, err := runCode(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()}, true)
 	if errors.Is(err, kernel.ErrNotReady) {
 		e.ExitCode = 1
@@ -201,6 +221,9 @@ func (e *execution) stateful() error {
 	}
 	e.take(cell.Printed, ending.ExitCode)
 	e.add(valueOr(cell.Value, ""))
+	if plots := countPlots(cell.Outputs); plots > 0 {
+		e.add(fmt.Sprintf("[SYSTEM NOTE: The cell drew %d plot(s), which this tool cannot show; use kernel_run to see them, or savefig to keep them]", plots))
+	}
 	if cell.Error != nil {
 		e.add(cell.Error.Traceback)
 		e.addSource("the cell", source, cell.Error.Line)
@@ -222,6 +245,18 @@ func (e *execution) stateful() error {
 		e.add("[SYSTEM NOTE: This ran in a new kernel; the variables of earlier calls are gone]")
 	}
 	return nil
+}
+
+func countPlots(outputs []wire.Display) (plots int) {
+	for _, output := range outputs {
+		for form := range output.Data {
+			if strings.HasPrefix(form, "image/") || strings.Contains(form, "plotly") || strings.Contains(form, "vega") {
+				plots++
+				break
+			}
+		}
+	}
+	return plots
 }
 
 func causeOfDeath(code int) string {

@@ -3,8 +3,11 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"sandhub/hub/files"
+	"sandhub/hub/picture"
 	"sandhub/session/call"
 	"sandhub/session/wire"
 )
@@ -31,11 +34,50 @@ func inTree[A, R any](operation files.Operation) func(context.Context, *call.Cal
 	}
 }
 
-var readFiles = inTree[wire.Read, wire.Files](files.Read)
+const maxPictures = 8
+
+var pictureTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"}
+
+func readFiles(ctx context.Context, c *call.Call, args wire.Read) (wire.Files, error) {
+	result, err := inTree[wire.Read, wire.Files](files.Read)(ctx, c, args)
+	pictures := 0
+	room := wire.MaxMessage - 2<<20
+	for _, file := range result.Files {
+		if file.Found != nil {
+			room -= 6 * len(file.Content) // as it could be escaped
+		}
+	}
+	for _, file := range result.Files {
+		if err != nil || !args.Pictures || file.Found == nil || !slices.Contains(pictureTypes, file.MediaType) {
+			continue
+		}
+		pictures++
+		room -= picture.MaxBytes * 4 / 3
+		if pictures > maxPictures || room < 0 {
+			file.Picture = &wire.Picture{Problem: "it does not fit in this answer; read it in a call of its own"}
+		} else {
+			file.Picture, err = scalePicture(ctx, c, file.Path)
+		}
+	}
+	return result, err
+}
+
+// scalePicture takes a path that a read has accepted.
+func scalePicture(ctx context.Context, c *call.Call, path string) (*wire.Picture, error) {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		path = c.Tree.View.Home + "/" + rest
+	}
+	out, _, err := c.Lease.RunHelper(ctx, picture.Argument, []byte(path), picture.MaxBytes*4/3+1<<10)
+	var scaled wire.Picture
+	if json.Unmarshal(out, &scaled) != nil {
+		scaled = wire.Picture{Problem: "the program that scales it has failed, as it does at the workspace's memory_mb or pids"}
+	}
+	return &scaled, err
+}
 
 func watchFiles(ctx context.Context, c *call.Call, args wire.Watch) (wire.None, error) {
 	deny := c.DeniedPaths(c.Tree).Globs()
-	return wire.None{}, c.Tree.WatchFiles(ctx, files.Call{Operation: files.Watch, Arguments: args, Deny: deny, Event: func(event json.RawMessage) error {
+	return wire.None{}, c.Tree.WatchFiles(ctx, files.Call{Operation: files.Watch, Arguments: args, Deny: deny, Anywhere: args.Anywhere, Event: func(event json.RawMessage) error {
 		var change wire.Change
 		if err := json.Unmarshal(event, &change); err != nil {
 			return err

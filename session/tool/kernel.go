@@ -57,6 +57,7 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 		return result, wire.Ending{}, err
 	}
 	defer cell.Release()
+	defer func() { cell.Conclude(resultToKeep(c, result, err)) }()
 	c.Started(cell.ID)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
@@ -76,7 +77,15 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 		case <-timeLimit.Done():
 		}
 	}
-	kept := outputs{list: []wire.Display{}, room: outputsRoom}
+	kept := newOutputs(cell.Logs)
+	code.Clear = func(clear wire.ClearOutput) {
+		if format.Stream {
+			handOver(clear)
+		} else {
+			cell.Drain()
+			kept.clear(clear)
+		}
+	}
 	code.Display = func(display wire.Display) {
 		if display.Metadata == nil {
 			display.Metadata = map[string]json.RawMessage{}
@@ -112,6 +121,8 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 		return result, ending, err
 	}
 
+	kept.clearIfPrinted()
+	format.from = kept.shownFrom
 	ended := cell.Result()
 	c.Record.ExitCode = new(ending.ExitCode)
 	c.Record.Status = string(ended.Status)
@@ -123,19 +134,13 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 	}, ending, nil
 }
 
-// outputs collects rich output for a result.
-type outputs struct {
-	list          []wire.Display
-	room, dropped int
-}
-
-func (o *outputs) add(display wire.Display) {
-	if size := display.Size(); size <= o.room {
-		o.list = append(o.list, display)
-		o.room -= size
-	} else {
-		o.dropped++
+// resultToKeep returns nil unless the client must get the result from process_wait.
+func resultToKeep(c *call.Call, result wire.Cell, err error) *wire.Cell {
+	if err != nil || !c.MayHaveAnswered() {
+		return nil
 	}
+	result.Printed = wire.Printed{}
+	return &result
 }
 
 func interruptKernel(_ context.Context, c *call.Call, args wire.KernelRef) (wire.None, error) {

@@ -21,11 +21,13 @@ const (
 type outputFormat struct {
 	wire.OutputOptions
 	budget int
+	// from holds the offsets before which the streams have been cleared.
+	from [2]int64
 }
 
 func newFormat(c *call.Call, options wire.OutputOptions) outputFormat {
 	options.Stream = options.Stream && c.Sink != nil // without events, the output goes into the result
-	return outputFormat{options, min(cmp.Or(options.MaxBytes, stream.MaxUncut), stream.MaxKept)}
+	return outputFormat{OutputOptions: options, budget: min(cmp.Or(options.MaxBytes, stream.MaxUncut), stream.MaxKept)}
 }
 
 func (f outputFormat) capture() process.Capture {
@@ -48,6 +50,7 @@ func (f outputFormat) printed(p *process.Process, success bool, room int) (print
 		var texts [2][]byte
 		printed = wire.Printed{}
 		for i, log := range p.Logs {
+			limits.From = f.from[i]
 			excerpt := f.excerpt(log, limits)
 			if !f.Quiet || !success {
 				texts[i] = encode(f.Form, excerpt.Bytes())
@@ -73,7 +76,7 @@ func (f outputFormat) excerpt(log *stream.Log, limits stream.Limits) stream.Exce
 		return excerpt
 	}
 	if excerpt.Cut() && !limits.ByLines { // a long run of progress lines may clean to little
-		if whole := log.Read(nil, 0, stream.MaxKept); whole.Offset == 0 {
+		if whole := log.Read(nil, limits.From, stream.MaxKept); whole.Offset == limits.From {
 			if cleaned := stream.Clean(whole.Data); len(cleaned) <= limits.Bytes {
 				return stream.Excerpt{Head: cleaned}
 			}

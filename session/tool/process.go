@@ -144,6 +144,7 @@ func waitForProcess(ctx context.Context, c *call.Call, p *process.Process, args 
 	waiting, cancel := context.WithTimeout(ctx, milliseconds(valueOr(args.TimeoutMS, 30_000)))
 	defer cancel()
 	found := false
+	var until [2]int64
 	switch {
 	case args.Pattern != "":
 		compiled, invalid := pattern.CompileRegexp(args.Pattern, "m")
@@ -151,7 +152,7 @@ func waitForProcess(ctx context.Context, c *call.Call, p *process.Process, args 
 			return waited, invalid
 		}
 		waited.Reason = "pattern"
-		found, err = p.AwaitPattern(waiting, compiled, since)
+		found, until, err = p.AwaitPattern(waiting, compiled, since)
 	case args.Port != 0:
 		waited.Reason = "port"
 		found, err = p.AwaitPort(waiting, args.Port, c.Workspace.Ports)
@@ -167,6 +168,15 @@ func waitForProcess(ctx context.Context, c *call.Call, p *process.Process, args 
 		waited.Reason = "timeout"
 	} else if !found {
 		waited.Reason = "exit"
+	}
+	if waited.Reason != "pattern" {
+		until = p.Ends()
+	}
+	if args.MaxBytes > 0 {
+		waited.Output = new(p.Recent(since, until, args.MaxBytes, args.Clean))
+	}
+	if !waited.Running {
+		waited.Cell = p.KeptResult(ctx)
 	}
 	return waited, err
 }

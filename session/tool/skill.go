@@ -72,6 +72,7 @@ var skillSchema = sync.OnceValue(func() *jsonschema.Schema {
 	for _, name := range []string{"max_bytes", "clean"} {
 		schema.Properties[name] = options.Properties[name]
 	}
+	schema.Properties["answer_after_ms"] = call.SchemaOf(reflect.TypeFor[wire.Early]()).Properties["answer_after_ms"]
 	return schema
 })
 

@@ -45,8 +45,15 @@ type Retrying struct {
 
 // Display is rich output, as in Jupyter.
 type Display struct {
-	Data     map[string]json.RawMessage `json:"data" jsonschema:"the output in each format, by MIME type; images are base64"`
-	Metadata map[string]json.RawMessage `json:"metadata"`
+	Data      map[string]json.RawMessage `json:"data" jsonschema:"the output in each format, by MIME type; images are base64"`
+	Metadata  map[string]json.RawMessage `json:"metadata"`
+	DisplayID string                     `json:"display_id,omitempty" jsonschema:"the name under which the output can be updated"`
+	Update    bool                       `json:"update,omitempty" jsonschema:"this replaces the earlier outputs with its display_id, and is not shown by itself"`
+}
+
+// ClearOutput removes what a cell has shown and printed so far.
+type ClearOutput struct {
+	Wait bool `json:"wait" jsonschema:"remove it only when the next output comes"`
 }
 
 // Text returns the text/plain format, or "".
@@ -96,12 +103,13 @@ func (Gap) EventName() string          { return "gap" }
 func (Started) EventName() string      { return "started" }
 func (Retrying) EventName() string     { return "retry" }
 func (Display) EventName() string      { return "display" }
+func (ClearOutput) EventName() string  { return "clear_output" }
 func (InputRequest) EventName() string { return "input_request" }
 func (Change) EventName() string       { return "change" }
 func (Activity) EventName() string     { return "activity" }
 
 // Events has a value of each type of event.
-var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, InputRequest{}, Change{}, Activity{}}
+var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, ClearOutput{}, InputRequest{}, Change{}, Activity{}}
 
 func appendEventOpening(dst []byte, id ID, event Event) []byte {
 	return append(append(append(appendOpening(dst, id), `"event":"`...), event.EventName()...), `",`...)

@@ -8,6 +8,11 @@ import (
 	"time"
 )
 
+// Reach says which paths a file tool accepts.
+type Reach struct {
+	Anywhere bool `json:"anywhere,omitempty" jsonschema:"also allow paths outside the working directory, such as /tmp/a or ~/a"`
+}
+
 // Read is the arguments of read.
 type Read struct {
 	Paths    []string `json:"paths" holds:"path" range:"1,50" jsonschema:"files in the tree"`
@@ -15,6 +20,8 @@ type Read struct {
 	Limit    int      `json:"limit,omitempty" range:"1," jsonschema:"return at most this many lines"`
 	Encoding string   `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"base64 returns the exact bytes, even of a binary file"`
 	Charset  string   `json:"charset,omitempty" jsonschema:"the files' character set, such as latin1; not needed for UTF-8, or for UTF-16 with a byte order mark"`
+	Pictures bool     `json:"pictures,omitempty" jsonschema:"also return each PNG, JPEG, GIF, WebP or BMP file as a picture that a model accepts, for up to 8 files"`
+	Reach
 	Target
 }
 
@@ -27,13 +34,24 @@ type File struct {
 
 // Found is what a read found in a file.
 type Found struct {
-	Content    string `json:"content" jsonschema:"empty for a binary file"`
-	Size       int64  `json:"size"`
-	TotalLines int    `json:"total_lines"`
-	SHA256     string `json:"sha256" jsonschema:"the hash of the whole file"`
-	Truncated  bool   `json:"truncated" jsonschema:"some requested lines did not fit; the limits are 2 MiB per file and 12 MiB per call"`
-	Binary     bool   `json:"binary"`
-	Lossy      bool   `json:"lossy,omitempty" jsonschema:"bytes that are not UTF-8 were replaced by U+FFFD; set charset to decode them"`
+	Content    string   `json:"content" jsonschema:"empty for a binary file"`
+	Size       int64    `json:"size"`
+	TotalLines int      `json:"total_lines"`
+	SHA256     string   `json:"sha256" jsonschema:"the hash of the whole file"`
+	Truncated  bool     `json:"truncated" jsonschema:"some requested lines did not fit; the limits are 2 MiB per file and 12 MiB per call"`
+	Binary     bool     `json:"binary"`
+	Lossy      bool     `json:"lossy,omitempty" jsonschema:"bytes that are not UTF-8 were replaced by U+FFFD; set charset to decode them"`
+	MediaType  string   `json:"media_type,omitempty" jsonschema:"the type of a binary file, judged by its first bytes"`
+	Picture    *Picture `json:"picture,omitempty"`
+}
+
+// Picture is an image file, scaled to at most 1568 pixels on a side and 1 MiB.
+type Picture struct {
+	MediaType string `json:"media_type,omitempty" jsonschema:"image/png or image/jpeg"`
+	Data      []byte `json:"data,omitempty" jsonschema:"the scaled image, in base64"`
+	Width     int    `json:"width,omitempty" jsonschema:"the original's width, in pixels"`
+	Height    int    `json:"height,omitempty"`
+	Problem   string `json:"problem,omitempty" jsonschema:"why there is no data"`
 }
 
 // Files is the result of read.
@@ -67,6 +85,7 @@ type Write struct {
 	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how content is encoded"`
 	Mode     *Mode  `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default unchanged, or 644 for a new file"`
 	SHA256   string `json:"sha256,omitempty" jsonschema:"write only if the file still has this hash; with \"none\", write only if the file does not exist"`
+	Reach
 	Target
 }
 
@@ -78,6 +97,7 @@ type Sized struct {
 // Edit is the arguments of edit.
 type Edit struct {
 	Files []FileEdit `json:"files" range:"1,50" jsonschema:"the files to change; if any edit fails, no file is changed"`
+	Reach
 	Target
 }
 
@@ -133,8 +153,10 @@ type Grep struct {
 	Selection
 	IgnoreCase bool `json:"ignore_case,omitempty" jsonschema:"match without regard to case"`
 	Literal    bool `json:"literal,omitempty" jsonschema:"treat pattern as plain text"`
+	FilesOnly  bool `json:"files_only,omitempty" jsonschema:"return only the paths of the files that match, in files"`
 	Context    int  `json:"context,omitempty" range:"0,100" jsonschema:"lines to show before and after each match"`
 	Limit      int  `json:"limit,omitempty" range:"1,1000000" default:"200" jsonschema:"return at most this many matches"`
+	Reach
 	Target
 }
 
@@ -149,8 +171,9 @@ type Match struct {
 
 // Matches is the result of grep.
 type Matches struct {
-	Matches   []Match `json:"matches"`
-	Truncated bool    `json:"truncated"`
+	Matches   []Match  `json:"matches"`
+	Files     []string `json:"files,omitempty" jsonschema:"with files_only, the files that match"`
+	Truncated bool     `json:"truncated"`
 	Skips
 	SkippedBinary int `json:"skipped_binary,omitempty" jsonschema:"how many files were not searched because they are binary"`
 }
@@ -161,6 +184,7 @@ type List struct {
 	Depth int    `json:"depth,omitempty" range:"1," jsonschema:"how many levels to list; by default all"`
 	Limit int    `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"return at most this many entries"`
 	After string `json:"after,omitempty" jsonschema:"to get the following page, pass the value of next from the previous result"`
+	Reach
 	Target
 }
 
@@ -185,6 +209,7 @@ type Move struct {
 	From      string `json:"from" holds:"path" jsonschema:"a file or a directory in the tree"`
 	To        string `json:"to" holds:"path" jsonschema:"the new path, including the name; missing parent directories are created"`
 	Overwrite bool   `json:"overwrite,omitempty" jsonschema:"replace a file that is already there"`
+	Reach
 	Target
 }
 
@@ -192,11 +217,13 @@ type Move struct {
 type Remove struct {
 	Path      string `json:"path" holds:"path" jsonschema:"a file or a directory in the tree"`
 	Recursive bool   `json:"recursive,omitempty" jsonschema:"remove a directory and everything in it"`
+	Reach
 	Target
 }
 
 // Watch is the arguments of watch.
 type Watch struct {
 	Path string `json:"path,omitempty" holds:"path" jsonschema:"a directory or a file; by default the whole tree"`
+	Reach
 	Target
 }

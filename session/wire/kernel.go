@@ -11,6 +11,7 @@ type KernelRun struct {
 	Atomic     bool   `json:"atomic,omitempty" jsonschema:"Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash; refused if the kernel holds something that a rollback would break"`
 	AllowInput bool   `json:"allow_input,omitempty" jsonschema:"make input() send an input_request event, which you answer with kernel_input"`
 	OutputOptions
+	Early
 	Target
 }
 
@@ -144,9 +145,10 @@ type Execute struct {
 	Filename string   `json:"filename,omitempty" holds:"path" jsonschema:"a .py, .sh or .js file to run"`
 	Content  *string  `json:"content,omitempty" jsonschema:"source to write to filename before it runs; with stateful, the Python code to run"`
 	Args     []string `json:"args,omitempty" jsonschema:"arguments for filename"`
-	Stateful bool     `json:"stateful,omitempty" jsonschema:"run content in the python kernel, which keeps its variables"`
+	Stateful bool     `json:"stateful,omitempty" jsonschema:"run content, or a .py filename, in the python kernel, which keeps its variables"`
 	Stream   bool     `json:"stream,omitempty" jsonschema:"send the output as events, and leave it out of text"`
 	MaxBytes int      `json:"max_bytes,omitempty" range:"1," jsonschema:"keep at most this many bytes of output; 512 KiB by default"`
+	Early
 	Target
 }
 
@@ -155,6 +157,7 @@ type Executed struct {
 	ExitCode  int             `json:"exit_code"`
 	Text      string          `json:"text"`
 	Blocked   string          `json:"blocked,omitempty" jsonschema:"the guard that refused: inline_script, extension, syntax, forbidden_module or html"`
+	Running   bool            `json:"running,omitempty" jsonschema:"the same as in exec"`
 	Unchanged bool            `json:"unchanged,omitempty" jsonschema:"the file already had this content"`
 	Truncated bool            `json:"truncated,omitempty"`
 	ID        string          `json:"id,omitempty"`

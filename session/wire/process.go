@@ -52,6 +52,27 @@ type OutputOptions struct {
 	Form
 }
 
+// Early lets a call answer before its command has ended.
+type Early struct {
+	AnswerAfterMS int64 `json:"answer_after_ms,omitempty" range:"1,600000" jsonschema:"if the command still runs after this long, answer with running, its id and its output so far, and let it go on; process_wait gives the rest"`
+}
+
+// Recent is the end of a process's output.
+type Recent struct {
+	Stdout  string `json:"stdout"`
+	Stderr  string `json:"stderr"`
+	Next    int64  `json:"next" jsonschema:"the stdout offset to pass as since in the next call"`
+	NextErr int64  `json:"next_err"`
+	Omitted int64  `json:"omitted,omitempty" jsonschema:"how many earlier bytes are left out; process_output reads them"`
+}
+
+// Unfinished is the result of any call that has answered early.
+type Unfinished struct {
+	Running bool   `json:"running"`
+	ID      string `json:"id"`
+	Recent
+}
+
 // Span is a range of byte offsets.
 type Span struct {
 	From int64 `json:"from"`
@@ -62,6 +83,7 @@ type Span struct {
 type Printed struct {
 	Stdout    string          `json:"stdout"`
 	Stderr    string          `json:"stderr"`
+	Running   bool            `json:"running,omitempty" jsonschema:"answer_after_ms has passed; the result then has only id, stdout, stderr, next and next_err"`
 	Truncated bool            `json:"truncated,omitempty"`
 	ID        string          `json:"id,omitempty" jsonschema:"the id to pass to the process_* tools; set when output was cut"`
 	Cut       map[string]Span `json:"cut,omitempty" jsonschema:"the range of bytes cut from each stream; read them with process_output"`
@@ -85,6 +107,7 @@ type Exec struct {
 	Parse     string            `json:"parse,omitempty" enum:"json,jsonl,yaml" jsonschema:"parse stdout in this format, and also return it as data in parsed"`
 	Retry     *Retry            `json:"retry,omitempty" jsonschema:"run a job again if it fails; timeout_ms covers all attempts"`
 	OutputOptions
+	Early
 	Target
 }
 
@@ -185,6 +208,8 @@ type ProcessWait struct {
 	TimeoutMS *int64 `json:"timeout_ms,omitempty" range:"0,600000" hint:"call again to wait longer" jsonschema:"how long to wait; 30000 by default"`
 	Pattern   string `json:"pattern,omitempty" jsonschema:"wait until output matches this regular expression (RE2); the search starts at since, or else at the process's latest start; ^ and $ match on each line"`
 	Port      int    `json:"port,omitempty" range:"1,65535" jsonschema:"wait until this TCP port accepts connections"`
+	MaxBytes  int    `json:"max_bytes,omitempty" range:"1," jsonschema:"also return up to this many of the last bytes of each stream that were waited for, at most 1 MiB"`
+	Clean     bool   `json:"clean,omitempty" jsonschema:"return that text as a terminal would show it"`
 	Offsets
 }
 
@@ -192,6 +217,8 @@ type ProcessWait struct {
 type Waited struct {
 	Reason string `json:"reason" jsonschema:"exit, pattern, port or timeout"`
 	State
+	Output *Recent `json:"output,omitempty" jsonschema:"set with max_bytes"`
+	Cell   *Cell   `json:"cell,omitempty" jsonschema:"the result, without the streams, of a cell that has ended after its call answered"`
 }
 
 // ProcessKill is the arguments of process_kill.

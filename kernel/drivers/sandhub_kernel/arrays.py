@@ -12,12 +12,43 @@ from . import heap, rebuild
 from .reducing import Reduced, with_state
 from .savefile import Writer
 
+_OBJECTS_AT_ONCE = 50_000
+
+
+def _root_of(array: Any) -> Any:
+    """Returns the array or the bytearray whose memory an array uses."""
+    root = array
+    owner = array.base
+    while owner is not None:
+        if isinstance(owner, (sys.modules["numpy"].ndarray, bytearray)):
+            root = owner
+        is_link = root is owner or type(owner).__name__ == "DummyArray"  # as_strided puts that between a view and its array
+        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None) if is_link else None
+    return root
+
+
+def _reduce_view(view: Any, root: Any) -> Reduced:
+    numpy = sys.modules["numpy"]
+    memory = numpy.frombuffer(root, "u1") if isinstance(root, bytearray) else root
+    if not memory.flags.forc:
+        return None
+    offset = view.__array_interface__["data"][0] - memory.__array_interface__["data"][0]
+    if view.dtype.hasobject or memory.dtype.hasobject:
+        is_plain = view.dtype == memory.dtype == object and type(view) is type(root) is numpy.ndarray
+        return is_plain and (rebuild.object_view, (root, offset // view.itemsize, view.shape, view.strides, view.flags.writeable))
+    arguments = (type(view), root, offset, view.shape, view.strides, view.dtype, view.flags.writeable)
+    if hasattr(type(view), "mask"):
+        return with_state(rebuild.array_view, arguments, rebuild.update_dict, vars(view))
+    return rebuild.array_view, arguments
+
 
 class ArrayReducer:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         # Maps pandas's record of the blocks that share some values to that record, and to the list that stands for it in the save.
         self._groups: dict[int, tuple[object, list[object]]] = {}
+        values = ("datetime.date", "datetime.datetime", "decimal.Decimal", "pandas.api.typing.NAType")
+        self._value_types = {type(None), bool, int, float, str, bytes, *map(heap.loaded_class, values)}
         reducers = {
             "numpy.ndarray": self._reduce_array,
             "pyarrow.Buffer": self._reduce_arrow_buffer,
@@ -38,22 +69,36 @@ class ArrayReducer:
     def _reduce_array(self, array: Any) -> Reduced:
         numpy = sys.modules["numpy"]
         plain_types = (numpy.ndarray, numpy.memmap)
-        if type(array) not in plain_types or array.dtype.hasobject or array.nbytes == 0:
+        view_types = (*plain_types, numpy.matrix, numpy.recarray, heap.loaded_class("numpy.ma.MaskedArray"))
+        if type(array) not in view_types or array.nbytes == 0:
             return NotImplemented
-        root = array
-        while type(root.base) in plain_types:
-            root = root.base
-        if root is not array and root.flags.forc and not root.dtype.hasobject:
-            offset = array.__array_interface__["data"][0] - root.__array_interface__["data"][0]
-            return rebuild.array_view, (type(array), root, offset, array.shape, array.strides, array.dtype, array.flags.writeable)
+        root = _root_of(array)
+        if root is not array and (view := _reduce_view(array, root)):
+            return view
+        if type(array) not in plain_types:
+            return NotImplemented
         if not array.flags.forc:
             return NotImplemented
         order = "C" if array.flags.c_contiguous else "F"
+        if array.dtype.hasobject:
+            return self._reduce_objects(array, order)
         if isinstance(array.base, mmap.mmap) and getattr(array, "mode", "c") != "c" and array.filename and os.path.exists(array.filename):
             array.flush()
             return numpy.memmap, (array.filename, array.dtype, "r" if array.mode == "r" else "r+", array.offset, array.shape, order)
         offset = self._writer.write_array(memoryview(array.ravel("K").view("u1")))
         return rebuild.array, (self._writer, offset, array.shape, array.dtype, order, array.flags.writeable)
+
+    def _reduce_objects(self, array: Any, order: str) -> Reduced:
+        """Writes a column of text in pieces. One pickle would need a record of every string."""
+        flat = array.ravel("K")
+        starts = range(0, flat.size, _OBJECTS_AT_ONCE)
+        if array.dtype != object or not all(set(map(type, flat[start : start + _OBJECTS_AT_ONCE])) <= self._value_types for start in starts):
+            return NotImplemented
+        chunks = []
+        for start in starts:
+            encoded = pickle.dumps(flat[start : start + _OBJECTS_AT_ONCE].tolist(), 5)
+            chunks.append((self._writer.write_array(memoryview(encoded)), len(encoded)))
+        return rebuild.object_array, (self._writer, chunks, array.shape, order, array.flags.writeable)
 
     def _reduce_arrow_buffer(self, buffer: Any) -> Reduced:
         if buffer.size == 0:

@@ -1,10 +1,12 @@
-"""Runs cells that use top-level await. They share one event loop, so tasks and connections survive between cells."""
+"""The event loop that all cells share. It runs while a cell awaits, and between cells."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import selectors
+import threading
 from inspect import CO_COROUTINE
 from types import CodeType
 from typing import Any
@@ -25,6 +27,39 @@ def current_loop() -> asyncio.AbstractEventLoop:
         _loop = _new_loop()
     asyncio.set_event_loop(_loop)
     return _loop
+
+
+def allow_tasks_anywhere() -> None:
+    """Lets a cell that does not await call asyncio.create_task. The loop is not running in such a cell, so that asyncio.run works."""
+    create_task = asyncio.create_task
+
+    @functools.wraps(create_task)
+    def create_task_in_cell(coro: Any, **options: Any) -> Any:
+        if asyncio._get_running_loop() is None and threading.current_thread() is threading.main_thread():
+            return current_loop().create_task(coro, **options)
+        return create_task(coro, **options)
+
+    asyncio.create_task = create_task_in_cell  # type: ignore[assignment]
+
+
+def has_work() -> bool:
+    """Returns whether the loop has callbacks, timers, or descriptors other than its own wake-up socket."""
+    loop: Any = _loop
+    if loop.is_closed() or loop.is_running():
+        return False
+    return bool(loop._ready or loop._scheduled or len(loop._selector.get_map()) > 1 or asyncio.all_tasks(loop))
+
+
+def run_until_readable(fd: int, seconds: float | None) -> None:
+    loop = _loop
+    loop.add_reader(fd, loop.stop)
+    timer = None if seconds is None else loop.call_later(seconds, loop.stop)
+    try:
+        loop.run_forever()
+    finally:
+        loop.remove_reader(fd)
+        if timer:
+            timer.cancel()
 
 
 async def _evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:

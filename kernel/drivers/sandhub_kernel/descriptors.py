@@ -14,6 +14,10 @@ from . import heap
 from .refusal import RefusalError, Repair
 
 _REOPEN_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK | os.O_SYNC
+_SET_PIPE_SIZE = 1031  # F_SETPIPE_SZ, which Python has only from 3.10
+_PIPE_BYTES = 1 << 20  # no pipe holds more
+# Maps each descriptor that writes a file to its position at the latest checkpoint.
+_positions: dict[int, int] = {}
 
 
 class _Descriptor:
@@ -48,23 +52,48 @@ def plan_copy(for_rollback: bool, own_fds: set[int]) -> list[Repair]:
         with contextlib.suppress(OSError):  # the listing's own descriptor is closed by now
             held.append(_Descriptor(fd))
     if any(item.writable and not stat.S_ISSOCK(item.status.st_mode) for item in held):
-        _flush(for_rollback)
+        _flush()
     files = [item for item in held if stat.S_ISREG(item.status.st_mode) or stat.S_ISDIR(item.status.st_mode)]
+    _positions.clear()
     repairs = [repair for file in files for repair in _plan_file(file, for_rollback)]
+    _check_writers([file for file in files if file.writable and not file.flags & os.O_APPEND], for_rollback)
     repairs += _plan_pipes([item for item in held if stat.S_ISFIFO(item.status.st_mode)])
     repairs += _plan_sockets([item for item in held if stat.S_ISSOCK(item.status.st_mode)], for_rollback)
     return repairs
 
 
-def _flush(for_rollback: bool) -> None:
+def _flush() -> None:
     for archive in heap.open_archive_writers():
         name = getattr(archive, "name", None) or getattr(archive, "filename", None) or "an archive"
         raise RefusalError(f"the kernel is writing {name} through a {type(archive).__name__}, which a copy would corrupt; close it first")
-    for file in heap.flush_files():
-        with contextlib.suppress(OSError, ValueError):  # it is in memory
-            if not for_rollback and file.readable() and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                path = os.readlink(f"/proc/self/fd/{file.fileno()}")
-                raise RefusalError(f"the kernel has {path} open for reading and writing, and two kernels would overwrite each other; close it first")
+    heap.flush_files()
+
+
+def _check_writers(writers: list[_Descriptor], for_rollback: bool) -> None:
+    """Allows only writers that keep no idea of their own of what the file holds."""
+    if not writers:
+        return
+    plain = heap.file_descriptors()
+    with open("/proc/self/maps", errors="replace") as maps:
+        mapped = {int(line.split()[4]) for line in maps if " rw-s " in line}
+    for file in writers:
+        if file.fd not in plain and file.readable and os.pread(file.fd, 15, 0) in (b"SQLite format 3", b""):  # it checks the file in each transaction
+            continue
+        if file.readable and not for_rollback:
+            raise RefusalError(f"the kernel has {file.path} open for reading and writing, and two kernels would overwrite each other; close it first")
+        if file.fd not in plain and file.status.st_ino not in mapped:
+            raise RefusalError(f"a library is writing {file.path}, which a copy would corrupt; close it first")
+
+
+def finish_writes() -> None:
+    """Runs after a failed atomic cell. If part of what it wrote to a file has reached the file, the rest must follow."""
+    begun = set()
+    for fd, position in _positions.items():
+        with contextlib.suppress(OSError):  # the cell has closed it
+            if os.lseek(fd, 0, os.SEEK_CUR) != position:
+                begun.add(fd)
+    if begun:
+        heap.flush_files(begun)
 
 
 def _plan_file(file: _Descriptor, for_rollback: bool) -> list[Repair]:
@@ -73,7 +102,7 @@ def _plan_file(file: _Descriptor, for_rollback: bool) -> list[Repair]:
     with open(f"/proc/self/fdinfo/{file.fd}") as info:
         locks = [line for line in info if line.startswith("lock:")]
     # A copy inherits a lock from flock, but never one from fcntl, as SQLite takes them.
-    if any("POSIX" in lock or not for_rollback for lock in locks) and not os.path.basename(file.path).startswith("history.sqlite"):
+    if any("POSIX" in lock or not for_rollback for lock in locks):
         raise RefusalError(f"the kernel holds a lock on {file.path}, which a copy cannot have; close that file or database connection first")
     try:
         position = os.lseek(file.fd, 0, os.SEEK_CUR)
@@ -82,6 +111,8 @@ def _plan_file(file: _Descriptor, for_rollback: bool) -> list[Repair]:
     if not for_rollback:
         # Two writers keep sharing a position, so that neither overwrites the other.
         return [partial(_reopen, file, position)] if file.readable else []
+    if file.writable:
+        _positions[file.fd] = position
     # A rollback does not undo writes, so one that was adding to a file goes on after them.
     was_adding = file.writable and position >= os.fstat(file.fd).st_size
     return [partial(_seek, file, position, was_adding)]
@@ -107,20 +138,26 @@ def _plan_pipes(pipes: list[_Descriptor]) -> list[Repair]:
         reader = next((end for end in ends if end.readable), None)
         if reader is None or reader.pending_events() == select.POLLHUP:  # nothing can be read from it any more
             continue
-        if reader.pending_events() or not any(end.writable for end in ends) or not reader.path.startswith("pipe:"):
+        writer = next((end for end in ends if end.writable), None)
+        if writer is None or not reader.path.startswith("pipe:"):
             raise RefusalError(
                 f"the kernel is reading from a pipe (descriptor {reader.fd}), such as a subprocess's output, "
                 "and a copy would miss what the original reads; read it to its end or close it first"
             )
-        repairs.append(partial(_renew_pipe, ends))
+        content = os.read(reader.fd, _PIPE_BYTES) if reader.pending_events() else b""
+        os.write(writer.fd, content)
+        repairs.append(partial(_renew_pipe, ends, content))
     return repairs
 
 
-def _renew_pipe(ends: list[_Descriptor]) -> None:
-    """Replaces an empty pipe through which the process talks to itself."""
+def _renew_pipe(ends: list[_Descriptor], content: bytes) -> None:
+    """Replaces a pipe through which the process talks to itself."""
     if not all(end.is_unchanged() for end in ends):
         return
     reader, writer = os.pipe()
+    if len(content) > select.PIPE_BUF:
+        fcntl.fcntl(writer, _SET_PIPE_SIZE, max(len(content), 1 << 16))
+    os.write(writer, content)
     for end in ends:
         end.replace_with(reader if end.readable else writer)
         fcntl.fcntl(end.fd, fcntl.F_SETFL, end.flags)

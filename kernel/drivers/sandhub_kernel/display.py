@@ -1,19 +1,20 @@
-"""Rich output, using the _repr_*_ methods that Jupyter defines."""
+"""Rich output, as Jupyter defines it. Once IPython has been loaded, its formatters take over from those here."""
 
 from __future__ import annotations
 
 import binascii
+import os
 import sys
 
+from . import outlet
 from .channel import encode, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Container
     from typing import Any
 
     Bundle = dict[str, Any]
-    Publisher = Callable[[Bundle, Bundle], None]  # takes the data and the metadata
 
 _METHODS = {
     "_repr_html_": "text/html",
@@ -29,8 +30,88 @@ _METHODS = {
 _MAX_DISPLAY = 4 << 20
 
 
-def bundle(item: object) -> tuple[Bundle, Bundle]:
-    """Returns the forms of an object by MIME type, and their metadata."""
+def _shell() -> Any:
+    return getattr(sys.modules.get("sandhub_kernel.ipython"), "shell", None)
+
+
+def display(
+    *objects: object,
+    include: Container[str] | None = None,
+    exclude: Container[str] | None = None,
+    metadata: Bundle | None = None,
+    display_id: str | bool | None = None,
+    raw: bool = False,
+    clear: bool = False,
+    update: bool = False,
+    **options: Any,
+) -> object:
+    if _shell():
+        show = sys.modules["IPython.display"].display
+        return show(*objects, include=include, exclude=exclude, metadata=metadata, display_id=display_id, raw=raw, clear=clear, update=update, **options)
+    name = os.urandom(16).hex() if display_id is True else display_id or None
+    if clear:
+        clear_output(wait=True)
+    for item in objects:
+        data, own_metadata = (item, {}) if raw and isinstance(item, dict) else _bundle(item, include, exclude)
+        if data:
+            publish(data, {**own_metadata, **(metadata or {})}, name, update)
+    return DisplayHandle(name) if name else None
+
+
+class DisplayHandle:
+    """Stands for the outputs that have a display_id."""
+
+    def __init__(self, display_id: str) -> None:
+        self.display_id = display_id
+
+    def __repr__(self) -> str:
+        return f"<DisplayHandle display_id={self.display_id}>"
+
+    def display(self, item: object, **options: Any) -> None:
+        display(item, display_id=self.display_id, **options)
+
+    def update(self, item: object, **options: Any) -> None:
+        display(item, display_id=self.display_id, update=True, **options)
+
+
+def publish(data: Bundle, metadata: Bundle, display_id: str | None = None, update: bool = False) -> None:
+    if isinstance(data.get("text/plain"), str):
+        data = {**data, "text/plain": shorten(data["text/plain"])}
+    fields = f'"type":"display",{_encode_forms(data, metadata)}'
+    if display_id:
+        fields += f',"display_id":{encode(str(display_id)[:256])},"update":{encode(bool(update))}'
+    if not outlet.send(fields, False):
+        print(data.get("text/plain", ""))
+
+
+def clear_output(wait: bool) -> None:
+    outlet.send(f'"type":"clear","wait":{encode(bool(wait))}', True)
+
+
+def adopt_plotly(module: Any) -> None:
+    """Makes plotly's show give an output. Without IPython and nbformat, it would fail, or wait for a browser."""
+    from importlib.util import find_spec
+    from json import loads
+
+    def show(figure: Any, *_: object, **__: object) -> None:
+        publish({"application/vnd.plotly.v1+json": loads(module.to_json(figure)), "text/plain": "<a plotly figure>"}, {})
+
+    if not (find_spec("IPython") and find_spec("nbformat")):
+        module.show = show
+        module.renderers.default = "plotly_mimetype"
+
+
+def _bundle(item: Any, include: Container[str] | None = None, exclude: Container[str] | None = None) -> tuple[Bundle, Bundle]:
+    """Returns the forms of an object by MIME type, and their metadata. An object that shows itself has none."""
+    if shell := _shell():
+        return shell.display_formatter.format(item)  # type: ignore[no-any-return]
+    if callable(getattr(type(item), "_ipython_display_", None)):
+        try:
+            item._ipython_display_()
+        except NotImplementedError:
+            pass
+        else:
+            return {}, {}
     data: Bundle = {}
     metadata: Bundle = {}
     if "matplotlib.figure" in sys.modules and isinstance(item, sys.modules["matplotlib.figure"].Figure):
@@ -38,7 +119,7 @@ def bundle(item: object) -> tuple[Bundle, Bundle]:
 
         data["image/png"] = plots.render(item)
     else:
-        forms, form_metadata = _call_repr(item, "_repr_mimebundle_", include=None, exclude=None)
+        forms, form_metadata = _call_repr(item, "_repr_mimebundle_", include=include, exclude=exclude)
         if isinstance(forms, dict):
             data.update(forms)
             metadata.update(form_metadata or {})
@@ -52,11 +133,10 @@ def bundle(item: object) -> tuple[Bundle, Bundle]:
                     metadata[mime] = form_metadata
     if not isinstance(data.get("text/plain"), str):
         data["text/plain"] = repr(item)
-    data["text/plain"] = shorten(data["text/plain"])
-    return data, metadata
+    return {mime: form for mime, form in data.items() if (not include or mime in include) and mime not in (exclude or ())}, metadata
 
 
-def _call_repr(item: object, method: str, **arguments: None) -> tuple[Any, Bundle | None]:
+def _call_repr(item: object, method: str, **arguments: object) -> tuple[Any, Bundle | None]:
     # Look the method up on the type. That skips classes, and objects whose __getattr__ accepts any name.
     if not callable(getattr(type(item), method, None)):
         return None, None
@@ -72,16 +152,16 @@ def _call_repr(item: object, method: str, **arguments: None) -> tuple[Any, Bundl
     return form, None
 
 
-def show_result(value: object, publish: Publisher) -> str:
-    """Publishes the rich forms of a cell's value, if it has any, and returns its text."""
-    data, metadata = bundle(value)
-    if len(data) > 1:
+def show_result(value: object) -> str | None:
+    """Publishes the rich forms of a cell's value, if it has any, and returns its text. One that shows itself has none."""
+    data, metadata = _bundle(value)
+    if data.keys() - {"text/plain"}:
         publish(data, metadata)
-    return str(data["text/plain"])
+    return shorten(str(data["text/plain"])) if "text/plain" in data else None
 
 
-def encode_message(data: Bundle, metadata: Bundle) -> str:
-    """Returns a display message as JSON, without the forms that are too large or cannot be encoded."""
+def _encode_forms(data: Bundle, metadata: Bundle) -> str:
+    """Returns two fields of a message, without the forms that are too large or cannot be encoded."""
     parts = []
     room = _MAX_DISPLAY
     for mime, form in sorted(data.items(), key=lambda pair: pair[0] != "text/plain"):
@@ -94,7 +174,7 @@ def encode_message(data: Bundle, metadata: Bundle) -> str:
     encoded_metadata = _encode("metadata", metadata)
     if not 0 < len(encoded_metadata) < 65536:
         encoded_metadata = '"metadata":{}'
-    return f'{{"type":"display","data":{{{",".join(parts)}}},{encoded_metadata}}}'
+    return f'"data":{{{",".join(parts)}}},{encoded_metadata}'
 
 
 def _encode(key: str, form: object) -> str:

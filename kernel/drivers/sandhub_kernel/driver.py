@@ -8,13 +8,13 @@ import builtins
 import os
 import sys
 
-from . import cells, environment
+from . import cells, environment, outlet, streams
 from .channel import Channel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from types import ModuleType
 
     from .channel import Message
 
@@ -24,17 +24,21 @@ class Driver:
         self.channel = Channel(3)
         self.pid = os.getpid()
         self.thread = _thread.get_ident()
-        self.namespace = environment.prepare(self.input, self.display, self.in_cell)
+        self.namespace = environment.prepare(self.input, self.in_cell)
+        outlet.send = self._send_output
         self.request: Message = {}
         self.forks: list[int] = []
         self.checkpoint = 0
         self._interruptible = False
         self._interrupt_pending = False
+        self._in_tasks = False
 
     def serve(self) -> None:
         _signal.signal(_signal.SIGINT, self._on_interrupt)
         self.channel.send({"type": "ready"})
         while True:
+            if awaiting := sys.modules.get("sandhub_kernel.awaiting"):
+                self._run_tasks(awaiting)
             if self.forks:
                 from . import forking
 
@@ -71,8 +75,8 @@ class Driver:
         return {"answer": getattr(queries, request["op"])(self.namespace, request.get("code", ""), request.get("cursor", 0))}
 
     def run_cell(self) -> None:
-        stderr = environment.merge_streams() if self.request.get("merge") else None
-        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace, self._publish))
+        stderr = streams.merge() if self.request.get("merge") else None
+        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace))
         if stderr is not None:
             os.dup2(stderr, 2)
             os.close(stderr)
@@ -94,8 +98,11 @@ class Driver:
             self._interruptible = False
             from . import errors
 
+            streams.repair()
             outcome = errors.describe(error, cells.filename(self.request.get("count", 0)))
-        environment.flush()
+        streams.flush()
+        if self.checkpoint and outcome.get("status") != "ok" and os.getpid() == self.pid:
+            sys.modules["sandhub_kernel.descriptors"].finish_writes()
         if os.getpid() != self.pid:  # the cell forked, and this is its child
             os._exit(0)
         self.request = {}
@@ -111,6 +118,8 @@ class Driver:
         if self._interruptible:
             raise KeyboardInterrupt
         self._interrupt_pending = True
+        if self._in_tasks and self.channel.ready(0):
+            raise KeyboardInterrupt
 
     def in_cell(self) -> bool:
         """Returns whether the caller is the running cell itself, not another thread or a child process."""
@@ -118,7 +127,7 @@ class Driver:
 
     def send_from_cell(self, line: str, wait_for: str = "") -> Message:
         """Sends a message, and waits for a reply whose op is wait_for. An interrupt can end the wait, but never a partly sent message."""
-        environment.flush()
+        streams.flush()
         if not self.in_cell():
             self.channel.send_encoded(line)
             return {}
@@ -148,21 +157,25 @@ class Driver:
         answer = self.send_from_cell(encode({"type": "input", "prompt": str(prompt)[-4000:], "password": password}), "input")
         return str(answer.get("text", ""))
 
-    def display(self, *objects: object, raw: bool = False, metadata: dict[str, Any] | None = None, **_: object) -> None:
-        """Shows objects in their richest form."""
-        from . import display
-
-        for item in objects:
-            data, item_metadata = (item, {}) if raw and isinstance(item, dict) else display.bundle(item)
-            self._publish(data, {**item_metadata, **(metadata or {})})
-
-    def _publish(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
-        from . import display
-
+    def _send_output(self, fields: str, must_wait: bool) -> bool:
         if os.getpid() != self.pid:  # a child of the cell must not write to the control socket
-            print(data.get("text/plain", ""))
-            return
-        self.send_from_cell(display.encode_message(data, metadata), "shown" if self.request.get("lockstep") else "")
+            return False
+        waits = (must_wait or bool(self.request.get("lockstep"))) and self.in_cell()
+        self.send_from_cell(f'{{{fields},"ack":{"true" if waits else "false"}}}', "shown" if waits else "")
+        return True
+
+    def _run_tasks(self, awaiting: ModuleType) -> None:
+        """Runs the event loop until the next request comes. An interrupt ends a task that keeps the loop from that."""
+        self._in_tasks = True
+        try:
+            while awaiting.has_work() and not self.channel.ready(0):
+                awaiting.run_until_readable(self.channel.fileno(), 1 if self.forks else None)
+                if self.forks:
+                    sys.modules["sandhub_kernel.forking"].reap(self)
+        except BaseException as error:
+            self._in_tasks = False
+            print(f"a task raised {error!r} between cells", file=sys.stderr)
+        self._in_tasks = False
 
 
 _builtin_input = builtins.input

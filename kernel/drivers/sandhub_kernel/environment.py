@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import io
 import os
 import site
 import sys
+
+from . import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,17 +23,14 @@ initial_environment = dict(os.environ)
 initial_path: list[str] = []
 
 
-def prepare(read_input: Callable[[object, bool], str], display: Callable[..., None], in_cell: Callable[[], bool]) -> dict[str, Any]:
-    """Installs read_input and display as builtins, and returns the namespace of the cells."""
+def prepare(read_input: Callable[[object, bool], str], in_cell: Callable[[], bool]) -> dict[str, Any]:
+    """Installs read_input as a builtin, and returns the namespace of the cells."""
     main = type(sys)("__main__")
     sys.modules["__main__"] = main
     vars(main)["__builtins__"] = builtins
-    vars(builtins).update(input=read_input, display=display, exit=_exit, quit=_exit)
+    vars(builtins).update(input=read_input, display=_display, exit=_exit, quit=_exit)
     sys.argv = [""]
-    for fd, name in ((1, "stdout"), (2, "stderr")):
-        stream = io.TextIOWrapper(open(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)  # noqa: SIM115
-        vars(sys).update({name: stream, f"__{name}__": stream})
-    os.register_at_fork(before=flush)
+    streams.install()
 
     # The working directory comes after the standard library, so that a stray json.py breaks nothing.
     packages = [i for i, entry in enumerate(sys.path) if entry.endswith(("site-packages", "dist-packages"))]
@@ -53,7 +51,9 @@ def prepare(read_input: Callable[[object, bool], str], display: Callable[..., No
         "multiprocessing.context": lambda module: setattr(module._default_context, "_default_context", module._concrete_contexts["fork"]),
         "asyncio": lambda _: _share_loop(in_cell),
         "getpass": lambda module: setattr(module, "getpass", lambda prompt="Password: ", stream=None: read_input(prompt, True)),
-        "IPython.display": lambda module: setattr(module, "display", display),
+        "IPython": lambda _: _own("ipython").load(),
+        "pandas": lambda module: module.set_option("display.max_columns", 20),  # or else it fits tables to a terminal
+        "plotly.io": lambda module: _own("display").adopt_plotly(module),
     }))  # fmt: skip
     return vars(main)
 
@@ -63,29 +63,21 @@ def _exit(code: Any = None) -> None:
     raise SystemExit(code)
 
 
+def _own(name: str) -> Any:
+    """Imports a module of the driver that most kernels never need."""
+    return __import__(f"sandhub_kernel.{name}", fromlist=[""])
+
+
+def _display(*objects: object, **options: Any) -> object:
+    """Shows objects in their richest form, as IPython.display.display does."""
+    return _own("display").display(*objects, **options)
+
+
 def _share_loop(in_cell: Callable[[], bool]) -> None:
+    awaiting = _own("awaiting")
+    awaiting.allow_tasks_anywhere()
     if in_cell():
-        from . import awaiting
-
         awaiting.current_loop()
-
-
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        try:  # noqa: SIM105
-            stream.flush()  # type: ignore[union-attr]
-        except Exception:  # a cell may have closed or replaced it
-            pass
-
-
-def merge_streams() -> int | None:
-    """Redirects stderr to stdout, and returns a duplicate of the old stderr."""
-    try:
-        stderr = os.dup(2)
-        os.dup2(1, 2)
-    except OSError:  # a cell has closed one, or used up the descriptors
-        return None
-    return stderr
 
 
 def _mtime(entry: str) -> int:

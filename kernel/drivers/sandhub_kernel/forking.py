@@ -131,6 +131,11 @@ def _swap_oom_score(score: str) -> str:
 def reap_while_idle(driver: Driver) -> None:
     """Reaps exited forks, but only after an idle second: the supervisor reads a fork's exit status from its zombie."""
     while driver.forks and not driver.channel.ready(1):
+        reap(driver)
+
+
+def reap(driver: Driver) -> None:
+    if not driver.channel.ready(0):
         driver.forks = [pid for pid in driver.forks if _running(pid)]
 
 

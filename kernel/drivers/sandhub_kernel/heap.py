@@ -5,10 +5,20 @@ from __future__ import annotations
 import contextlib
 import gc
 import sys
+from collections.abc import Container
 from typing import Any
 
 # Each of these writes a file that is valid only if it is written once, in order, and then closed.
-ARCHIVES = ("tarfile.TarFile", "zipfile.ZipFile", "gzip.GzipFile", "bz2.BZ2File", "lzma.LZMAFile", "compression.zstd.ZstdFile")
+ARCHIVES = (
+    "pyarrow.parquet.ParquetWriter",
+    "wave.Wave_write",
+    "tarfile.TarFile",
+    "zipfile.ZipFile",
+    "gzip.GzipFile",
+    "bz2.BZ2File",
+    "lzma.LZMAFile",
+    "compression.zstd.ZstdFile",
+)
 _BUFFERS = ("io.TextIOWrapper", "io.BufferedWriter", "io.BufferedRandom")
 
 
@@ -29,15 +39,17 @@ def instances(*names: str) -> list[Any]:
     return sorted((item for item in objects if type(item) in wanted), key=lambda item: wanted[type(item)])
 
 
-def flush_files() -> list[Any]:
-    """Writes out what file objects have buffered, and returns those that are open for writing."""
-    flushed = []
+def file_descriptors() -> set[int]:
+    """Returns the descriptors that file objects hold."""
+    return {file.fileno() for file in instances("io.FileIO") if not file.closed}
+
+
+def flush_files(only: Container[int] | None = None) -> None:
+    """Writes out what file objects have buffered, or only those with some descriptors."""
     for file in instances(*_BUFFERS):
         with contextlib.suppress(OSError, ValueError, RuntimeError):  # it is closed, broken, or in use by a thread
-            if file.writable():
+            if file.writable() and (only is None or file.fileno() in only):
                 file.flush()
-                flushed.append(file)
-    return flushed
 
 
 def open_archive_writers() -> list[Any]:
@@ -47,6 +59,8 @@ def open_archive_writers() -> list[Any]:
 
 def _is_being_written(archive: Any) -> bool:
     try:
+        if type(archive).__name__ in ("ParquetWriter", "Wave_write"):
+            return bool(getattr(archive, "is_open", None) or getattr(archive, "_file", None))
         if hasattr(archive, "writable"):
             return not archive.closed and bool(archive.writable())
         is_open = archive.fp is not None if hasattr(archive, "fp") else not archive.closed

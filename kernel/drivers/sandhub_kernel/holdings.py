@@ -24,7 +24,7 @@ def plan_copy(for_rollback: bool, own_fds: set[int], own_children: list[int]) ->
     _check_children(own_children)
     repairs = threads.plan_copy()
     repairs += descriptors.plan_copy(for_rollback, own_fds)
-    _check_shared_memory()
+    repairs += _plan_shared_memory()
     for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF):
         remaining, interval = signal.getitimer(timer)
         if remaining:
@@ -65,15 +65,33 @@ def _check_children(own: list[int]) -> None:
             )
 
 
-def _check_shared_memory() -> None:
-    """Refuses shared memory that has no file. Its content is part of the kernel's state, and a copy would share it."""
-    if "mmap" not in sys.modules:
-        return
+def _plan_shared_memory() -> list[Repair]:
+    """Deals with shared memory that has no file. Its content is part of the kernel's state, and a copy would share it."""
+    if "mmap" not in sys.modules and "_multiprocessing" not in sys.modules:
+        return []
     with open("/proc/self/maps", errors="replace") as maps:
-        for line in maps:
-            is_library_internal = "/sem." in line or "ffi" in line
-            if " rw-s " in line and line.endswith(" (deleted)\n") and not is_library_internal:
-                raise RefusalError(
-                    "the kernel holds shared memory (an anonymous mmap, or a Value or an Array of multiprocessing), "
-                    "which is not copied; close it first, or start afresh with kernel_restart"
-                )
+        regions = [line for line in maps if " rw-s " in line and line.endswith(" (deleted)\n") and "ffi" not in line]
+    if any("/sem." not in line and ":sem." not in line for line in regions):
+        raise RefusalError(
+            "the kernel holds shared memory (an anonymous mmap, or a Value or an Array of multiprocessing), "
+            "which is not copied; close it first, or start afresh with kernel_restart"
+        )
+    return [_plan_semaphore(*(int(address, 16) for address in line.split()[0].split("-"))) for line in regions]
+
+
+def _plan_semaphore(start: int, end: int) -> Repair:
+    """Gives a copy a semaphore of its own, with the present value. The locks and queues of multiprocessing are made of these."""
+    import ctypes
+    import mmap
+
+    content = ctypes.string_at(start, end - start)
+
+    def replace() -> None:
+        fixed = 0x10  # MAP_FIXED
+        fd = ctypes.CDLL(None).memfd_create(b"sem.copy", 0)  # not every Python has it in os
+        os.write(fd, content)
+        access = mmap.PROT_READ | mmap.PROT_WRITE
+        ctypes.CDLL(None).mmap(ctypes.c_void_p(start), ctypes.c_size_t(len(content)), access, mmap.MAP_SHARED | fixed, fd, ctypes.c_long(0))
+        os.close(fd)
+
+    return replace

@@ -1,4 +1,4 @@
-"""IPython's shell escapes and its most used magics."""
+"""The basic forms of the most used magics, which need no IPython. Everything else goes to IPython."""
 
 from __future__ import annotations
 
@@ -10,18 +10,33 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import compiler, environment
+from . import compiler, environment, ipython, streams
+from .ipython import UsageError
 
 _LINE = re.compile(r"(\s*(?:[\w.,\s]+=\s*)?)([!%])(\S.*|\s+\S.*)")
+# Python rejects these lines, and IPython does not: help, a magic without its %, a pasted prompt, and autocall.
+_IPYTHON_ONLY = re.compile(
+    r"\s*\?.*|[^#]*\?\s*|(pip|conda|cd|ls|cat|mkdir|rm|cp|mv|run|load_ext|matplotlib|time|timeit|env|history)\s+[^=\s].*|(>>>|In \[\d+\]:) .*|[,;/]\w.*"
+)
 _THIS_MODULE = "__import__('sys').modules['sandhub_kernel.magics']"
-
-
-class UsageError(Exception):
-    """Raised for an unknown or misused magic."""
 
 
 def parse(source: str, name: str) -> _ast.Module:
     """Parses a cell that is not plain Python. Only lines that Python rejects are rewritten, so strings stay as they are."""
+    try:
+        if not ipython.shell:
+            return _parse_own(source, name)
+    except SyntaxError as error:
+        line = "".join(source.splitlines()[(error.lineno or 1) - 1 :][:1])
+        if _IPYTHON_ONLY.fullmatch(line):
+            ipython.require(repr(line.strip()[:80]))
+        elif not (error.lineno == 1 and line[:1].isspace() and ipython.load_if_installed()):  # it also removes a cell's indentation
+            raise
+    leading_blanks = re.match(r"(\s*\n)?", source)[0].count("\n")  # type: ignore[index]
+    return compiler.parse("\n" * leading_blanks + ipython.shell.transform_cell(source), name)
+
+
+def _parse_own(source: str, name: str) -> _ast.Module:
     lines = source.replace("\r\n", "\n").split("\n")
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     if lines[first].startswith("%%"):
@@ -78,7 +93,7 @@ def _expand(text: str) -> str:
 def _run(command: list[str], capture: bool = False, check: bool = False) -> list[str] | None:
     import subprocess
 
-    environment.flush()
+    streams.flush()
     ended = subprocess.run(command, stdout=subprocess.PIPE if capture else None, check=False)
     environment.refresh_import_caches()
     _caller().f_globals["_exit_code"] = ended.returncode
@@ -88,7 +103,12 @@ def _run(command: list[str], capture: bool = False, check: bool = False) -> list
 
 
 def shell(command: str, capture: bool) -> list[str] | None:
-    return _run(["bash", "-c", _expand(command)], capture)
+    if command.startswith("!"):  # !! gives the output as the cell's value
+        return shell(command[1:], capture=True)
+    lines = _run(["bash", "-c", _expand(command)], capture)
+    if lines is not None and ipython.load_if_installed():
+        return sys.modules["IPython.utils.text"].SList(lines)  # type: ignore[no-any-return]
+    return lines
 
 
 def _pip(arguments: str, _: int) -> None:
@@ -158,27 +178,57 @@ _LINE_MAGICS: dict[str, Callable[[str, int], object]] = {
 }
 
 
+def _has_other_options(name: str, arguments: str) -> bool:
+    """Returns whether a magic's arguments start with an option that only IPython knows."""
+    if name == "timeit":
+        arguments = re.sub(r"^(-[nr]\s*\d+\s*)+", "", arguments)
+    own = {"pip": "-", "matplotlib": "-", "writefile": "-a ", "bash": "-s", "sh": "-s"}.get(name)
+    return bool(re.match(r"--?[a-zA-Z]", arguments)) and not (own and arguments.startswith(own))
+
+
+def _run_in_ipython(method: str, what: str, *arguments: str) -> object:
+    """Calls from the cell's own frame, which is where IPython looks for variables."""
+    frame = _caller()
+    call = getattr(ipython.require(what), method)
+    return eval(
+        "__call(*__arguments)", frame.f_globals, {**({} if frame.f_locals is frame.f_globals else frame.f_locals), "__call": call, "__arguments": arguments}
+    )
+
+
 def line_magic(text: str, line: int) -> object:
     name, _, rest = text.strip().partition(" ")
-    if name not in _LINE_MAGICS:
-        raise UsageError(f"there is no %{name}; the magics are %" + ", %".join(_LINE_MAGICS))
-    return _LINE_MAGICS[name](rest.strip(), line)
+    rest = rest.strip()
+    if name.endswith("?"):
+        return _run_in_ipython("run_line_magic", "help", "pinfo", "%" + name.rstrip("?"))
+    if name not in _LINE_MAGICS or _has_other_options(name, rest):
+        return _run_in_ipython("run_line_magic", f"%{text.strip()[:80]}", name, rest)
+    return _LINE_MAGICS[name](rest, line)
 
 
 def cell_magic(text: str, body: str, line: int) -> object:
     name, _, rest = text.strip().partition(" ")
+    rest = rest.strip()
+    if name not in ("time", "timeit", "bash", "sh", "writefile") or _has_other_options(name, rest):
+        return _run_in_ipython("run_cell_magic", f"%%{text.strip()[:80]}", name, rest, body if body.endswith("\n") else body + "\n")
     if name == "time":
         return _time(body, line)
     if name == "timeit":
-        _timeit(rest.strip(), line, body)
-        return None
-    if name in ("bash", "sh") and rest.split()[:1] in ([], ["-s"]):
+        _timeit(rest, line, body)
+    elif name == "writefile":
+        _write_file(rest, body)
+    else:
         import shlex
 
-        return _run([name, "-c", body, name, *shlex.split(_expand(rest))[1:]], check=True)
-    if name == "writefile" and rest:
-        path = rest.removeprefix("-a ")
-        with open(path.strip(), "w" if path == rest else "a", encoding="utf-8") as file:
-            file.write(body if body.endswith("\n") else body + "\n")
-        return None
-    raise UsageError(f"there is no %%{text.strip()}; the cell magics are %%time, %%timeit, %%bash [-s ARGS], %%sh and %%writefile FILE")
+        _run([name, "-c", body, name, *shlex.split(_expand(rest))[1:]], check=True)
+    return None
+
+
+def _write_file(arguments: str, body: str) -> None:
+    appends = arguments.startswith("-a ")
+    path = os.path.expanduser(_expand(arguments.removeprefix("-a ")).strip().strip("'\""))
+    if not path:
+        raise UsageError("%%writefile needs the name of a file")
+    verb = "Writing" if not os.path.exists(path) else "Appending to" if appends else "Overwriting"
+    with open(path, "a" if appends else "w", encoding="utf-8") as file:
+        file.write(body if body.endswith("\n") else body + "\n")
+    print(verb, path)

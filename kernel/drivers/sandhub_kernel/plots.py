@@ -21,13 +21,15 @@ class FigureCanvas(FigureCanvasAgg):  # type: ignore[misc]
     manager_class = FigureManager
 
 
-def render(figure: Any) -> bytes:
-    """Returns a figure as PNG, and closes it, so that the cell's end does not show it again."""
+# Maps each figure that the running cell has shown to its image then.
+_shown: dict[Any, bytes] = {}
+
+
+def render(figure: Any, form: str = "png") -> bytes:
     image = io.BytesIO()
-    try:
-        figure.savefig(image, format="png", bbox_inches="tight")
-    finally:
-        Gcf.destroy_fig(figure)
+    figure.savefig(image, format=form, bbox_inches="tight")
+    if form == "png":
+        _shown[figure] = image.getvalue()
     return image.getvalue()
 
 
@@ -35,15 +37,25 @@ def _show(figure: Any) -> None:
     vars(builtins)["display"](figure)
 
 
+def _show_and_close(figure: Any) -> None:
+    """Shows a figure, unless the cell has already shown it as it is."""
+    try:
+        if figure not in _shown or _shown[figure] != render(figure):
+            _show(figure)
+    finally:
+        Gcf.destroy_fig(figure)
+
+
 def show(*_: object, **__: object) -> None:
     for manager in Gcf.get_all_fig_managers():
-        _show(manager.canvas.figure)
+        _show_and_close(manager.canvas.figure)
 
 
 def show_figures() -> None:
     """Shows the figures that a cell left open. A figure that cannot be drawn does not fail the cell."""
     for manager in Gcf.get_all_fig_managers():
         try:
-            _show(manager.canvas.figure)
+            _show_and_close(manager.canvas.figure)
         except Exception as error:
             print(f"A figure could not be drawn: {error!r}", file=sys.stderr)
+    _shown.clear()

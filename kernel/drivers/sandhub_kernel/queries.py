@@ -13,7 +13,7 @@ import reprlib
 import warnings
 from typing import Any
 
-from . import magics
+from . import ipython, magics
 from .channel import shorten
 
 Namespace = dict[str, Any]
@@ -27,7 +27,11 @@ _short_repr.maxother = 120
 
 
 def variables(namespace: Namespace, *_: object) -> object:
-    names = sorted(name for name, value in namespace.items() if isinstance(name, str) and name[:1] != "_" and not objects.ismodule(value))
+    names = sorted(
+        name
+        for name, value in namespace.items()
+        if isinstance(name, str) and name[:1] != "_" and not (objects.ismodule(value) or ipython.is_own_name(name, value))
+    )
     return {"variables": [_variable(name, namespace[name]) for name in names[:_MAX_ITEMS]], "truncated": len(names) > _MAX_ITEMS}
 
 
@@ -103,6 +107,8 @@ def unfinished(_: Namespace, code: str, __: int) -> bool:
         warnings.simplefilter("ignore")
         try:
             tree = magics.parse(code, "<prompt>")
+        except ipython.UsageError:
+            return False
         except (SyntaxError, ValueError):
             try:
                 return codeop.compile_command(code, "<prompt>", "exec") is None

@@ -6,12 +6,14 @@ Saves refer to them by name, and must open in every later release. So their name
 from __future__ import annotations
 
 import abc
+import builtins
 import contextlib
 import functools
 import importlib
 import importlib.util
 import marshal
 import os
+import pickle
 import sys
 import types
 from typing import Any
@@ -98,6 +100,48 @@ def new(base: Any, kind: type, *arguments: object) -> object:
     return base.__new__(kind, *arguments)
 
 
+def instance(base: Any, kind: type, arguments: tuple[Any, ...], early_attributes: dict[str, Any] | None) -> object:
+    made = base.__new__(kind)
+    if base is not object:
+        base.__init__(made, *arguments)
+    for name, value in (early_attributes or {}).items():
+        with contextlib.suppress(AttributeError):  # a property has its name
+            object.__setattr__(made, name, value)
+    return made
+
+
+def fill_instance(target: Any, state: tuple[Any, dict[str, Any] | None, list[tuple[type, str, object]], Any]) -> None:
+    base, attributes, slots, content = state
+    if attributes is not None:
+        object.__setattr__(target, "__dict__", attributes)
+    for owner, name, value in slots:
+        vars(owner)[name].__set__(target, value)
+    if issubclass(base, dict):
+        for key, value in content:
+            base.__setitem__(target, key, value)
+    elif base is set:
+        set.update(target, content)
+    elif content:
+        base.extend(target, content)
+
+
+def module_variable(module_name: str, name: str, kind_name: str) -> Any:
+    """Returns a module's own dict, list, set or sentinel, so that its functions and the cells still share it."""
+    owner = importlib.import_module(module_name)
+    kind = vars(builtins)[kind_name]
+    if type(vars(owner).get(name)) is not kind:  # a cell had put it there
+        setattr(owner, name, kind())
+    return vars(owner)[name]
+
+
+def refill(target: Any, content: Any) -> None:
+    target.clear()
+    if isinstance(target, list):
+        target.extend(content)
+    else:
+        target.update(content)
+
+
 def call(target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> object:
     return target(*arguments, **keywords)
 
@@ -120,12 +164,33 @@ def array(source: Any, offset: int, shape: tuple[int, ...], dtype: Any, order: s
     return made
 
 
+def object_array(source: Any, chunks: list[tuple[int, int]], shape: tuple[int, ...], order: str, writeable: bool) -> object:
+    made = importlib.import_module("numpy").empty(shape, object, order)
+    flat = made.ravel("K")
+    filled = 0
+    for offset, size in chunks:
+        encoded = bytearray(size)
+        source.read_into(offset, memoryview(encoded))
+        items = pickle.loads(encoded)
+        flat[filled : filled + len(items)] = items
+        filled += len(items)
+    made.flags.writeable = writeable
+    return made
+
+
+def object_view(root: Any, start: int, shape: tuple[int, ...], strides: tuple[int, ...], writeable: bool) -> object:
+    return importlib.import_module("numpy.lib.stride_tricks").as_strided(root.ravel("K")[start:], shape, strides, writeable=writeable)
+
+
 def array_view(kind: Any, root: Any, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any, writeable: bool) -> object:
-    ndarray = importlib.import_module("numpy").ndarray
+    numpy = importlib.import_module("numpy")
+    ndarray = numpy.ndarray
+    if not isinstance(root, ndarray):
+        root = numpy.frombuffer(root, "u1")
     was_writeable = root.flags.writeable
     if writeable:  # the root can have become read-only after the view was taken
         root.flags.writeable = True
-    made = ndarray.__new__(kind, shape, dtype, root.ravel("K").view("u1"), offset, strides)
+    made = ndarray.__new__(kind, shape, dtype, numpy.asarray(root).ravel("K").view("u1"), offset, strides)
     if kind is not ndarray:
         made.__array_finalize__(root)
     made.flags.writeable = writeable

@@ -17,6 +17,7 @@ import weakref
 from typing import Any
 
 from . import heap, rebuild
+from .instances import InstanceReducer
 
 # What __reduce__ returns, or NotImplemented to leave an object to pickle.
 Reduced = Any
@@ -29,7 +30,8 @@ _CLASS_BASICS = ("__module__", "__slots__", "__orig_bases__", "__type_params__")
 _METHOD_TYPES = (types.FunctionType, staticmethod, classmethod, property)
 # Objects in these modules are compared by identity, or are the interpreter's own.
 _MODULES_WITH_SINGLETONS = ("dataclasses", "typing", "functools", "enum", "os", "random", "numpy.random.mtrand", "matplotlib")
-_OWN_OBJECTS = {"sys": ("stdin", "stdout", "stderr"), "builtins": ("input", "display", "exit")}
+_MODULES_OF_VALUES = ("datetime", "zoneinfo", "decimal", "fractions", "pathlib", "pathlib._local", "re", "uuid")
+_OWN_OBJECTS = {"sys": ("stdin", "stdout", "stderr"), "builtins": ("input", "display", "exit", "print")}
 
 
 class Call:
@@ -62,6 +64,8 @@ def is_self_contained(item: object) -> bool:
         return _is_importable(item) or kind is types.BuiltinFunctionType
     if issubclass(kind, enum.Enum):
         return _is_importable(kind)
+    if kind.__module__ in _MODULES_OF_VALUES:
+        return True
     is_dtype = kind.__module__.startswith("numpy") and "dtype" in kind.__name__.lower()
     return issubclass(kind, types.ModuleType) or kind is types.CodeType or is_dtype or (kind is tuple and _holds_only_atoms(item))
 
@@ -78,12 +82,15 @@ class Reducer:
                 if type(value) is object or (type(value).__module__ == module and not isinstance(value, type)):
                     self._singletons[id(value)] = (module, name)
         self._type_names = {id(value): name for name, value in vars(types).items() if isinstance(value, type)}
+        self._instances = InstanceReducer()
         self._connection = heap.loaded_class("multiprocessing.connection.Connection")
 
     def reduce(self, item: Any) -> Reduced:
         kind = type(item)
         if id(item) in self._singletons:
             return rebuild.attribute, self._singletons[id(item)]
+        if kind is Call:
+            return NotImplemented
         if kind in _BY_TYPE:
             return _BY_TYPE[kind](item)
         if issubclass(kind, type):
@@ -96,7 +103,7 @@ class Reducer:
             return with_state(rebuild.new, (kind, kind, *item.args), rebuild.update_dict, vars(item))  # its constructor need not take its args
         if kind is self._connection:
             raise pickle.PicklingError("a connection would come back as the number of some other descriptor")
-        return NotImplemented
+        return self._instances.reduce(item)
 
     def _reduce_class(self, item: type) -> Reduced:
         if _is_importable(item):

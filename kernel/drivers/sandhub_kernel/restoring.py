@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import linecache
 import os
@@ -12,7 +13,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import compiler, environment
+from . import compiler, ipython, rebuild, streams
 from .savefile import Reader
 
 Send = Callable[[dict[str, Any]], None]
@@ -29,7 +30,7 @@ def restore(namespace: dict[str, Any], directory: str, skip: list[str], send: Se
     except Exception as error:
         outcome = {"error": {"name": "MemoryError" if isinstance(error, MemoryError) else type(error).__name__, "message": ""}}
     gc.enable()
-    environment.flush()
+    streams.flush()
     send({"type": "restoring", **outcome})
 
 
@@ -63,6 +64,7 @@ class _Restorer:
             waiting = failed
         del sys.path[-1 - sys.path[::-1].index(start_directory)]
         self._reader.close()
+        _block_descriptors(self._reader.index["process"].get("descriptors", []))
         return lost + [record["name"] for record in waiting.values() if record["reported"]]
 
     def _load(self, number: int, record: dict[str, Any]) -> bool:
@@ -92,8 +94,20 @@ class _Restorer:
             return self._namespace
         if name == "reader":
             return self._reader
+        if name.startswith("module:"):
+            return rebuild.module_variable(*name.split(":")[1:])
         record, place = name.split(":")
         return self._shared[int(record)][int(place)]
+
+
+def _block_descriptors(numbers: list[int]) -> None:
+    """Makes the number of a lost descriptor fail, instead of reaching whatever is opened next."""
+    unusable = os.open("/", os.O_PATH)
+    for fd in numbers:
+        if not os.path.lexists(f"/proc/self/fd/{fd}"):
+            os.dup2(unusable, fd, inheritable=False)
+    if unusable not in numbers:
+        os.close(unusable)
 
 
 def _restore_process(process: dict[str, Any]) -> list[str]:
@@ -108,6 +122,10 @@ def _restore_process(process: dict[str, Any]) -> list[str]:
             sys.path.insert(at, entry)
     for name, lines in process["cells"].items():
         linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
+    if process["ipython_extensions"] is not None and ipython.load_if_installed():
+        for extension in process["ipython_extensions"]:
+            with contextlib.suppress(Exception):  # its magics then say that they are unknown
+                ipython.shell.extension_manager.load_extension(extension)
     os.umask(process["umask"])
     sys.setrecursionlimit(process["recursion_limit"])
     compiler.future_flags = process["future_flags"]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import linecache
 import os
 import pickle
@@ -21,7 +22,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import compiler, environment, heap, rebuild
+from . import compiler, ending, environment, heap, ipython, rebuild
 from .arrays import ArrayReducer
 from .reducing import Call, Reduced, Reducer, is_self_contained
 from .savefile import Writer
@@ -54,30 +55,30 @@ def _save(namespace: dict[str, Any], directory: str, room: int) -> list[str]:
     warnings.simplefilter("ignore")
     gc.disable()
     watchdog = _Watchdog()
+    lost: list[str] = []
     with watchdog.attempt(lambda: 0):
+        lost += ending.end_threads(namespace) + ending.unnamed_children(namespace)
+        process["descriptors"] = ending.bare_descriptors()
         heap.flush_files()
     try:
-        return _write(namespace, Writer(directory, room), process, watchdog)
+        return lost + _write(namespace, Writer(directory, room), process, watchdog)
     finally:
         with watchdog.attempt(lambda: 0):
-            for archive in heap.open_archive_writers():  # without its end, the file could not be read
-                with contextlib.suppress(Exception):
-                    archive.close()
-            heap.flush_files()
+            ending.close_archives()
 
 
 def _write(namespace: dict[str, Any], writer: Writer, process: dict[str, Any], watchdog: _Watchdog) -> list[str]:
     saver = _Saver(namespace, writer)
     records: list[dict[str, Any]] = []
     lost = []
-    for name, value, is_variable in _contents(namespace):
+    for name, value, is_variable in itertools.chain(_contents(namespace), saver.module_contents()):
         offset = None
         if not watchdog.is_over():
             with watchdog.attempt(saver.progress):
                 saver.write(value)
                 watchdog.finish()
                 offset = saver.commit(len(records))
-        reported = is_variable and name != "_"
+        reported = name != "_" and not name.startswith("the state of ")
         if offset is not None:
             records.append({"name": name, "offset": offset, "variable": is_variable, "reported": reported})
             continue
@@ -90,14 +91,36 @@ def _write(namespace: dict[str, Any], writer: Writer, process: dict[str, Any], w
 
 def _contents(namespace: dict[str, Any]) -> Iterator[tuple[str, object, bool]]:
     """Yields each thing to save: its name, its value, and whether it is a variable."""
-    names = [name for name in list(namespace) if isinstance(name, str) and name not in _INTERPRETERS_OWN]
-    # Modules come first, since rebuilding an object can run a cell's code that uses them.
-    for name in sorted(names, key=lambda name: (name == "_", not issubclass(type(namespace.get(name)), types.ModuleType))):
+    names = [name for name in list(namespace) if isinstance(name, str) and name not in _INTERPRETERS_OWN and not ipython.is_own_name(name, namespace.get(name))]
+    for name in sorted(names, key=lambda name: (name == "_", _rank(namespace.get(name)))):
         if name in namespace:  # a thread may have deleted it
             yield name, namespace[name], True
     for module, getter, setter in (("random", "getstate", "setstate"), ("numpy.random", "get_state", "set_state")):
         if hasattr(sys.modules.get(module), getter):
             yield f"the state of {module}", Call(rebuild.set_random_state, module, setter, getattr(sys.modules[module], getter)()), False
+
+
+def _rank(value: object) -> int:
+    """Modules come first, since rebuilding an object can run code that uses them. What needs a cell's code comes last,
+    so that data which it shares does not depend on a record that another Python cannot read."""
+    kind = type(value)
+    if issubclass(kind, types.ModuleType):
+        return 0
+    return 2 if issubclass(kind, (type, types.FunctionType)) or kind.__module__ == "__main__" else 1
+
+
+def _module_variables() -> dict[int, str]:
+    """Returns the persistent ids of the containers in the user's own modules, and of the sentinels in any module."""
+    found: dict[int, str] = {}
+    for module_name, module in list(sys.modules.items()):
+        if not isinstance(module, types.ModuleType) or module_name == "__main__" or module_name.startswith("sandhub_kernel"):
+            continue
+        path = str(vars(module).get("__file__") or sys.base_prefix + "/lib")
+        is_own = "-packages/" not in path and not path.startswith(sys.base_prefix + "/lib")
+        for name, value in list(vars(module).items()):
+            if (type(value) is object or (is_own and type(value) in (dict, list, set))) and str(name).isidentifier() and not name.startswith("__"):
+                found.setdefault(id(value), f"module:{module_name}:{name}:{type(value).__name__}")
+    return found
 
 
 def _describe_process() -> dict[str, Any]:
@@ -112,6 +135,7 @@ def _describe_process() -> dict[str, Any]:
         "path": [
             (at, os.fspath(entry)) for at, entry in enumerate(sys.path) if entry not in environment.initial_path and isinstance(entry, (str, os.PathLike))
         ],
+        "ipython_extensions": sorted(ipython.shell.extension_manager.loaded) if ipython.shell else None,
         "umask": os.umask(0o022),
         "recursion_limit": sys.getrecursionlimit(),
         "future_flags": compiler.future_flags,
@@ -168,15 +192,28 @@ class _Saver:
         self._reducers = (ArrayReducer(writer).reduce, Reducer().reduce)
         # Maps the id of each object that needs no saving to its persistent id. _kept keeps those ids in use.
         self._known: dict[int, object] = {id(namespace): "namespace", id(writer): "reader"}
+        self._module_variables = _module_variables()
+        self._reached: dict[str, Any] = {}
         self._kept: list[list[object]] = []
         self._shared: list[object] = []
 
     def progress(self) -> int:
         return self._writer.chunks_written
 
+    def module_contents(self) -> Iterator[tuple[str, object, bool]]:
+        """Yields, as _contents does, the content of each container in a module that the records so far refer to."""
+        done: set[str] = set()
+        while pending := self._reached.keys() - done:
+            done.add(persistent_id := min(pending))
+            container = self._reached[persistent_id]
+            if type(container) is not object:
+                yield ".".join(persistent_id.split(":")[1:3]), Call(rebuild.refill, container, container.copy()), False
+
     def write(self, value: object) -> None:
         seen: list[object] = []
         known = self._known.get
+        in_module = self._module_variables.get
+        reached = self._reached
         reducers = self._reducers
 
         class Pickler(pickle.Pickler):
@@ -184,6 +221,9 @@ class _Saver:
                 kind = type(item)
                 if kind in _ATOMS or ((kind is str or kind is bytes) and len(item) < _SHORT_TEXT):
                     return None
+                if variable := in_module(id(item)):
+                    reached[variable] = item
+                    return variable
                 found = known(id(item))
                 if found is None:
                     seen.append(item)

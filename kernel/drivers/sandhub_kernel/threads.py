@@ -15,8 +15,8 @@ from .refusal import RefusalError, Repair
 # How long a thread may take to finish, or to become idle.
 _SETTLE_SECONDS = 0.25
 _NATIVE_SETTLE_SECONDS = 2.0
-# These only redraw a progress bar, and write IPython's history.
-_DISPENSABLE = ("tqdm._monitor.TMonitor", "IPython.core.history.HistorySavingThread")
+# This only redraws a progress bar.
+_DISPENSABLE = ("tqdm._monitor.TMonitor",)
 # These libraries have handlers for fork, which start their threads again in a copy.
 _FORK_SAFE_LIBRARIES = ("openblas", "libarrow", "libomp", "libiomp", "libblis")
 _FORK_SAFE_NAMES = ("jemalloc",)

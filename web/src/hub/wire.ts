@@ -117,6 +117,7 @@ export interface EventTable {
   started: Started;
   retry: Retrying;
   display: Display;
+  clear_output: ClearOutput;
   input_request: InputRequest;
   change: Change;
   activity: Activity;
@@ -232,6 +233,8 @@ export interface Cell {
   status: string;
   stdout: string;
   stderr: string;
+  /** answer_after_ms has passed; the result then has only id, stdout, stderr, next and next_err */
+  running?: boolean;
   truncated?: boolean;
   /** the id to pass to the process_* tools; set when output was cut */
   id?: string;
@@ -278,6 +281,11 @@ export interface Change {
 export interface Checked {
   /** false if a prompt should wait for more lines */
   complete: boolean;
+}
+
+export interface ClearOutput {
+  /** remove it only when the next output comes */
+  wait: boolean;
 }
 
 export interface Completions {
@@ -337,11 +345,17 @@ export interface Display {
   /** the output in each format, by MIME type; images are base64 */
   data: Record<string, unknown>;
   metadata: Record<string, unknown>;
+  /** the name under which the output can be updated */
+  display_id?: string;
+  /** this replaces the earlier outputs with its display_id, and is not shown by itself */
+  update?: boolean;
 }
 
 export interface Edit {
   /** the files to change; if any edit fails, no file is changed */
   files: FileEdit[];
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -433,6 +447,8 @@ export interface Exec {
   clean?: boolean;
   /** base64 returns the exact bytes */
   encoding?: "utf-8" | "base64";
+  /** if the command still runs after this long, answer with running, its id and its output so far, and let it go on; process_wait gives the rest */
+  answer_after_ms?: number;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -448,12 +464,14 @@ export interface Execute {
   content?: string;
   /** arguments for filename */
   args?: string[];
-  /** run content in the python kernel, which keeps its variables */
+  /** run content, or a .py filename, in the python kernel, which keeps its variables */
   stateful?: boolean;
   /** send the output as events, and leave it out of text */
   stream?: boolean;
   /** keep at most this many bytes of output; 512 KiB by default */
   max_bytes?: number;
+  /** if the command still runs after this long, answer with running, its id and its output so far, and let it go on; process_wait gives the rest */
+  answer_after_ms?: number;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -465,6 +483,8 @@ export interface Executed {
   text: string;
   /** the guard that refused: inline_script, extension, syntax, forbidden_module or html */
   blocked?: string;
+  /** the same as in exec */
+  running?: boolean;
   /** the file already had this content */
   unchanged?: boolean;
   truncated?: boolean;
@@ -485,6 +505,9 @@ export interface File {
   binary: boolean;
   /** bytes that are not UTF-8 were replaced by U+FFFD; set charset to decode them */
   lossy?: boolean;
+  /** the type of a binary file, judged by its first bytes */
+  media_type?: string;
+  picture?: Picture;
   error?: Error;
 }
 
@@ -534,10 +557,14 @@ export interface Grep {
   ignore_case?: boolean;
   /** treat pattern as plain text */
   literal?: boolean;
+  /** return only the paths of the files that match, in files */
+  files_only?: boolean;
   /** lines to show before and after each match */
   context?: number;
   /** return at most this many matches */
   limit?: number;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -664,6 +691,8 @@ export interface KernelRun {
   clean?: boolean;
   /** base64 returns the exact bytes */
   encoding?: "utf-8" | "base64";
+  /** if the command still runs after this long, answer with running, its id and its output so far, and let it go on; process_wait gives the rest */
+  answer_after_ms?: number;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -701,6 +730,8 @@ export interface List {
   limit?: number;
   /** to get the following page, pass the value of next from the previous result */
   after?: string;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -718,6 +749,8 @@ export interface Match {
 
 export interface Matches {
   matches: Match[];
+  /** with files_only, the files that match */
+  files?: string[];
   truncated: boolean;
   /** what was left out, and why */
   skipped?: Skip[];
@@ -734,6 +767,8 @@ export interface Move {
   to: string;
   /** replace a file that is already there */
   overwrite?: boolean;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -773,6 +808,18 @@ export interface Output {
   /** the offset to resume from */
   next: number;
   data: string;
+}
+
+export interface Picture {
+  /** image/png or image/jpeg */
+  media_type?: string;
+  /** the scaled image, in base64 */
+  data?: string;
+  /** the original's width, in pixels */
+  width?: number;
+  height?: number;
+  /** why there is no data */
+  problem?: string;
 }
 
 export interface Port {
@@ -897,6 +944,10 @@ export interface ProcessWait {
   pattern?: string;
   /** wait until this TCP port accepts connections */
   port?: number;
+  /** also return up to this many of the last bytes of each stream that were waited for, at most 1 MiB */
+  max_bytes?: number;
+  /** return that text as a terminal would show it */
+  clean?: boolean;
   /** the offset in stdout to start from */
   since?: number;
   /** the offset in stderr to start from */
@@ -931,6 +982,8 @@ export interface Ran {
   success: boolean;
   stdout: string;
   stderr: string;
+  /** answer_after_ms has passed; the result then has only id, stdout, stderr, next and next_err */
+  running?: boolean;
   truncated?: boolean;
   /** the id to pass to the process_* tools; set when output was cut */
   id?: string;
@@ -953,10 +1006,24 @@ export interface Read {
   encoding?: "utf-8" | "base64";
   /** the files' character set, such as latin1; not needed for UTF-8, or for UTF-16 with a byte order mark */
   charset?: string;
+  /** also return each PNG, JPEG, GIF, WebP or BMP file as a picture that a model accepts, for up to 8 files */
+  pictures?: boolean;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
+}
+
+export interface Recent {
+  stdout: string;
+  stderr: string;
+  /** the stdout offset to pass as since in the next call */
+  next: number;
+  next_err: number;
+  /** how many earlier bytes are left out; process_output reads them */
+  omitted?: number;
 }
 
 export interface Remove {
@@ -964,6 +1031,8 @@ export interface Remove {
   path: string;
   /** remove a directory and everything in it */
   recursive?: boolean;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -1179,11 +1248,17 @@ export interface Waited {
   signal?: string;
   timed_out?: boolean;
   oom?: boolean;
+  /** set with max_bytes */
+  output?: Recent;
+  /** the result, without the streams, of a cell that has ended after its call answered */
+  cell?: Cell;
 }
 
 export interface Watch {
   /** a directory or a file; by default the whole tree */
   path?: string;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -1265,6 +1340,8 @@ export interface Write {
   mode?: string | number;
   /** write only if the file still has this hash; with "none", write only if the file does not exist */
   sha256?: string;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */

@@ -40,14 +40,38 @@ class StreamText {
   }
 }
 
+/** The display_id of each output that has one. A notebook's file does not hold them. */
+const displayIds = new WeakMap<Json, string>();
+
+function outputOf(display: wire.Display): Json {
+  const output = { data: display.data, metadata: display.metadata, output_type: "display_data" };
+  if (display.display_id) displayIds.set(output, display.display_id);
+  return output;
+}
+
+const updated = (output: Json, display: wire.Display) =>
+  displayIds.get(output) === display.display_id ? outputOf(display) : output;
+
 /** Collects a run's events as Jupyter's outputs. */
 class Collector {
   readonly #items: (StreamText | Json)[] = [];
   readonly #decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
   #richChars = 0;
   #dropped = { count: 0, at: 0 };
+  #clearsAtNext = false;
+
+  /** updateOthers takes the updates of outputs, which other cells may have too. */
+  constructor(private readonly updateOthers: (display: wire.Display) => void) {}
+
+  #clear() {
+    this.#items.length = 0;
+    this.#richChars = 0;
+    this.#dropped = { count: 0, at: 0 };
+    this.#clearsAtNext = false;
+  }
 
   print(name: string, text: string) {
+    if (this.#clearsAtNext) this.#clear();
     // The streams come through separate pipes, in no true order, so between rich outputs each is one block.
     const run = this.#items.slice(this.#items.findLastIndex((item) => !(item instanceof StreamText)) + 1);
     let stream = run.find((item): item is StreamText => item.name === name);
@@ -63,12 +87,19 @@ class Collector {
       );
     } else if (event.event === "gap") {
       this.print(event.stream, `[... ${event.to - event.from} bytes cut ...]\n`);
+    } else if (event.event === "clear_output") {
+      if (event.wait) this.#clearsAtNext = true;
+      else this.#clear();
+    } else if (event.event === "display" && event.update) {
+      this.#items.forEach((item, at) => (this.#items[at] = item instanceof StreamText ? item : updated(item, event)));
+      this.updateOthers(event);
     } else if (event.event === "display") {
-      this.add({ data: event.data, metadata: event.metadata, output_type: "display_data" });
+      this.add(outputOf(event));
     }
   }
 
   add(item: StreamText | Json) {
+    if (this.#clearsAtNext) this.#clear();
     const sizeOf = (each?: StreamText | Json) => (each instanceof StreamText ? 0 : JSON.stringify(each).length);
     this.#items.push(item);
     this.#richChars += sizeOf(item);
@@ -164,10 +195,18 @@ export class Cell {
     this.remarks.value = [];
   }
 
+  #update(display: wire.Display) {
+    const stored = this.stored.peek();
+    const outputs = stored.outputs ?? [];
+    if (!outputs.some((output) => displayIds.get(output) === display.display_id)) return;
+    this.stored.value = { ...stored, outputs: outputs.map((output) => inLines(updated(output, display))) };
+  }
+
   /** Reports whether the cell ended well. The run survives a lost connection. */
-  async run(place: Place, options: Pick<Input<"kernel_run">, "kernel" | "language" | "atomic">): Promise<boolean> {
+  async run(place: Place, options: Pick<Input<"kernel_run">, "kernel" | "language" | "atomic">, others: Cell[]): Promise<boolean> {
     const code = this.source.peek();
-    let collector = new Collector();
+    const updateOthers = (display: wire.Display) => others.forEach((other) => other.#update(display));
+    let collector = new Collector(updateOthers);
     let over = false;
     const show = (change: Json = {}) =>
       void (this.stored.value = { ...this.stored.peek(), outputs: collector.outputs(), ...change });
@@ -190,7 +229,7 @@ export class Cell {
     });
     try {
       const input = { ...options, code, stream: true, allow_input: true, timeout_ms: longestRunMs };
-      const result = await place.call("kernel_run", input, { onEvent, onReplay: () => (collector = new Collector()) });
+      const result = await place.call("kernel_run", input, { onEvent, onReplay: () => (collector = new Collector(updateOthers)) });
       collector.conclude(result);
       show({ execution_count: result.count || null, outputs: collector.outputs().map(inLines) });
       if (code === this.source.peek()) this.errorLine.value = result.error?.line;
@@ -217,5 +256,8 @@ function inLines(output: Json): Json {
     type,
     type.startsWith("text/") && typeof form === "string" ? splitLines(form) : form,
   ]);
-  return { ...output, data: Object.fromEntries(forms) };
+  const split = { ...output, data: Object.fromEntries(forms) as Json };
+  const id = displayIds.get(output);
+  if (id) displayIds.set(split, id);
+  return split;
 }

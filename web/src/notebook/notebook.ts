@@ -148,7 +148,8 @@ export class Notebook extends Document {
     this.busy.value = true;
     for (let cell; (cell = this.#queue.shift());) {
       const { name, language } = this.kernel.peek();
-      const fine = await cell.run(this.place, { kernel: name, language, atomic: this.atomic.peek() && language === "python" });
+      const options = { kernel: name, language, atomic: this.atomic.peek() && language === "python" };
+      const fine = await cell.run(this.place, options, this.cells.peek().filter((other) => other !== cell));
       this.edited();
       if (!fine) this.#dropQueue();
     }

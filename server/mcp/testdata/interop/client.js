@@ -31,8 +31,10 @@ assert.equal(ran.content[0].text, "hello\n[exit code 3]");
 assert.equal(ran.structuredContent.exit_code, 3);
 assert.equal((await call("exec", { cmd: "true", timeout: 1 })).isError, true);
 
-const plot = await call("kernel_run", { code: "class P:\n  def _repr_png_(self): return b'\\x89PNG\\r\\n\\x1a\\n'\nP()" });
-assert.deepEqual(plot.content[1], { type: "image", mimeType: "image/png", data: "iVBORw0KGgo=" });
+const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+const plot = await call("kernel_run", { code: `display({"image/png": "${pixel}"}, raw=True)` });
+assert.deepEqual(plot.content[1], { type: "image", mimeType: "image/png", data: pixel });
+assert.equal(plot.structuredContent, undefined);
 
 // The first report of progress cancels the call, once it holds a lock that only its end releases.
 const abort = new AbortController();
