@@ -24,8 +24,9 @@ tasks:
 
   systems:
     desc: Test the .deb under systemd and cgroup v2, in an emulated Debian guest; needs root
-    deps: [release]
-    cmd: .ci/systems
+    cmds:
+      - task: release
+      - .ci/systems
 
   fuzz:
     desc: Run each fuzz target for FUZZTIME

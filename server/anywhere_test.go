@@ -21,7 +21,8 @@ func TestAnywhereReachesWhatCommandsReach(t *testing.T) {
 		change := []O{{"old": "one", "new": "two"}}
 		s.Call("edit", anywhere, O{"files": []O{{"path": log, "edits": change}, {"path": "here", "edits": change}}})
 		same(t, s.Sh("cat ~/notes/a here "+log+"; ls"), "home\ntwo\ntwo\nhere\n")
-		expect(t, s.Call("read", anywhere, O{"paths": []string{log, "here"}}), O{"files.0.content": "two\n", "files.1.content": "two\n"})
+		expect(t, s.Call("read", anywhere, O{"paths": []string{log, "here", "/etc/hosts"}}),
+			O{"files.0.content": "two\n", "files.1.content": "two\n", "files.2.content": Part("localhost")})
 		expect(t, s.Call("grep", anywhere, O{"path": temp, "pattern": "two"}), O{"matches.0.path": log})
 		expect(t, s.Call("list", anywhere, O{"path": temp}), O{"entries.0.path": log})
 

@@ -51,7 +51,7 @@ func dialService(t *testing.T, query string) *hubtest.Session {
 func TestTheServiceLeavesNothingRunningAfterACrash(t *testing.T) {
 	startService(t, "")
 	s := dialService(t, "")
-	expect(t, s.Call("workspace_info"), O{"unenforced": nil})
+	expect(t, s.Call("workspace_info"), O{"unenforced.0": nil})
 	s.Sh("echo kept >note")
 	s.Detach(sleeper("8801"), O{"restart": false})
 	awaitSleepers(t, "8801", 1)

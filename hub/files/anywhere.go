@@ -57,6 +57,12 @@ func contains(dir, path string) bool {
 // isOutside reports whether the tree is a view whose top is not the working directory.
 func (t *Tree) isOutside() bool { return t.root != t.workRoot }
 
+func (t *Tree) closeView() {
+	if t.isOutside() {
+		t.root.Close()
+	}
+}
+
 // shown returns a name as answers and the journal give it: absolute, unless it is relative to the working directory.
 func (t *Tree) shown(name string) string {
 	if t.isOutside() {

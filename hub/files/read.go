@@ -45,6 +45,14 @@ func (t *Tree) read(ctx context.Context, args wire.Read) (wire.Files, error) {
 }
 
 func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charset encoding.Encoding, room int) (wire.Found, error) {
+	if args.Anywhere {
+		view, err := t.reaching(Read, []string{path})
+		if err != nil {
+			return wire.Found{}, err
+		}
+		defer view.closeView()
+		t = view
+	}
 	file, _, _, err := t.open(path)
 	if err != nil {
 		return wire.Found{}, err

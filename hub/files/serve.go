@@ -71,16 +71,14 @@ func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
 		if err := json.Unmarshal(encoded, &arguments); err != nil {
 			return nil, err
 		}
-		if !x.anywhere {
+		if !x.anywhere || x.operation == Read { // a read takes a view for each of its files
 			return run(t, x, arguments)
 		}
 		view, err := t.reaching(x.operation, wire.Paths(arguments))
 		if err != nil {
 			return nil, err
 		}
-		if view.isOutside() {
-			defer view.root.Close()
-		}
+		defer view.closeView()
 		return run(view, x, arguments)
 	}
 }

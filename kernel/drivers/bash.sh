@@ -56,7 +56,7 @@ __sandhub_begin() {
 	__sandhub_trap_interrupt # an earlier cell may have set a trap of its own
 	builtin trap '{ __sandhub_on_exit $?; } 2>/dev/null' EXIT
 	builtin unset -f trap
-	if [[ $__sandhub_code =~ trap\ .*\ (EXIT|0) && ! $__sandhub_code =~ RETURN|DEBUG ]]; then
+	if [[ $__sandhub_code =~ trap\ .*\ (EXIT|0) && ! $__sandhub_code =~ RETURN|DEBUG && ! -o posix ]]; then
 		trap() { __sandhub_trap "$@"; } # a function would disturb those two traps
 	fi
 	__sandhub_running=1

@@ -41,7 +41,7 @@ __sandhub_revive() {
 		IFS=$' \t\n'
 		((${#FUNCNAME[@]} <= 3)) || __sandhub_drop_locals # the trap has two frames, and the cell one
 		__sandhub_print_state
-		builtin printf '__sandhub_end_code=%q __sandhub_line=0 __sandhub_command=\n' "$1"
+		builtin printf '__sandhub_end_code=%q __sandhub_ending_options=%q __sandhub_line=0 __sandhub_command=\n' "$1" "$__sandhub_options"
 		builtin declare -p __sandhub_initial __sandhub_predefined
 	)
 	builtin export __sandhub_revival=1 BASH_ENV=$__sandhub_drivers/bash.sh

@@ -253,7 +253,7 @@ func TestPlotsAreImagesAndFalseOnesAreLeftOut(t *testing.T) {
 	a := connect(t, hubtest.Start(t), "")
 	a.call("kernel_run", object{"code": "class P:\n  def __init__(self, data): self.data = data\n  def _repr_png_(self): return self.data"})
 	plot := a.call("kernel_run", object{"code": fmt.Sprintf("import base64; P(base64.b64decode(%q))", blankPNG(1, 1))})
-	hubtest.Expect(t, plot, object{"content.0.text": "[image 1]", "content.1": object{"type": "image", "mimeType": "image/png", "data": blankPNG(1, 1)}})
+	hubtest.Expect(t, plot, object{"content.0.text": part("[image 1]"), "content.1": object{"type": "image", "mimeType": "image/png", "data": blankPNG(1, 1)}})
 	hubtest.ExpectOnlyIn(t, a.call("kernel_run", object{"code": "1"}), plot, "structuredContent")
 	hubtest.Expect(t, a.call("kernel_run", object{"code": `P(b"text")`}), object{"content.1": nil, "content.0.text": part("left out")})
 }

@@ -179,3 +179,11 @@ scenario("a pause keeps the kernel, and a stop says what it lost", async (scene)
   await shows(await run(page, 3, "kept + 1"), "42");
   await shows(cellOf(page, 3), "These could not be kept: numbers.");
 });
+
+scenario("a later cell updates an earlier cell's display", async (scene) => {
+  const page = await scene.open({ view: "notebook" });
+  await shows(await run(page, 1, "progress = display('a' * 3, display_id=True)"), "aaa");
+  await shows(await run(page, 2, "progress.update('b' * 3); print('sent')"), /^sent\n?$/);
+  await shows(cellOf(page, 1), "bbb");
+  await eventually(async () => assert.match(JSON.stringify((await saved(scene)).cells[0]?.outputs), /bbb/));
+});
