@@ -203,7 +203,11 @@ export class Cell {
   }
 
   /** Reports whether the cell ended well. The run survives a lost connection. */
-  async run(place: Place, options: Pick<Input<"kernel_run">, "kernel" | "language" | "atomic">, others: Cell[]): Promise<boolean> {
+  async run(
+    place: Place,
+    options: Pick<Input<"kernel_run">, "kernel" | "language" | "atomic">,
+    others: Cell[],
+  ): Promise<boolean> {
     const code = this.source.peek();
     const updateOthers = (display: wire.Display) => others.forEach((other) => other.#update(display));
     let collector = new Collector(updateOthers);
@@ -229,7 +233,10 @@ export class Cell {
     });
     try {
       const input = { ...options, code, stream: true, allow_input: true, timeout_ms: longestRunMs };
-      const result = await place.call("kernel_run", input, { onEvent, onReplay: () => (collector = new Collector(updateOthers)) });
+      const result = await place.call("kernel_run", input, {
+        onEvent,
+        onReplay: () => (collector = new Collector(updateOthers)),
+      });
       collector.conclude(result);
       show({ execution_count: result.count || null, outputs: collector.outputs().map(inLines) });
       if (code === this.source.peek()) this.errorLine.value = result.error?.line;

@@ -149,7 +149,11 @@ export class Notebook extends Document {
     for (let cell; (cell = this.#queue.shift());) {
       const { name, language } = this.kernel.peek();
       const options = { kernel: name, language, atomic: this.atomic.peek() && language === "python" };
-      const fine = await cell.run(this.place, options, this.cells.peek().filter((other) => other !== cell));
+      const fine = await cell.run(
+        this.place,
+        options,
+        this.cells.peek().filter((other) => other !== cell),
+      );
       this.edited();
       if (!fine) this.#dropQueue();
     }
