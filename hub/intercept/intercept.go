@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrPass, as an answer, lets the kernel perform a call under the sandbox's own rights and mounts.
+// ErrPass is the answer that lets the kernel perform a call under the sandbox's own rights and mounts.
 var ErrPass = errors.New("left to the kernel")
 
 // These are the kernel's structs.

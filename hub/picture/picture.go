@@ -25,8 +25,9 @@ import (
 const (
 	// Argument is the command-line argument that makes this program read a path on stdin, and print a wire.Picture.
 	Argument = "scale-picture"
-	// MaxSide and MaxBytes bound a scaled picture.
-	MaxSide  = 1568
+	// MaxSide is the most pixels on a side of a scaled picture.
+	MaxSide = 1568
+	// MaxBytes is the largest size of a scaled picture.
 	MaxBytes = 1 << 20
 	// maxPixels and maxFileBytes bound the original.
 	maxPixels    = 200_000_000

@@ -77,7 +77,7 @@ func openChmodTarget(call *intercept.Call) (int, error) {
 	}
 	for range 100 {
 		target, err := unix.Openat2(root, path, how)
-		if err != unix.EAGAIN { //nolint:errorlint // a rename anywhere can disturb a path with ..
+		if err != unix.EAGAIN { // a rename anywhere can disturb a path with ..
 			return target, err
 		}
 	}

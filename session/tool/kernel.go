@@ -78,12 +78,12 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 		}
 	}
 	kept := newOutputs(cell.Logs)
-	code.Clear = func(clear wire.ClearOutput) {
+	code.Clear = func(request wire.ClearOutput) {
 		if format.Stream {
-			handOver(clear)
+			handOver(request)
 		} else {
 			cell.Drain()
-			kept.clear(clear)
+			kept.clear(request)
 		}
 	}
 	code.Display = func(display wire.Display) {

@@ -55,10 +55,10 @@ func (o *outputs) update(display wire.Display) (found bool) {
 }
 
 // clear needs all that the cell has printed so far to be in the logs.
-func (o *outputs) clear(clear wire.ClearOutput) {
+func (o *outputs) clear(request wire.ClearOutput) {
 	o.clearIfPrinted()
 	o.clearAt = new(o.ends())
-	if !clear.Wait {
+	if !request.Wait {
 		o.applyClear()
 	}
 }

@@ -39,7 +39,7 @@ def allow_tasks_anywhere() -> None:
             return current_loop().create_task(coro, **options)
         return create_task(coro, **options)
 
-    asyncio.create_task = create_task_in_cell  # type: ignore[assignment]
+    asyncio.create_task = create_task_in_cell
 
 
 def has_work() -> bool:
