@@ -38,6 +38,8 @@ type Cell struct {
 	Atomic bool
 	// Merge sends a Python cell's stderr to its stdout, in true order.
 	Merge bool
+	// File, unless empty, is what a Python cell finds in __file__.
+	File string
 	// Display takes rich output. With Lockstep, the cell waits for it to return, so that what the
 	// cell prints can be kept in order with it.
 	Display  func(wire.Display)
@@ -81,7 +83,7 @@ type exchange struct {
 // Run runs a cell. The end of ctx interrupts it as a timeout does, and Run returns when it has
 // stopped. There is an error only if the cell could not begin, or its sandbox ended.
 func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
-	req := request{Op: "run", Code: cell.Code, Count: k.count + 1, Atomic: cell.Atomic, Merge: cell.Merge, AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep}
+	req := request{Op: "run", Code: cell.Code, Count: k.count + 1, Atomic: cell.Atomic, Merge: cell.Merge, File: cell.File, AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep}
 	var spare *driver
 	var files []*os.File
 	if cell.Atomic {

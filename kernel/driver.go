@@ -30,6 +30,7 @@ type request struct {
 	Count      int    `json:"count,omitempty"`
 	Atomic     bool   `json:"atomic,omitempty"`
 	Merge      bool   `json:"merge,omitempty"`
+	File       string `json:"file,omitempty"`
 	AllowInput bool   `json:"allow_input,omitempty"`
 	Lockstep   bool   `json:"lockstep,omitempty"`
 	Mark       uint64 `json:"mark,omitempty"`

@@ -15,9 +15,16 @@ var notebook = []string{
 	"import asyncio, io, os, sys\nimport pandas as pd, matplotlib.pyplot as plt",
 	"print('a', end=''); print('b', file=sys.stderr); 1 + 1",
 	"_ * 2",
-	"%matplotlib inline\n%load_ext autoreload\n%autoreload 2",
+	"Out[2], _3, __, In[3]",
+	"__, ___",
 	"%%writefile made.py\nv = 5\nprint('ran')",
 	"%run made.py\nv",
+	"%%capture quiet\n!echo hidden\nplt.plot([1])\n5",
+	"quiet.stdout.strip(), len(quiet.outputs)",
+	"x = !echo $$HOME >&2\nx == [os.environ['HOME']]",
+	"plt.plot([1]); display(plt.gcf()); get_ipython().display_pub.clear_output()",
+	"asyncio.get_running_loop().is_running()",
+	"%matplotlib inline\n%load_ext autoreload\n%autoreload 2",
 	"%%capture caught\nprint('hidden'); display(1)",
 	"caught.stdout, len(caught.outputs)",
 	"x = !echo a b\nx.s, x.fields(1)",
@@ -44,6 +51,8 @@ var notebook = []string{
 	"type(1)",
 	"ticks = []\nasync def tick(): ticks.append(await asyncio.sleep(0, 1))\ntask = asyncio.create_task(tick())",
 	"await task; ticks",
+	"get_ipython().ast_node_interactivity = 'all'",
+	"1\nNone\n2",
 	"1 / 0",
 	"%nope",
 }
@@ -82,8 +91,13 @@ func TestIPythonIsLoadedOnlyWhenACellNeedsIt(t *testing.T) {
 	_, s := onPython(t, dataPython(t))
 	converse(t, s, nil,
 		"import sys; kept = 1\n%time kept\n'IPython' in sys.modules", O{"value": "False"},
+		"cd /tmp", O{"stdout": "/tmp\n"},
+		"for __ in [1]: pass\n'IPython' in sys.modules", O{"value": "False"},
 		"len?", O{"outputs.0.data.text/plain": Part("Return the number of items")},
 		"'IPython' in sys.modules, kept, In[1][:10]", O{"value": "(True, 1, 'import sys')"},
+		"Out[5][0], Out[3]", O{"value": "(True, False)"},
+		"%%bash\necho 1 / 0 >failing.py", O{"status": "ok"},
+		"%run failing.py\nprint('on')", O{"status": "error", "error.name": "ZeroDivisionError", "stdout": "on\n"},
 	)
 	expect(t, s.Cell("kept = 2; 1 / 0", atomic), O{"rolled_back": true})
 	same(t, column(s.Call("kernel_variables").List("variables"), "name"), "kept")
@@ -120,6 +134,8 @@ func TestTasksRunBetweenCells(t *testing.T) {
 	s.Cell("import asyncio, os\nasync def work():\n    while not os.path.exists('go'): await asyncio.sleep(0.01)\n    os.mkdir('done')\ntask = asyncio.create_task(work())")
 	s.Sh("touch go; until [ -e done ]; do sleep 0.01; done")
 	expect(t, s.Cell("task.done(), asyncio.run(asyncio.sleep(0, 1))"), O{"value": "(True, 1)"})
+	s.Cell("own = asyncio.new_event_loop(); asyncio.set_event_loop(own)")
+	expect(t, s.Cell("own.run_until_complete(asyncio.gather(asyncio.sleep(0, 2)))"), O{"value": "[2]"})
 }
 
 func TestPartOfALineIsNeitherLateNorLost(t *testing.T) {
@@ -135,6 +151,10 @@ func TestPartOfALineIsNeitherLateNorLost(t *testing.T) {
 		"sys.stdout = io.TextIOWrapper(sys.stdout.detach()); print('again')", O{"stdout": "again\n"},
 		"sys.stdout = io.StringIO(); print('caught'); 1", O{"stdout": "", "value": "1"},
 		"sys.stdout.close()", O{"status": "ok"},
+		"sys.stdout = os.fdopen(sys.stdout.fileno(), 'w', 1)", O{"status": "ok"},
+		"sys.stdout = sys.__stdout__; data = open('data', 'w'); print('seen')", O{"stdout": "seen\n"},
+		"with open(1, 'w') as out: out.write('closed')", O{"stdout": "closed"},
+		"del sys.stdout", O{"status": "ok"},
 		"print('last', end=''); os._exit(1)", O{"status": "died", "stdout": "last"},
 	)
 }

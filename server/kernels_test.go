@@ -225,14 +225,15 @@ func TestAnErrorOfExpansionCostsBashNoState(t *testing.T) {
 	t.Parallel()
 	failed := func(words string) O { return O{"status": "error", "exit_code": 1, "stdout": "", "stderr": Part(words)} }
 	converse(t, connect(t), O{"language": "bash"},
-		"set -euo pipefail; kept=1; declare -A m=([k]=v); mkdir sub; cd sub; sleep 600 & child=$!", O{},
-		"echo $missing; echo no", failed("missing: unbound variable"),
+		"set -euo pipefail; kept=1; declare -A m=([k]=v); mkdir sub; cd sub; sleep 600 & child=$!; echo $missing; echo no", failed("missing: unbound variable"),
 		"f() { local kept=2 other=3; { echo ${nope?why}; } >out 2>err; }; f", O{"status": "error"},
 		"kill $child; echo $kept ${other-none} ${m[k]} ${PWD##*/}; grep -o why err; [[ -o errexit && -o nounset ]]", O{"status": "ok", "stdout": "1 none v sub\nwhy\n", "restarted": nil},
 		"while read line; do echo ${a b}; done <<<line", failed("bad substitution"),
 		"set -o posix; readonly r=1; r=2", failed("readonly variable"),
 		"set +o posix; trap - EXIT", O{"status": "ok"},
 		"trap 'echo bye' EXIT; echo $missing", O{"status": "error", "stdout": "bye\n"},
+		`echo 'trap "echo \$?; exit 0" exit; echo $DEBUG' >s.sh; source s.sh`, O{"status": "error", "stdout": "1\n"},
+		`g() { trap 'echo left; trap - RETURN' RETURN; trap : USR1; echo in; }; g; eval "$(trap -p EXIT)"`, O{"stdout": "in\nleft\n", "stderr": ""},
 		"echo $kept $r; type -t f", O{"stdout": "1 1\nfunction\n", "restarted": nil},
 	)
 }

@@ -92,6 +92,12 @@ func TestWithoutCgroupsMemoryIsMeasured(t *testing.T) {
 	s.Call("kernel_fork", O{"to": "copy"}) // the pages that they share count once
 	expect(t, s.Cell(lastingHog, atomic), O{"status": "died", "oom": true, "rolled_back": true})
 	expect(t, s.Exec(`python3 -c "`+lastingHog+`"`), O{"exit_code": 137, "oom": true})
+	for _, hidden := range []string{
+		"f = open(os.memfd_create('m'), 'wb'); [f.write(bytes(1 << 20)) for _ in range(600)]; time.sleep(600)",
+		"threading.Timer(0.1, exec, [sys.argv[1]]).start(); ctypes.CDLL(None).pthread_exit(0)",
+	} {
+		expect(t, s.Call("exec", O{"cmd": []string{"python3", "-c", "import ctypes, os, sys, threading, time; " + hidden, lastingHog}}), O{"oom": true})
+	}
 	s.Call("kernel_stop", O{"kernel": "copy"})
 	expect(t, s.Cell(swarm), O{"value": "True"})
 	s.Call("kernel_stop")

@@ -15,6 +15,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/disintegration/imaging"
 	_ "golang.org/x/image/bmp" // for image.Decode
 	"golang.org/x/image/draw"
 	_ "golang.org/x/image/webp" // for image.Decode
@@ -75,13 +76,16 @@ func Scale(content []byte) (wire.Picture, error) {
 	if size.Width*size.Height > maxPixels || size.Width*size.Height == 0 {
 		return wire.Picture{}, fmt.Errorf("it has %d by %d pixels, and the limit is %d million", size.Width, size.Height, maxPixels/1_000_000)
 	}
-	original, _, err := image.Decode(bytes.NewReader(content)) // a model's provider would refuse a damaged one
+	original, err := imaging.Decode(bytes.NewReader(content), imaging.AutoOrientation(true)) // a model's provider would refuse a damaged one
 	if err != nil {
 		return wire.Picture{}, fmt.Errorf("it is damaged: %w", err)
 	}
+	isTurned := original.Bounds().Dx() != size.Width // by a camera's note, which a model may not read
+	size.Width = original.Bounds().Dx()
+	size.Height = original.Bounds().Dy()
 	picture := wire.Picture{Width: size.Width, Height: size.Height, MediaType: "image/" + format, Data: content}
 	longest := max(size.Width, size.Height)
-	if (format == "png" || format == "jpeg") && longest <= MaxSide && len(content) <= MaxBytes {
+	if (format == "png" || format == "jpeg") && !isTurned && longest <= MaxSide && len(content) <= MaxBytes {
 		return picture, nil
 	}
 	for side := min(longest, MaxSide); side > 0; side = side * 3 / 4 {

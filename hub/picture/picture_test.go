@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image"
 	"image/gif"
+	"image/jpeg"
 	"image/png"
 	"math/rand/v2"
 	"strings"
@@ -13,11 +14,14 @@ import (
 func TestEveryPictureEndsWithinTheBounds(t *testing.T) {
 	noise := image.NewRGBA(image.Rect(0, 0, 900, 900))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise.Pix)
-	var heavy, thin, other bytes.Buffer
+	var heavy, thin, other, flat bytes.Buffer
 	_ = png.Encode(&heavy, noise)
 	_ = png.Encode(&thin, image.NewGray(image.Rect(0, 0, 1, 9000)))
 	_ = gif.Encode(&other, image.NewGray(image.Rect(0, 0, 20, 10)), nil)
-	for original, want := range map[*bytes.Buffer]image.Point{&heavy: {900, 900}, &thin: {1, MaxSide}, &other: {20, 10}} {
+	_ = jpeg.Encode(&flat, image.NewGray(image.Rect(0, 0, 20, 10)), nil)
+	const quarterTurn = "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
+	photo := bytes.NewBufferString(flat.String()[:2] + quarterTurn + flat.String()[2:])
+	for original, want := range map[*bytes.Buffer]image.Point{photo: {10, 20}, &heavy: {900, 900}, &thin: {1, MaxSide}, &other: {20, 10}} {
 		picture, err := Scale(original.Bytes())
 		if err != nil {
 			t.Fatal(err)

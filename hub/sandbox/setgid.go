@@ -63,8 +63,10 @@ func openChmodTarget(call *intercept.Call) (int, error) {
 	if err != nil {
 		return 0, unix.EPERM
 	}
-	if fd, ok := strings.CutPrefix(path, "/proc/self/fd/"); ok && strings.Trim(fd, "0123456789") == "" { // the C library's lchmod
-		return openOwn("fd/" + fd)
+	for _, prefix := range []string{"/proc/self/fd/", "/dev/fd/"} { // as in the C library's lchmod
+		if fd, ok := strings.CutPrefix(path, prefix); ok && strings.Trim(fd, "0123456789") == "" {
+			return openOwn("fd/" + fd)
+		}
 	}
 	root, err := openOwn("root")
 	if err != nil {

@@ -1,6 +1,9 @@
 package supervisor
 
 import (
+	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -26,11 +29,20 @@ func (c *Client) KillVictim(pid int) { c.tell(request{Op: opKillVictim, PID: pid
 func (s *server) measure(req request) {
 	var memory Memory
 	var mapped int64
+	inFiles := s.sharedBytes()
+	seenFiles := map[uint64]bool{}
 	for pid, stat := range s.commands() {
-		private, shared := memoryOf(pid, req.Exact)
+		thread := pid
+		if stat.still && stat.threads > 1 { // its first thread may have ended, and then shows no memory
+			threads, _ := numberedEntries("/proc/" + strconv.Itoa(pid) + "/task")
+			thread = slices.Max(append(threads, pid))
+		}
+		private, shared := memoryOf(thread, req.Exact)
+		held := memoryFileBytes(thread, seenFiles)
+		inFiles += held
 		memory.Bytes += private
 		mapped += shared
-		score := private + shared
+		score := private + max(shared, held)
 		if req.Exact && strings.TrimSpace(string(procFile(pid, "oom_score_adj"))) == "1000" { // an atomic cell asks to go before its checkpoint
 			score += 1 << 50
 		}
@@ -39,7 +51,7 @@ func (s *server) measure(req request) {
 			memory.Score = score
 		}
 	}
-	memory.Bytes += max(mapped, s.sharedBytes()) // the two overlap
+	memory.Bytes += max(mapped, inFiles) // the two overlap
 	s.reply(reply{ID: req.ID, Memory: memory})
 }
 
@@ -50,6 +62,21 @@ func (s *server) sharedBytes() int64 {
 		return 0
 	}
 	return int64(shm.Blocks-shm.Bfree) * shm.Frsize
+}
+
+// memoryFileBytes returns the size of the files from memfd_create that a process has open, other than those seen already.
+func memoryFileBytes(pid int, seen map[uint64]bool) (size int64) {
+	dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+	fds, _ := numberedEntries(dir)
+	for _, fd := range fds {
+		var file unix.Stat_t
+		path := dir + strconv.Itoa(fd)
+		if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") && unix.Stat(path, &file) == nil && !seen[file.Ino] {
+			seen[file.Ino] = true
+			size += file.Blocks * 512
+		}
+	}
+	return size
 }
 
 func (s *server) killVictim(req request) {

@@ -14,6 +14,7 @@ shopt -s expand_aliases
 __sandhub_running=''
 __sandhub_ending=''
 __sandhub_options=''
+__sandhub_ending_options=''
 __sandhub_exit_trap=''
 
 __sandhub_send() { builtin printf '%s\n' "$1" >&250; }
@@ -34,19 +35,40 @@ __sandhub_quote() {
 
 __sandhub_trap_interrupt() { builtin trap '{ __sandhub_abandon interrupted 130; } 2>/dev/null' INT; }
 
-# Is trap, but keeps the shell's own EXIT trap, which runs that of the cell.
-__sandhub_trap() {
-	builtin trap "$@" || return
-	[[ $BASHPID == "$$" && " ${*:2} " =~ \ (EXIT|0)\  ]] || return 0
-	[[ $1 != -- ]] || shift
-	[[ $1 != -p ]] || return 0
-	__sandhub_exit_trap=${1#-}
-	builtin trap '{ __sandhub_on_exit $?; } 2>/dev/null' EXIT
+# Is trap, but keeps the shell's own EXIT trap, which runs that of the cells. A DEBUG or RETURN trap is kept from firing in here.
+trap() {
+	{
+		local __sandhub_signals=" ${*:2} " __sandhub_action=${1-}
+		[[ $__sandhub_action != -- ]] || __sandhub_action=${2-}
+		if [[ $__sandhub_action != -* && $__sandhub_action && ${__sandhub_signals^^} =~ \ (DEBUG|RETURN)\  ]]; then
+			[[ $1 != -- ]] || shift
+			builtin set -- "case \${FUNCNAME-} in trap) ;; *) $1"$'\n;; esac' "${@:2}"
+		fi
+		builtin trap "$@" 2>&254 || return
+		[[ $BASHPID == "$$" && $__sandhub_action != -[lpP] && " ${*^^} " =~ \ (EXIT|0)\  ]] || return 0
+		[[ $(builtin trap -p EXIT) != *__sandhub_on_exit* ]] || return 0
+		__sandhub_exit_trap=${__sandhub_action#-}
+		(($# > 1)) || __sandhub_exit_trap=''
+		builtin trap '{ __sandhub_on_exit $?; } 2>/dev/null' EXIT
+	} 254>&2 2>/dev/null
+}
+declare -ft trap # or else bash would undo those two traps at its return
+
+# Runs the cells' EXIT trap with an exit code, where its own exit ends nothing else.
+__sandhub_run_exit_trap() {
+	[[ -z $__sandhub_exit_trap ]] || (
+		(builtin exit "$1") && :
+		builtin eval "$__sandhub_exit_trap"
+	) >&252 2>&253 || :
+	__sandhub_exit_trap=''
 }
 
 # bash exits at an error of expansion, whatever the traps. A new shell then takes over this process and its state.
 __sandhub_on_exit() {
-	[[ $BASHPID == "$$" && $__sandhub_running && $1 != 0 && $__sandhub_code != *'builtin exit'* ]] || return 0
+	if [[ $BASHPID != "$$" || ! $__sandhub_running || $1 == 0 || $__sandhub_code == *'builtin exit'* ]]; then
+		__sandhub_run_exit_trap "$1"
+		return 0
+	fi
 	# shellcheck source=revive.sh
 	builtin source "$__sandhub_drivers/revive.sh"
 	__sandhub_revive "$1"
@@ -55,10 +77,6 @@ __sandhub_on_exit() {
 __sandhub_begin() {
 	__sandhub_trap_interrupt # an earlier cell may have set a trap of its own
 	builtin trap '{ __sandhub_on_exit $?; } 2>/dev/null' EXIT
-	builtin unset -f trap
-	if [[ $__sandhub_code =~ trap\ .*\ (EXIT|0) && ! $__sandhub_code =~ RETURN|DEBUG && ! -o posix ]]; then
-		trap() { __sandhub_trap "$@"; } # a function would disturb those two traps
-	fi
 	__sandhub_running=1
 	__sandhub_ending=''
 	__sandhub_line=0
@@ -106,7 +124,7 @@ __sandhub_end() {
 	local code=${__sandhub_end_code:-$1} status=error error=''
 	__sandhub_end_code=''
 	__sandhub_running=''
-	__sandhub_options=${-//[^evx]/}${__sandhub_ending_options-}
+	__sandhub_options=${-//[^evx]/}$__sandhub_ending_options
 	__sandhub_ending_options=''
 	builtin set +evx
 	if [[ $__sandhub_ending ]]; then
@@ -195,7 +213,7 @@ __sandhub_open_save() {
 __sandhub_restored() { __sandhub_send '{"type":"restoring","lost":['"$__sandhub_lost],$__sandhub_outcome}"; }
 
 set -E
-trap '{ __sandhub_failed $? $LINENO "$BASH_COMMAND"; } 2>/dev/null' ERR
+builtin trap '{ __sandhub_failed $? $LINENO "$BASH_COMMAND"; } 2>/dev/null' ERR
 __sandhub_trap_interrupt
 __sandhub_predefined=$'\n'$(compgen -v)$'\nBASH_REMATCH\nFUNCNAME\nPIPESTATUS\nOLDPWD\nBASH_EXECUTION_STRING\n'
 declare -A __sandhub_initial

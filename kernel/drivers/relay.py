@@ -25,6 +25,7 @@ class Relay:
     def __init__(self, name: str) -> None:
         self.channel = Channel(3)
         self.interrupted = False
+        self.plain_result: Message = {}
         signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
         self.manager = KernelManager(kernel_name=name)
         os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # otherwise ipykernel's debugger warns in the first cell
@@ -69,7 +70,7 @@ class Relay:
             self._exit_if_kernel_died()
             return None
         own = message["parent_header"].get("msg_id") in parents
-        return message if own or message["msg_type"] == "stream" else None
+        return message if own or message["msg_type"] in ("stream", "display_data", "update_display_data") else None
 
     def _reply(self, parent: str) -> Message:
         """Returns a request's reply, or {} if the kernel dropped the request. ipykernel does that when interrupted in its own code."""
@@ -82,6 +83,7 @@ class Relay:
     def _run(self, request: Message) -> Message:
         parent = self.client.execute(request.get("code", ""), allow_stdin=bool(request.get("allow_input")), stop_on_error=False)
         outcome: Message = {"status": "ok"}
+        self.plain_result = {}
         running = False
         stopped = False
         while True:
@@ -124,9 +126,12 @@ class Relay:
             line = int(marked[1]) if marked else 0
             outcome["error"] = {"name": content["ename"], "message": shorten(content["evalue"]), "traceback": shorten(trace), "line": line}
         elif kind == "execute_result":
+            if self.plain_result:  # a kernel can be set to give the value of every expression
+                self._display(self.plain_result)
             if "text/plain" in content["data"]:
                 outcome["value"] = shorten(content["data"]["text/plain"])
-            if set(content["data"]) != {"text/plain"}:
+            self.plain_result = content if set(content["data"]) == {"text/plain"} else {}
+            if not self.plain_result:
                 self._display(content)
         elif kind in ("display_data", "update_display_data"):
             self._display(content, update=kind == "update_display_data")

@@ -33,8 +33,7 @@ __sandhub_revive() {
 	builtin set +evx
 	builtin trap - DEBUG
 	[[ -z $__sandhub_ending ]] || builtin shopt -u extdebug
-	builtin eval "$__sandhub_exit_trap" >&252 2>&253
-	__sandhub_exit_trap=''
+	__sandhub_run_exit_trap "$1"
 	__sandhub_prepare_to_print
 	__sandhub_find_socket || return 0
 	__sandhub_state=$(

@@ -211,7 +211,8 @@ func (e *execution) checkCell(source string) error {
 }
 
 func (e *execution) runCell(source string) error {
-	cell, ending, err := runCode(e.ctx, e.call, wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()}, true)
+	run := wire.KernelRun{Code: source, Language: kernel.Python, TimeoutMS: executeTimeoutMS, OutputOptions: e.options()}
+	cell, ending, err := runCode(e.ctx, e.call, run, kernel.Cell{Merge: true, File: e.args.Filename})
 	if errors.Is(err, kernel.ErrNotReady) {
 		e.ExitCode = 1
 		e.add("[SYSTEM ERROR: Kernel did not become ready within 10s]\n" + err.Error())

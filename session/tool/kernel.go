@@ -40,12 +40,12 @@ func runCell(ctx context.Context, c *call.Call, args wire.KernelRun) (wire.Cell,
 	if err := c.CheckCell(ctx, cmp.Or(args.Language, c.Tree.Kernels.LanguageOf(cmp.Or(args.Kernel, kernel.Python))), args.Code); err != nil {
 		return wire.Cell{}, err
 	}
-	result, _, err := runCode(ctx, c, args, false)
+	result, _, err := runCode(ctx, c, args, kernel.Cell{})
 	return result, err
 }
 
-// runCode also returns the exit code that a script would have had. merge is for kernel.Cell.
-func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool) (result wire.Cell, _ wire.Ending, err error) {
+// runCode also returns the exit code that a script would have had. code has the settings that args lacks.
+func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, code kernel.Cell) (result wire.Cell, _ wire.Ending, err error) {
 	if args.AllowInput && c.Sink == nil {
 		return result, wire.Ending{}, wire.Invalid.Errorf("allow_input sends a prompt as an event, so it needs a call of its own on a WebSocket")
 	}
@@ -62,7 +62,10 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, merge bool)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
 	events := make(chan func() error)
-	code := kernel.Cell{Code: args.Code, Timeout: milliseconds(args.TimeoutMS), Atomic: args.Atomic, Merge: merge, Lockstep: format.Stream}
+	code.Code = args.Code
+	code.Timeout = milliseconds(args.TimeoutMS)
+	code.Atomic = args.Atomic
+	code.Lockstep = format.Stream
 	timeLimit, stopTimer := c.Tree.Clock.WithTimeout(ctx, code.Timeout)
 	defer stopTimer()
 	handOver := func(event wire.Event) {

@@ -20,13 +20,20 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 _loop = _new_loop()
 
 
-def current_loop() -> asyncio.AbstractEventLoop:
-    """Makes the cells' loop the current event loop, and returns it. If a cell has closed the loop, a new one replaces it."""
+def shared_loop() -> asyncio.AbstractEventLoop:
+    """Returns the cells' loop. If a cell has closed it, a new one replaces it."""
     global _loop
     if _loop.is_closed():
         _loop = _new_loop()
-    asyncio.set_event_loop(_loop)
     return _loop
+
+
+def ensure_current_loop() -> None:
+    """Gives the thread the cells' loop if it has none, as after asyncio.run. One that a cell has set stays."""
+    events: Any = asyncio.events
+    current = getattr(getattr(events._event_loop_policy, "_local", None), "_loop", None)  # get_event_loop would make one
+    if current is None or current.is_closed():
+        asyncio.set_event_loop(shared_loop())
 
 
 def allow_tasks_anywhere() -> None:
@@ -36,7 +43,7 @@ def allow_tasks_anywhere() -> None:
     @functools.wraps(create_task)
     def create_task_in_cell(coro: Any, **options: Any) -> Any:
         if asyncio._get_running_loop() is None and threading.current_thread() is threading.main_thread():
-            return current_loop().create_task(coro, **options)
+            return shared_loop().create_task(coro, **options)
         return create_task(coro, **options)
 
     asyncio.create_task = create_task_in_cell
@@ -73,7 +80,7 @@ async def _evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:
 
 def evaluate(codes: list[CodeType], namespace: dict[str, Any]) -> object:
     """Runs all parts of a cell inside the loop, even those that do not await, and returns the value of the last."""
-    task = current_loop().create_task(_evaluate(codes, namespace))
+    task = shared_loop().create_task(_evaluate(codes, namespace))
     try:
         return _loop.run_until_complete(task)
     finally:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import sys
 
-from . import compiler, environment, streams
+from . import compiler, environment, history, streams
 from .channel import shorten
 
 TYPE_CHECKING = False
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .channel import Message
 
 # IPython runs these without their %, unless a variable has the name.
-_BARE_MAGICS = frozenset(("pwd", "ls", "who", "whos", "history", "lsmagic"))
+_BARE_MAGICS = frozenset("pwd cd ls cat cp mv rm rmdir mkdir env pip conda run who whos history lsmagic".split())  # noqa: SIM905
 _PLAIN_TYPES = (int, float, str, bool, bytes, list, tuple, dict, set)
 
 
@@ -32,26 +32,36 @@ def run(source: str, count: int, namespace: dict[str, Any]) -> Message:
         environment.refresh_import_caches()
     streams.repair()
     if awaiting := sys.modules.get("sandhub_kernel.awaiting"):
-        awaiting.current_loop()  # asyncio.run leaves the thread without a loop
-    if "get_ipython" in source:
+        awaiting.ensure_current_loop()
+    if "get_ipython" in source:  # perhaps in a function
         from . import ipython
 
         ipython.load_if_installed()
-    if source.strip() in _BARE_MAGICS and source.strip() not in namespace:
+    if _is_bare_magic(source.strip(), namespace):
         source = "%" + source.strip()
+    history.count = count
     outcome = {"status": "ok"}
     value = None
     if extension := sys.modules.get("sandhub_kernel.ipython"):
         extension.before_cell(source, count)
     try:
-        value = compiler.evaluate(source, name, namespace, _parse_magics)
+        codes = compiler.compile_cell(source, name, _parse_magics)
+        if any(history.is_needed_by(code, namespace) for code in codes):
+            from . import ipython
+
+            ipython.load_if_installed()
+        value = compiler.evaluate(codes, namespace)
+        if extension := sys.modules.get("sandhub_kernel.ipython"):
+            extension.raise_hidden_failure()
         if value is not None:
             namespace["_"] = value
+            history.remember(value)
             if type(value) in _PLAIN_TYPES and "sandhub_kernel.shell" not in sys.modules:
                 outcome["value"] = shorten(repr(value))
             else:
-                from . import display
+                from . import display, ipython
 
+                ipython.load_to_show(value)
                 if (text := display.show_result(value)) is not None:
                     outcome["value"] = text
     finally:
@@ -60,6 +70,11 @@ def run(source: str, count: int, namespace: dict[str, Any]) -> Message:
         if extension := sys.modules.get("sandhub_kernel.ipython"):
             extension.after_cell(source, count, value, sys.exc_info()[1])
     return outcome
+
+
+def _is_bare_magic(source: str, namespace: dict[str, Any]) -> bool:
+    word, _, rest = source.partition(" ")
+    return word in _BARE_MAGICS and word not in namespace and "\n" not in rest and not rest.lstrip().startswith(("=", ",", ":"))
 
 
 def _parse_magics(source: str, name: str) -> _ast.Module:

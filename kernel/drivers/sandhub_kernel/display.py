@@ -77,14 +77,24 @@ class DisplayHandle:
 def publish(data: Bundle, metadata: Bundle, display_id: str | None = None, update: bool = False) -> None:
     if isinstance(data.get("text/plain"), str):
         data = {**data, "text/plain": shorten(data["text/plain"])}
-    fields = f'"type":"display",{_encode_forms(data, metadata)}'
+    forms = _encode_forms(data, metadata)
+    if forms.startswith('"data":{}'):
+        return
+    fields = f'"type":"display",{forms}'
     if display_id:
         fields += f',"display_id":{encode(str(display_id)[:256])},"update":{encode(bool(update))}'
     if not outlet.send(fields, False):
         print(data.get("text/plain", ""))
 
 
+def show_figures() -> None:
+    if plots := sys.modules.get("sandhub_kernel.plots"):
+        plots.show_figures()
+
+
 def clear_output(wait: bool) -> None:
+    if plots := sys.modules.get("sandhub_kernel.plots"):
+        plots.forget_shown()
     outlet.send(f'"type":"clear","wait":{encode(bool(wait))}', True)
 
 
@@ -98,7 +108,7 @@ def adopt_plotly(module: Any) -> None:
 
     if not (find_spec("IPython") and find_spec("nbformat")):
         module.show = show
-        module.renderers.default = "plotly_mimetype"
+    module.renderers.default = os.environ.get("PLOTLY_RENDERER", "plotly_mimetype")  # others first send all of plotly.js
 
 
 def _bundle(item: Any, include: Container[str] | None = None, exclude: Container[str] | None = None) -> tuple[Bundle, Bundle]:

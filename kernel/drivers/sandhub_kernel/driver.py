@@ -76,6 +76,8 @@ class Driver:
 
     def run_cell(self) -> None:
         stderr = streams.merge() if self.request.get("merge") else None
+        if file := self.request.get("file"):
+            self.namespace["__file__"] = file
         self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace))
         if stderr is not None:
             os.dup2(stderr, 2)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+_PLOT_BACKEND = "module://sandhub_kernel.plots"
 _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ of their own
 _site_mtimes: dict[str, int] = {}
 # What the kernel started with. A save holds only what cells have changed.
@@ -46,16 +47,22 @@ def prepare(read_input: Callable[[object, bool], str], in_cell: Callable[[], boo
     _site_mtimes.update({entry: _mtime(entry) for entry in sys.path[at + 1 :]})
 
     sys.meta_path.insert(0, _AfterImport({
-        "matplotlib": lambda module: module.rcParams.update(backend="module://sandhub_kernel.plots"),
+        "matplotlib": lambda module: module.rcParams.update(backend=_PLOT_BACKEND),
         # Other start methods import __main__ again, and so would not find what cells define.
         "multiprocessing.context": lambda module: setattr(module._default_context, "_default_context", module._concrete_contexts["fork"]),
         "asyncio": lambda _: _share_loop(in_cell),
         "getpass": lambda module: setattr(module, "getpass", lambda prompt="Password: ", stream=None: read_input(prompt, True)),
         "IPython": lambda _: _own("ipython").load(),
+        "sympy.interactive.printing": lambda module: _own("ipython").load_before(module, "init_printing"),
         "pandas": lambda module: module.set_option("display.max_columns", 20),  # or else it fits tables to a terminal
         "plotly.io": lambda module: _own("display").adopt_plotly(module),
     }))  # fmt: skip
     return vars(main)
+
+
+def use_inline_figures() -> None:
+    if matplotlib := sys.modules.get("matplotlib"):
+        matplotlib.use(_PLOT_BACKEND)
 
 
 def _exit(code: Any = None) -> None:
@@ -70,6 +77,7 @@ def _own(name: str) -> Any:
 
 def _display(*objects: object, **options: Any) -> object:
     """Shows objects in their richest form, as IPython.display.display does."""
+    _own("ipython").load_to_show(*objects)
     return _own("display").display(*objects, **options)
 
 
@@ -77,7 +85,7 @@ def _share_loop(in_cell: Callable[[], bool]) -> None:
     awaiting = _own("awaiting")
     awaiting.allow_tasks_anywhere()
     if in_cell():
-        awaiting.current_loop()
+        awaiting.ensure_current_loop()
 
 
 def _mtime(entry: str) -> int:

@@ -9,7 +9,7 @@ import signal
 import sys
 import warnings
 
-from . import holdings
+from . import holdings, streams
 from .channel import Channel
 from .refusal import RefusalError
 
@@ -92,6 +92,7 @@ def fork(driver: Driver) -> None:
         for fd, target in zip(fds[1:], (1, 2)):
             os.dup2(fd, target)
             os.close(fd)
+        streams.keep_spares()
         driver.channel.send({"type": "ready", "pid": driver.pid})
     elif pid:
         driver.forks.append(pid)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import compiler, environment, ipython, streams
+from . import compiler, environment, ipython, programs
 from .ipython import UsageError
 
 _LINE = re.compile(r"(\s*(?:[\w.,\s]+=\s*)?)([!%])(\S.*|\s+\S.*)")
@@ -24,13 +24,12 @@ _THIS_MODULE = "__import__('sys').modules['sandhub_kernel.magics']"
 def parse(source: str, name: str) -> _ast.Module:
     """Parses a cell that is not plain Python. Only lines that Python rejects are rewritten, so strings stay as they are."""
     try:
-        if not ipython.shell:
-            return _parse_own(source, name)
+        return _parse_own(source, name)
     except SyntaxError as error:
         line = "".join(source.splitlines()[(error.lineno or 1) - 1 :][:1])
         if _IPYTHON_ONLY.fullmatch(line):
             ipython.require(repr(line.strip()[:80]))
-        elif not (error.lineno == 1 and line[:1].isspace() and ipython.load_if_installed()):  # it also removes a cell's indentation
+        elif not (ipython.shell or (error.lineno == 1 and line[:1].isspace() and ipython.load_if_installed())):  # it also removes a cell's indentation
             raise
     leading_blanks = re.match(r"(\s*\n)?", source)[0].count("\n")  # type: ignore[index]
     return compiler.parse("\n" * leading_blanks + ipython.shell.transform_cell(source), name)
@@ -79,6 +78,8 @@ def _expand(text: str) -> str:
 
     def value(found: re.Match[str]) -> str:
         names = _frame_variables(frame)
+        if found[0].startswith("$$"):
+            return found[0][1:]
         if found[2]:
             return str(names.get(found[2], found[0]))
         try:
@@ -87,15 +88,11 @@ def _expand(text: str) -> str:
         except Exception:
             return found[0]
 
-    return re.sub(r"(?<!\$)\{([^{}]+)\}|\$([A-Za-z]\w*)", value, text)
+    return re.sub(r"(?<!\$)\{([^{}]+)\}|\$?\$([A-Za-z]\w*)", value, text)
 
 
 def _run(command: list[str], capture: bool = False, check: bool = False) -> list[str] | None:
-    import subprocess
-
-    streams.flush()
-    ended = subprocess.run(command, stdout=subprocess.PIPE if capture else None, check=False)
-    environment.refresh_import_caches()
+    ended = programs.run(command, capture)
     _caller().f_globals["_exit_code"] = ended.returncode
     if check and ended.returncode:
         raise UsageError(f"the command ended with exit code {ended.returncode}")
@@ -146,13 +143,14 @@ def _time(code: str, line: int) -> object:
     names = _frame_variables(frame)
     wall = time.perf_counter()
     cpu = time.process_time()
-    value = compiler.evaluate("\n" * line + code, frame.f_code.co_filename, names, parse)
+    value = compiler.evaluate(compiler.compile_cell("\n" * line + code, frame.f_code.co_filename, parse), names)
     print(f"CPU time: {_duration(time.process_time() - cpu)}\nWall time: {_duration(time.perf_counter() - wall)}")
     return value
 
 
 def _timeit(line: str, _: int, body: str | None = None) -> None:
     """Times the code that follows the options -n and -r. If there is a body, that is timed, and the line is its setup."""
+    import ast
     import timeit
 
     options = {"n": 0, "r": 3}
@@ -161,7 +159,8 @@ def _timeit(line: str, _: int, body: str | None = None) -> None:
         line = line[option.end() :]
     code = line if body is None else body
     setup = "" if body is None else line
-    timer = timeit.Timer(code, setup or "pass", globals=_frame_variables(_caller()))
+    code, setup = (ast.unparse(parse(part, "<timeit>")) or "pass" for part in (code, setup))
+    timer = timeit.Timer(code, setup, globals=_frame_variables(_caller()))
     loops = options["n"] or timer.autorange()[0]
     runs = options["r"]
     print(f"{_duration(min(timer.repeat(runs, loops)) / loops)} per loop (best of {runs} runs, {loops} loops each)")
@@ -174,7 +173,7 @@ _LINE_MAGICS: dict[str, Callable[[str, int], object]] = {
     "env": _env,
     "time": _time,
     "timeit": _timeit,
-    "matplotlib": lambda *_: None,  # figures are always inline
+    "matplotlib": lambda *_: environment.use_inline_figures(),
 }
 
 

@@ -58,4 +58,8 @@ def show_figures() -> None:
             _show_and_close(manager.canvas.figure)
         except Exception as error:
             print(f"A figure could not be drawn: {error!r}", file=sys.stderr)
+    forget_shown()
+
+
+def forget_shown() -> None:
     _shown.clear()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import builtins
 import re
-import subprocess
 import sys
+import traceback
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +14,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 from traitlets.config import Config
 
-from . import display, environment, streams
+from . import display, environment, programs
 
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -42,10 +42,13 @@ class _ResultHook(DisplayHook):  # type: ignore[misc]
         pass
 
     def write_format_data(self, format_dict: dict[str, Any], md_dict: dict[str, Any] | None = None) -> None:
-        display.publish(format_dict, md_dict or {})
+        self.shell.display_pub.publish(format_dict, md_dict)  # %%capture replaces that
 
 
 class Shell(InteractiveShell):  # type: ignore[misc]
+    # An error that a magic has caught in the running cell.
+    hidden_failure: BaseException | None = None
+
     def init_virtualenv(self) -> None:
         pass  # the launcher has chosen the interpreter
 
@@ -53,16 +56,29 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         pass
 
     def enable_matplotlib(self, gui: str | None = None) -> tuple[str, str]:
-        return "inline", "inline"  # figures always are
+        environment.use_inline_figures()
+        return "inline", "inline"
 
     def ask_exit(self) -> None:
         raise SystemExit
 
     def system(self, cmd: str) -> None:
         """Runs a ! command on the kernel's own descriptors, with no terminal between."""
-        streams.flush()
-        self.user_ns["_exit_code"] = subprocess.run(["bash", "-c", self.var_expand(cmd, depth=1)], check=False).returncode
-        environment.refresh_import_caches()
+        self.user_ns["_exit_code"] = programs.run(["bash", "-c", self.var_expand(cmd, depth=1)]).returncode
+
+    def show_value(self, value: object) -> None:
+        if value is not None:
+            display.display(value)
+
+    def showtraceback(self, exc_tuple: Any = None, *arguments: Any, **options: Any) -> None:
+        """Magics such as %run catch an error and only show it. It must fail the cell all the same."""
+        error = exc_tuple[1] if exc_tuple else sys.exc_info()[1]
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        if error and any(frame.f_code.co_name in ("run_line_magic", "run_cell_magic") for frame, _ in traceback.walk_stack(sys._getframe())):
+            self.hidden_failure = self.hidden_failure or error
+        else:
+            super().showtraceback(exc_tuple, *arguments, **options)
 
     def _showtraceback(self, etype: type, evalue: BaseException, stb: list[str]) -> None:
         print(_STYLE.sub("", "\n".join(stb)), file=sys.stderr)
@@ -101,7 +117,6 @@ def _figure_printer(shell: Shell, form: str) -> Any:
 def create(main: ModuleType) -> Shell:
     config = Config()
     config.HistoryManager.enabled = False  # it would start a thread, and lock a database
-    config.InteractiveShell.enable_tip = False
     variables = dict(vars(main))
     kept_builtins = {name: vars(builtins)[name] for name in ("display", "exit", "quit")}
     shell: Shell = Shell.instance(config=config, user_module=main, user_ns=vars(main), display_pub_class=_Publisher, displayhook_class=_ResultHook)
@@ -115,5 +130,7 @@ def create(main: ModuleType) -> Shell:
     shell.display_formatter.active_types = shell.display_formatter.format_types
     for mime, form in (("image/png", "png"), ("image/svg+xml", "svg")):
         shell.display_formatter.formatters[mime].for_type_by_name("matplotlib.figure", "Figure", _figure_printer(shell, form))
+    shell.events.register("post_execute", display.show_figures)  # for the cells that magics run
+    shell.extension_manager.load_extension("storemagic")
     __import__("IPython.display")
     return shell

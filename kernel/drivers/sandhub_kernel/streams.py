@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import fcntl
 import io
 import os
 import sys
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 _write = os.write
 _builtin_print = builtins.print
 _NAMES = {1: "stdout", 2: "stderr"}
+_FIRST_SPARE = 210
+# Maps each standard descriptor to a duplicate, for when a cell closes it.
+_spares: dict[int, int] = {}
+# The cells' own files on the standard descriptors. Dropping one would close its descriptor.
+_kept: dict[int, object] = {}
 
 
 class _Descriptor(io.FileIO):
@@ -59,7 +65,16 @@ class _Print:
         return repr(_builtin_print)
 
 
+def keep_spares() -> None:
+    for fd in _NAMES:
+        if fd in _spares:
+            os.dup2(fd, _spares[fd], inheritable=False)
+        else:
+            _spares[fd] = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, _FIRST_SPARE)
+
+
 def install() -> None:
+    keep_spares()
     for fd, name in _NAMES.items():
         stream = _open(fd)
         vars(sys).update({name: stream, f"__{name}__": stream})
@@ -76,20 +91,41 @@ def _is_usable(stream: object) -> bool:
         return False
 
 
+def is_own(stream: object) -> bool:
+    return type(stream) is _Stream
+
+
+def _reopen_if_closed(fd: int) -> None:
+    try:
+        os.get_inheritable(fd)
+    except OSError:
+        try:  # noqa: SIM105
+            os.dup2(_spares[fd], fd)
+        except OSError:  # a cell has closed all descriptors
+            pass
+
+
 def repair() -> None:
     """Replaces a stream that an earlier cell has left closed. One that it has redirected stays so."""
     for fd, name in _NAMES.items():
-        if not _is_usable(getattr(sys, name, None)):
+        _reopen_if_closed(fd)
+        stream: Any = getattr(sys, name, None)
+        if not _is_usable(stream):
             if not _is_usable(getattr(sys, f"__{name}__", None)):
                 setattr(sys, f"__{name}__", _open(fd))
             setattr(sys, name, getattr(sys, f"__{name}__"))
+        elif type(stream) is not _Stream:
+            raw = getattr(stream, "buffer", stream)
+            raw = getattr(raw, "raw", raw)
+            if type(raw) is io.FileIO and raw.fileno() in _NAMES:
+                _kept[id(stream)] = stream
 
 
 def flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for name in _NAMES.values():
         try:  # noqa: SIM105
-            stream.flush()
-        except Exception:  # a cell may have closed or replaced it
+            getattr(sys, name).flush()
+        except Exception:  # a cell may have closed, replaced or deleted it
             pass
 
 
