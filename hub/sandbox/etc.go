@@ -33,6 +33,8 @@ type etcCopy struct {
 	mu sync.Mutex
 	// stamp describes the needed entries as they were at the last update.
 	stamp string
+	// needed caches isNeededInEtc, since each start of a sandbox asks about every name.
+	needed map[string]bool
 }
 
 // addMountPoints makes the directory, with empty files for each sandbox to mount its own on. It must come first.
@@ -48,7 +50,7 @@ func (e *etcCopy) addMountPoints(names ...string) error {
 func (e *etcCopy) update(thorough bool) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	names := slices.DeleteFunc(entriesOfBoth(e.source, e.dir), func(name string) bool { return !isNeededInEtc(name) })
+	names := slices.DeleteFunc(entriesOfBoth(e.source, e.dir), func(name string) bool { return !e.needs(name) })
 	resolver, _ := os.ReadFile(filepath.Join(e.source, "resolv.conf")) // it is often a link into /run
 	stamp := string(resolver)
 	for _, name := range names {
@@ -67,6 +69,13 @@ func (e *etcCopy) update(thorough bool) error {
 		e.stamp = stamp
 	}
 	return err
+}
+
+func (e *etcCopy) needs(name string) bool {
+	if _, known := e.needed[name]; !known {
+		e.needed[name] = isNeededInEtc(name)
+	}
+	return e.needed[name]
 }
 
 func isNeededInEtc(name string) bool {

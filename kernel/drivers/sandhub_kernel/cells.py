@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import sys
 
-from . import compiler, environment, history, streams
+from . import compiler, environment, history
 from .channel import shorten
 
 TYPE_CHECKING = False
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .channel import Message
 
 # IPython runs these without their %, unless a variable has the name.
-_BARE_MAGICS = frozenset("pwd cd ls cat cp mv rm rmdir mkdir env pip conda run who whos history lsmagic".split())  # noqa: SIM905
+_BARE_MAGICS = ("pwd", "cd", "ls", "cat", "cp", "mv", "rm", "rmdir", "mkdir", "env", "pip", "conda", "run", "who", "whos", "history", "lsmagic")
 _PLAIN_TYPES = (int, float, str, bool, bytes, list, tuple, dict, set)
 
 
@@ -30,14 +30,13 @@ def run(source: str, count: int, namespace: dict[str, Any]) -> Message:
     linecache.cache[name] = (len(source), None, [line + "\n" for line in lines], name)
     if "import" in source:
         environment.refresh_import_caches()
-    streams.repair()
     if awaiting := sys.modules.get("sandhub_kernel.awaiting"):
         awaiting.ensure_current_loop()
     if "get_ipython" in source:  # perhaps in a function
         from . import ipython
 
         ipython.load_if_installed()
-    if _is_bare_magic(source.strip(), namespace):
+    if source.lstrip().startswith(_BARE_MAGICS) and _is_bare_magic(source.strip(), namespace):
         source = "%" + source.strip()
     history.count = count
     outcome = {"status": "ok"}
@@ -46,7 +45,7 @@ def run(source: str, count: int, namespace: dict[str, Any]) -> Message:
         extension.before_cell(source, count)
     try:
         codes = compiler.compile_cell(source, name, _parse_magics)
-        if any(history.is_needed_by(code, namespace) for code in codes):
+        if history.is_needed_by(codes, namespace):
             from . import ipython
 
             ipython.load_if_installed()

@@ -109,6 +109,7 @@ class Driver:
             os._exit(0)
         self.request = {}
         self.channel.send_done(outcome)
+        streams.repair()  # for the next cell, while the hub is busy with this one
 
     def _allow_interrupts(self) -> None:
         self._interruptible = True

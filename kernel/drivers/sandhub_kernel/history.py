@@ -22,13 +22,17 @@ def remember(value: object) -> None:
     results.pop(count - _MAX_RESULTS, None)
 
 
-def is_needed_by(code: CodeType, namespace: dict[str, object]) -> bool:
-    """Returns whether code reads a name that only IPython defines, such as Out or _2."""
-    for name in code.co_names:
-        if name in _NAMES or (name[0] == "_" and name[1:].lstrip("i").isdigit()):
-            import dis
-
-            first_use = next((step.opname for step in dis.get_instructions(code) if step.argval == name), "")
-            if first_use == "LOAD_NAME" and name not in namespace:
+def is_needed_by(codes: list[CodeType], namespace: dict[str, object]) -> bool:
+    """Returns whether a cell reads a name that only IPython defines, such as Out or _2."""
+    for code in codes:
+        for name in code.co_names:
+            is_ipythons = name in _NAMES or (name[0] == "_" and name[1:].lstrip("i").isdigit())
+            if is_ipythons and name not in namespace and _first_use(code, name) == "LOAD_NAME":
                 return True
     return False
+
+
+def _first_use(code: CodeType, name: str) -> str:
+    import dis
+
+    return next((step.opname for step in dis.get_instructions(code) if step.argval == name), "")
