@@ -7,10 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"sandhub/hub/sandbox"
 	"sandhub/server/hubtest"
 )
 
-// notebook has cells that must give the same output in our kernel and in ipykernel.
+// notebook has cells that must give the same output in our kernel and in ipykernel. The last two fail.
 var notebook = []string{
 	"import asyncio, io, os, sys\nimport pandas as pd, matplotlib.pyplot as plt",
 	"print('a', end=''); print('b', file=sys.stderr); 1 + 1",
@@ -74,12 +75,15 @@ func asShown(result O) string {
 func TestCellsGiveWhatIPykernelGives(t *testing.T) {
 	t.Parallel()
 	hubtest.Need(t, "/usr/bin/python3", "-c", "import ipykernel, jupyter_client, pandas, matplotlib, sympy")
-	h := jupyterHub(t)
+	h := hubtest.Start(t, under(t, sandbox.Bwrap)) // ipykernel runs ! commands on a terminal
 	ours, theirs := inNew(h, nil), inNew(h, nil)
 	useVenvOf(ours, "/usr/bin/python3")
-	for _, cell := range notebook {
+	for i, cell := range notebook {
 		call := theirs.Send("kernel_run", O{"code": cell, "language": "python3"})
 		got := asShown(ours.Cell(cell))
+		if mustFail := i >= len(notebook)-2; strings.HasPrefix(got, "error") != mustFail {
+			t.Errorf("%s\ngave:\n%s", cell, got)
+		}
 		if want := asShown(theirs.Result(call)); got != want {
 			t.Errorf("%s\ngave:\n%s\nand in ipykernel:\n%s", cell, got, want)
 		}
@@ -91,7 +95,7 @@ func TestIPythonIsLoadedOnlyWhenACellNeedsIt(t *testing.T) {
 	_, s := onPython(t, dataPython(t))
 	converse(t, s, nil,
 		"import sys; kept = 1\n%time kept\n'IPython' in sys.modules", O{"value": "False"},
-		"cd /tmp", O{"stdout": "/tmp\n"},
+		"cd ./", O{"stdout": Part("/")},
 		"for __ in [1]: pass\n'IPython' in sys.modules", O{"value": "False"},
 		"len?", O{"outputs.0.data.text/plain": Part("Return the number of items")},
 		"'IPython' in sys.modules, kept, In[1][:10]", O{"value": "(True, 1, 'import sys')"},

@@ -57,6 +57,7 @@ func TestALargeEditUnderASmallLimitCostsNoState(t *testing.T) {
 
 func TestFullTemporaryDirectoriesCanBeEmptied(t *testing.T) {
 	t.Parallel()
+	under(t, sandbox.Bwrap)
 	s := inNew(withCgroups(t), O{"limits": O{"memory_mb": 128}})
 	s.Cell("kept = 1")
 	s.Sh("head -c 150M /dev/zero >/tmp/full")

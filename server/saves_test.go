@@ -135,7 +135,7 @@ func TestWhatCannotBeSavedIsNamedAndCostsNothingElse(t *testing.T) {
 	s := connect(t)
 	converse(t, s, nil, `import gzip, multiprocessing, os, socket, sys, zipfile
 data = [1]
-wire = socket.socket(); numbers = (n for n in data); mixed = [data, wire]; pipe = multiprocessing.Pipe()
+wire = socket.socketpair()[0]; numbers = (n for n in data); mixed = [data, wire]; pipe = multiprocessing.Pipe()
 log = open('log', 'w'); log.write('plain')
 packed = gzip.open('packed.gz', 'wt'); packed.write('packed')
 zipped = zipfile.ZipFile('a.zip', 'w'); zipped.writestr('a', 'zipped')
@@ -156,7 +156,7 @@ wire`, O{})
 	expect(t, s.Cell("1"), O{"restarted": nil, "restored": nil, "lost": nil})
 	expect(t, s.Cell("data", O{"kernel": "copy"}), O{"value": "[1]", "lost": lost})
 
-	s.Cell("wire = socket.socket()")
+	s.Cell("wire = socket.socketpair()[0]")
 	s.Call("workspace_stop")
 	has(t, s.Call("execute", O{"content": "data", "stateful": true}).Text("text"), "these were lost: wire]")
 }
