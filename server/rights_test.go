@@ -49,7 +49,7 @@ func TestAReadOnlyTokenStartsNothing(t *testing.T) {
 
 	s.Cell("x = 1")
 	expect(t, reader.Call("kernel_variables"), O{"variables.0.name": "x"})
-	process := s.Detach("echo ran | tee -a runs; sleep 600")
+	process := s.Detach("echo ran >>runs; echo ran; sleep 600")
 	s.Call("process_wait", process, patiently, O{"pattern": "ran"})
 	for range 2 {
 		s.Call("workspace_stop")

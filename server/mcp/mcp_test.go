@@ -241,7 +241,7 @@ func TestALongCallAnswersEarlyAndGoesOn(t *testing.T) {
 		"exec":       {"cmd", gate + "; echo late; exit 3", "late\n[exit code 3]"},
 		"kernel_run": {"code", "os.system('" + gate + "'); print('late'); 42", "late\n42"},
 	} {
-		early := a.call(tool, object{c.field: c.code, "answer_after_ms": 1000})
+		early := a.call(tool, object{c.field: c.code, "answer_after_ms": 3000})
 		hubtest.Expect(t, early, object{"structuredContent.running": true, "content.0.text": part("process_wait"), "structuredContent.notes.0": part("process_wait")})
 		a.call("write", object{"path": "go", "content": ""})
 		a.says(c.rest, "process_wait", object{"id": early.At("structuredContent.id"), "timeout_ms": 600000})
