@@ -22,6 +22,9 @@ import (
 	"sandhub/hub/stream"
 	"sandhub/hub/volume"
 	"sandhub/hub/volume/container"
+	"sandhub/hub/volume/image"
+	"sandhub/hub/volume/layer"
+	"sandhub/hub/volume/snapshot"
 	"sandhub/hub/workspace"
 	"sandhub/kernel"
 	"sandhub/session/wire"
@@ -55,6 +58,10 @@ type Config struct {
 	MaxRunning int
 	// PausedMemoryMB is what all paused workspaces may hold together. Nil is half of what the hub may use.
 	PausedMemoryMB *int64
+	// Images says how images are pulled.
+	Images image.Config
+	// MaxSnapshots is how many snapshots a workspace can have. Zero is any number.
+	MaxSnapshots int
 	// NoCgroups works as on a host that delegates no cgroup.
 	NoCgroups bool
 	// MaxLandlockABI, unless zero, uses Landlock as on an older kernel.
@@ -79,6 +86,9 @@ type Hub struct {
 	services *workspace.Services
 	// endLife ends services.Life.
 	endLife context.CancelFunc
+	pools   *pools
+	// emptyPools returns once nothing fills the pools any more, and they are empty.
+	emptyPools func()
 	// creating is held from the check that a name is free until its workspace is registered. It is taken before mu.
 	creating sync.Mutex
 
@@ -98,7 +108,7 @@ func Open(config Config) (*Hub, error) {
 		return nil, err
 	}
 	life, endLife := context.WithCancel(context.Background())
-	h := &Hub{endLife: endLife, workspaces: map[string]*workspace.Workspace{}}
+	h := &Hub{endLife: endLife, pools: newPools(), emptyPools: func() {}, workspaces: map[string]*workspace.Workspace{}}
 	h.services = &workspace.Services{
 		Defaults: workspace.Defaults{IdleTimeout: config.IdleTimeout, Network: config.Network, Limits: config.Limits},
 		Data:     data, Budget: stream.NewBudget(cmp.Or(config.OutputBudget, DefaultOutputBudget)), Capacity: workspace.NewCapacity(config.MaxRunning, config.pausedBytes()),
@@ -122,7 +132,21 @@ func (h *Hub) open(config Config) error {
 	if err := h.openStore(); err != nil {
 		return err
 	}
+	if err := h.openCatalogs(config); err != nil {
+		return err
+	}
 	return h.load(config.Dir)
+}
+
+func (h *Hub) openCatalogs(config Config) (err error) {
+	s := h.services
+	s.Layers = layer.Worker{DataDir: s.Data.Path(), UsesHelper: sandbox.Self().UID != 0 && s.Launcher.Backend().Kind() == sandbox.Bwrap}
+	s.Images, err = image.Open(s.Data, config.Images)
+	if err != nil {
+		return err
+	}
+	s.Snapshots, err = snapshot.Open(s.Data, s.Images, s.Layers, config.MaxSnapshots)
+	return err
 }
 
 func (h *Hub) resolveHostPaths(config *Config) (err error) {
@@ -214,6 +238,7 @@ func (h *Hub) Close() {
 	h.closed = true
 	h.mu.Unlock()
 	var stops sync.WaitGroup
+	stops.Go(h.emptyPools)
 	for _, w := range h.Workspaces() {
 		stops.Go(w.Close)
 	}

@@ -1,7 +1,9 @@
 package hub
 
 import (
+	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"sandhub/hub/process"
@@ -20,6 +22,15 @@ func (h *Hub) startUpkeep() {
 	s.Tasks.Go(func() { s.Capacity.EnforcePausedBudget(s.Life) })
 	s.Tasks.Go(func() { h.every(time.Minute, h.tidyUp) })
 	s.Tasks.Go(h.enforceDiskLimits)
+	s.Tasks.Go(s.CollectSnapshots)
+
+	filling, stopFilling := context.WithCancel(s.Life)
+	var filler sync.WaitGroup
+	filler.Go(func() { h.refillPools(filling) })
+	h.emptyPools = func() {
+		stopFilling()
+		filler.Wait()
+	}
 }
 
 func (h *Hub) every(period time.Duration, work func()) {
@@ -41,6 +52,7 @@ func (h *Hub) tidyUp() {
 	}
 	s := h.services
 	s.RetryDeletes()
+	h.pools.askForRefill()
 	s.Warn("copying /etc for the sandboxes", s.Launcher.UpdateEtc())
 	now := time.Now()
 	s.Warn("expiring records", errors.Join(

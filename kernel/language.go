@@ -119,8 +119,10 @@ func encode(language string, req request) []byte {
 	code := strings.ReplaceAll(req.Code, "\x00", "")
 	switch req.Op {
 	case "run":
-	case "save":
-		return fmt.Appendf(nil, "{ __sandhub_arguments=${*+${*@Q}}; __sandhub_read %d; __sandhub_save; } 2>/dev/null\n%s", len(req.Path), req.Path)
+	case "save", "capture":
+		return fmt.Appendf(nil, "{ __sandhub_arguments=${*+${*@Q}}; __sandhub_read %d; __sandhub_%s; } 2>/dev/null\n%s", len(req.Path), req.Op, req.Path)
+	case "environment":
+		return encodeEnvironmentForBash(req.Env)
 	case "restore": // what a function declared would be local to it
 		return fmt.Appendf(nil, "{ __sandhub_read %d; } 2>/dev/null\n%s"+
 			"{ __sandhub_open_save && builtin source \"$__sandhub_code\" </dev/null >/dev/null 250>&-; } 2>/dev/null\n"+

@@ -29,7 +29,10 @@ type Save struct {
 	Lost []string
 }
 
-var errUnusableSave = errors.New("the save is missing or damaged")
+var (
+	errUnusableSave = errors.New("the save is missing or damaged")
+	errNoRoom       = errors.New("the save does not fit")
+)
 
 // restoreCrash says that a driver has ended or stalled while it restored a variable.
 type restoreCrash struct {
@@ -56,11 +59,14 @@ func (k *Kernel) beginStop() {
 }
 
 // save writes the kernel's state, in at most room bytes. Even after an error, the result has the name of what may have been written.
-func (k *Kernel) save(ctx context.Context, room int64) (Save, error) {
+// After the op "save" the kernel must end, and after "capture" it goes on.
+func (k *Kernel) save(ctx context.Context, op string, room int64) (Save, error) {
 	save := Save{Name: SavePrefix + rand.Text(), Count: k.count}
-	k.driver.send(request{Op: "save", Path: path.Join(k.host.SaveDir, save.Name), Room: room})
+	k.driver.send(request{Op: op, Path: path.Join(k.host.SaveDir, save.Name), Room: room})
 	done, err := k.driver.await(ctx, "done", SaveLimit)
-	if err == nil && done.Error != nil {
+	if err == nil && done.Error != nil && done.Error.Name == "NoRoomError" {
+		err = errNoRoom
+	} else if err == nil && done.Error != nil {
 		err = fmt.Errorf("%.100s: %.500s", done.Error.Name, done.Error.Message)
 	}
 	save.Lost = done.Lost

@@ -94,7 +94,7 @@ func (s *Set[I]) needsSaving(k *namedKernel[I], in I) bool {
 
 // saveOne needs the turn.
 func (s *Set[I]) saveOne(ctx context.Context, k *namedKernel[I], in I, room int64) error {
-	save, err := in.Kernel().save(ctx, room)
+	save, err := in.Kernel().save(ctx, "save", room)
 	if err != nil {
 		in.Kernel().Kill()
 		return errors.Join(fmt.Errorf("%s: %w", k.name, err), s.observer.DiscardSave(save.Name))

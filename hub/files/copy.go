@@ -192,7 +192,7 @@ func (c *copier) copyDir(ctx context.Context, from, to string) error {
 		return copyError(from, err)
 	}
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), scratchPrefix) { // an upload that has not finished
+		if strings.HasPrefix(entry.Name(), ScratchPrefix) { // an upload that has not finished
 			continue
 		}
 		if err := c.copy(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
@@ -202,7 +202,6 @@ func (c *copier) copyDir(ctx context.Context, from, to string) error {
 	return nil
 }
 
-// copyFile makes a reflink if the file system supports it. Otherwise it copies the data and preserves holes.
 func copyFile(from, to string, size int64) (err error) {
 	in, err := os.OpenFile(from, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -214,8 +213,17 @@ func copyFile(from, to string, size int64) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
-	if unix.IoctlFileClone(int(out.Fd()), int(in.Fd())) == nil {
+	return CopyContent(out, in, size, true)
+}
+
+// CopyContent fills an empty file. It makes a reflink if the file system supports it, and otherwise copies the data.
+func CopyContent(out, in *os.File, size int64, mayHaveHoles bool) error {
+	if size == 0 || unix.IoctlFileClone(int(out.Fd()), int(in.Fd())) == nil {
 		return nil
+	}
+	if !mayHaveHoles {
+		_, err := io.Copy(out, io.LimitReader(in, size))
+		return err
 	}
 	for end := int64(0); end < size; {
 		start, err := in.Seek(end, unix.SEEK_DATA)

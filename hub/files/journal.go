@@ -18,6 +18,12 @@ const (
 	doneJournal = "done"
 )
 
+// HasJournal reports whether a state directory has the journal of an edit that is yet to be undone.
+func HasJournal(state string) bool {
+	_, err := os.Lstat(filepath.Join(state, undoJournal))
+	return err == nil
+}
+
 // swap is the journal's record of one file. On disk, a NUL byte follows each name.
 type swap struct{ Target, Staged, Backup string }
 
@@ -117,7 +123,7 @@ func (t *Tree) trackScratch(name string) (remove func()) {
 
 // cleanUpAfterCrash removes the scratch files of a killed supervisor, and undoes its uncommitted edit.
 func (t *Tree) cleanUpAfterCrash() error {
-	notes, _ := fs.Glob(os.DirFS(t.state), scratchPrefix+"*")
+	notes, _ := fs.Glob(os.DirFS(t.state), ScratchPrefix+"*")
 	for _, note := range notes {
 		if name, err := os.Readlink(filepath.Join(t.state, note)); err == nil {
 			t.trackScratch(name)()

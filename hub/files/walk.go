@@ -52,7 +52,7 @@ func (w walk) from(ctx context.Context, dir string) error {
 }
 
 // neverListed reports whether a name is .git or one of the hub's scratch files.
-func neverListed(base string) bool { return base == ".git" || strings.HasPrefix(base, scratchPrefix) }
+func neverListed(base string) bool { return base == ".git" || strings.HasPrefix(base, ScratchPrefix) }
 
 func beneath(dir, name string) bool {
 	return dir == "." && name != "." || strings.HasPrefix(name, dir+"/")

@@ -18,11 +18,11 @@ import (
 	"sandhub/session/wire"
 )
 
-// scratchPrefix starts the name of every temporary file that an operation creates.
-const scratchPrefix = ".sandhub-tmp-"
+// ScratchPrefix starts the name of every temporary file that an operation creates.
+const ScratchPrefix = ".sandhub-tmp-"
 
 func scratchBeside(name string) string {
-	return filepath.Join(filepath.Dir(name), scratchPrefix+rand.Text())
+	return filepath.Join(filepath.Dir(name), ScratchPrefix+rand.Text())
 }
 
 func (t *Tree) write(ctx context.Context, args wire.Write) (wire.Sized, error) {

@@ -23,6 +23,7 @@ type command struct {
 	writer *writer
 	layout *atomic.Pointer[layout]
 	tell   func(pid int, reason string)
+	onHost func(path string) string
 	// otherwise decides the calls that are not the guard's business.
 	otherwise func(*intercept.Call) error
 	// undelivered is the outcome of a call that a signal interrupted after the hub had performed it. The
@@ -46,7 +47,7 @@ func (g *Guard) serveCommand(conn *net.UnixConn) {
 }
 
 func (g *Guard) serveListener(ctx context.Context, listener *os.File, otherwise func(*intercept.Call) error) {
-	c := &command{writer: g.writer, layout: &g.layout, tell: g.tell, otherwise: otherwise}
+	c := &command{writer: g.writer, layout: &g.layout, tell: g.tell, onHost: g.onHost, otherwise: otherwise}
 	defer g.writer.forget(c)
 	defer c.keepUndelivered(nil)
 	intercept.Serve(ctx, listener, c.answer)
@@ -120,6 +121,8 @@ func (c *command) perform(n *intercept.Call) outcome {
 	if err != nil || !n.IsWaiting() {
 		return outcome{err: intercept.ErrPass}
 	}
+	r.path = c.onHost(r.path)
+	r.other = c.onHost(r.other)
 	if earlier := c.undelivered; earlier != nil && earlier.request == r {
 		c.undelivered = nil
 		return *earlier
@@ -135,7 +138,7 @@ func (c *command) perform(n *intercept.Call) outcome {
 type request struct {
 	pid  int
 	verb verb
-	// path and other are clean and absolute. A sandbox sees a host directory at its own path.
+	// path and other are clean and absolute.
 	path, other string
 	flags, mode uint32
 	times       [2]unix.Timespec

@@ -8,6 +8,7 @@
 package gitguard
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,14 +39,16 @@ type Config struct {
 
 // Guard guards the repositories in one sandbox. It is safe for concurrent use.
 type Guard struct {
-	host   Host
-	socket string
-	accept *net.UnixListener
-	ctx    context.Context
-	stop   context.CancelFunc
-	tasks  sync.WaitGroup
-	layout atomic.Pointer[layout]
-	writer *writer
+	host Host
+	// shownAt is where the sandbox sees host.Dir.
+	shownAt string
+	socket  string
+	accept  *net.UnixListener
+	ctx     context.Context
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+	layout  atomic.Pointer[layout]
+	writer  *writer
 	// listening is nil until Serve is called.
 	listening atomic.Pointer[func(pid int, reason string)]
 
@@ -95,7 +98,8 @@ func listen(path string) (*net.UnixListener, error) {
 // Prepare adds to a sandbox's spec what the guard needs from its start.
 func (g *Guard) Prepare(spec *sandbox.Spec) {
 	spec.Git.Socket = g.socket
-	if g.host.isShared() { // all commands then need a filter, and git can have no second one
+	g.shownAt = cmp.Or(spec.ShowAt, g.host.Dir)
+	if g.host.isShared() || spec.Image != nil { // all commands then need a filter, and git can have no second one
 		spec.Mediator = &sandbox.Mediator{Filter: filter(), Serve: g.serveListener}
 	}
 	// This covers most repositories, so that their sandboxes need no mounts later.
@@ -149,6 +153,24 @@ func (g *Guard) refresh(ctx context.Context, box *sandbox.Sandbox) error {
 	g.mounted = wanted
 	g.layout.Store(found)
 	return nil
+}
+
+// onHost returns the host's path for one that the sandbox sees.
+func (g *Guard) onHost(path string) string {
+	if sandbox.Contains(g.shownAt, path) {
+		return g.host.Dir + path[len(g.shownAt):]
+	}
+	return path
+}
+
+// Protected lists the paths in the host's directory that no command can change, relative to that directory.
+func (g *Guard) Protected() (paths []string) {
+	for path := range g.layout.Load().readOnly {
+		if below, err := filepath.Rel(g.host.Dir, path); err == nil && filepath.IsLocal(below) {
+			paths = append(paths, below)
+		}
+	}
+	return paths
 }
 
 // Serve starts to answer the shim. tell gets the process and the reason of each refusal.

@@ -13,6 +13,9 @@ import (
 // ErrPass is the answer that lets the kernel perform a call under the sandbox's own rights and mounts.
 var ErrPass = errors.New("left to the kernel")
 
+// ErrAnswered is the answer to a call that has already had one.
+var ErrAnswered = errors.New("answered already")
+
 // These are the kernel's structs.
 type (
 	notification struct {
@@ -112,6 +115,9 @@ func (c *Call) AnswerWithFile(file *os.File, flags uint32) error {
 }
 
 func (c *Call) answer(value int, outcome error) error {
+	if errors.Is(outcome, ErrAnswered) {
+		return nil
+	}
 	answer := response{id: c.id, value: int64(value)}
 	if errors.Is(outcome, ErrPass) {
 		answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE

@@ -26,7 +26,7 @@ func RunHelper(ctx context.Context, place Place, argument string, input []byte, 
 		return nil, 0, err
 	}
 	defer stdout.Close()
-	command := supervisor.Command{Argv: []string{"/proc/self/exe", argument}, Limits: place.Rlimits}
+	command := supervisor.Command{Argv: append(place.Instance.Program, argument), Limits: place.Rlimits}
 	child, err := spawnUnlisted(ctx, place.Instance, command, stdin, commandEnd, commandEnd)
 	commandEnd.Close()
 	if err != nil {

@@ -3,6 +3,7 @@ package process
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -121,6 +122,15 @@ func (t *Table) Resume(restart bool, placeIn func(tree string) (Place, error)) e
 	return nil
 }
 
+// Restartable returns the number and the command of each of a tree's processes that would start again after a stop.
+func (t *Table) Restartable(tree string) ([]store.Process, error) {
+	rows, err := t.config.Store.UnendedProcesses(t.config.Workspace, tree)
+	return slices.DeleteFunc(rows, func(row store.Process) bool {
+		var command Command
+		return json.Unmarshal([]byte(row.Command), &command) != nil || !command.Restart
+	}), err
+}
+
 // CancelRestart ends a process that is due to start again, without starting it. It returns the process
 // that then has the id. It must not run at the same time as Persist or Resume.
 func (t *Table) CancelRestart(id string) (*Process, error) {
@@ -202,7 +212,7 @@ func (t *Table) restart(row store.Process, command Command, placeIn func(tree st
 // stoppedProcess returns the process of a row as if it had just been killed.
 func (t *Table) stoppedProcess(row store.Process, command Command) *Process {
 	p := &Process{
-		ID: detachedID(row.Number), Tree: row.Tree, Command: command.brief(), StartedAt: time.Unix(0, row.StartedAt), Restarts: row.Restarts,
+		ID: detachedID(row.Number), Tree: row.Tree, Command: command.brief(), StartedAt: time.Unix(0, row.StartedAt), Restarts: max(row.Restarts, 0),
 		Logs: t.logsOf(row), number: row.Number, done: make(chan struct{}), ending: supervisor.KilledBy(syscall.SIGKILL), endedAt: time.Now(),
 	}
 	close(p.done)

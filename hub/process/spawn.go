@@ -90,10 +90,11 @@ func (p *Process) spawn(place Place, command Command) (outputs []*os.File, err e
 			return nil, err
 		}
 		streams.commandEnds = append(streams.commandEnds, script)
-		request.Argv[3] = `eval "exec 3<&-; $(</dev/fd/3)"`
+		request.Argv[3] = `[ "$0" = bash ] || { . /dev/fd/3; exit; }; eval "exec 3<&-; $(</dev/fd/3)"`
 	}
 	if command.HasTerminal() && outlivesTerminal.MatchString(command.Line()) {
-		request.Argv = append([]string{place.Instance.Bash, "-c", `trap '' HUP; exec -- "$@"`, "bash"}, request.Argv...)
+		const ignoringHangup = `trap '' HUP; [ "$0" != bash ] || exec -- "$@"; [ "$1" != bash ] || { shift; exec sh "$@"; }; exec "$@"`
+		request.Argv = append([]string{place.Instance.Bash, "-c", "--", ignoringHangup, "bash"}, request.Argv...)
 	}
 	p.child, err = spawnChild(place.Instance, request, streams.commandEnds...)
 	if err != nil {

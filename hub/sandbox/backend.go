@@ -50,6 +50,11 @@ type startup struct {
 	// config is sent to the supervisor once it runs, together with configFiles.
 	config      supervisor.Config
 	configFiles []*os.File
+	// program is the path of this program, for the processes of the command line.
+	program string
+	// mounting is for a sandbox with overlays, whose first process may need a newUserNamespace.
+	mounting         mounting
+	newUserNamespace bool
 }
 
 // unconfined is the backend that confines nothing.

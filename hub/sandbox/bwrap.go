@@ -17,12 +17,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const varTemp = "/var/tmp"
+const (
+	varTemp        = "/var/tmp"
+	cpuInformation = "/sys/devices/system/cpu"
+)
 
 // systemDirs are shown read-only where they exist.
 var systemDirs = []string{
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/run/current-system",
-	"/sys/devices/system/cpu", "/var/cache/fontconfig",
+	cpuInformation, "/var/cache/fontconfig",
 }
 
 // secret is a path in /etc that not everybody may read.
@@ -43,8 +46,9 @@ type bwrap struct {
 	etc     *etcCopy
 	// boundsTmpfs says that bwrap has the option --size.
 	boundsTmpfs bool
-	// makingShim is held to make the file of git's stand-in.
-	makingShim sync.Mutex
+	// copyingProgram is held to make the file of git's stand-in, or madeLoader.
+	copyingProgram sync.Mutex
+	madeLoader     *loader
 }
 
 func (*bwrap) Kind() Kind { return Bwrap }
@@ -61,7 +65,11 @@ func (b *bwrap) Gaps(spec Spec) []string {
 }
 
 func (*bwrap) View(spec Spec) View {
-	return View{Files: cmp.Or(spec.ShowAt, "/workspace"), Home: "/home/sandbox", State: "/run/sandhub/state", Support: "/run/sandhub/support", Temp: "/tmp"}
+	view := View{Files: cmp.Or(spec.ShowAt, "/workspace"), Home: "/home/sandbox", State: "/run/sandhub/state", Support: "/run/sandhub/support", Temp: "/tmp"}
+	if spec.Image != nil {
+		view.Home = spec.Image.Home()
+	}
+	return view
 }
 
 func (*bwrap) explainFailure(err error) error {
@@ -172,27 +180,69 @@ func (c *commandLine) makeParents(place string) {
 }
 
 func (b *bwrap) confine(spec Spec, start *startup) error {
-	start.config.Filter = assemble(denials(), allowAll)
+	start.config.Filter = assemble(denials(spec), allowAll)
 	start.config.OwnSharedMemory = true
 	start.mediate(spec)
 	_ = b.etc.update(false) // on a full disk, commands must still run; the hub's upkeep reports it
-	command := &start.command
+	if err := b.addNamespaces(spec, start); err != nil {
+		return err
+	}
+	if err := b.addMounts(spec, start); err != nil {
+		return err
+	}
+	start.command.add("--")
 	view := b.View(spec)
+	points := mountPoints{Mounts: start.command.mounts, Writable: map[string]string{view.Temp: spec.Temp, varTemp: spec.VarTemp}}
+	if view.HasOwnHome() {
+		points.Writable[view.Home] = spec.Home
+	}
+	if spec.Image != nil {
+		points.Writable["/"] = spec.System
+	}
+	if Self().UID == 0 {
+		points.Owner = &spec.User
+	}
+	if len(spec.Lower) > 0 { // only the overlays show all that is in the way
+		return start.finishMounting(points)
+	}
+	return points.prepare()
+}
+
+// addNamespaces begins the command line.
+func (b *bwrap) addNamespaces(spec Spec, start *startup) error {
+	command := &start.command
 	if spec.Network != nil {
 		if err := enterNetwork(command, spec.Network); err != nil {
 			return err
 		}
 	}
+	if len(spec.Lower) > 0 {
+		if err := start.mountFirst(spec); err != nil {
+			return err
+		}
+	}
 	command.add(b.path, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--as-pid-1", "--new-session", "--hostname", hostname, "--cap-drop", "ALL")
-	if spec.Network == nil && !spec.HostNetwork {
+	if spec.Network == nil && !spec.HostNetwork && !start.mounting.NewNetwork {
 		command.add("--unshare-net")
 	}
-	// Root in a user namespace is still root to the kernel, so there the supervisor changes user itself.
-	if Self().UID != 0 {
+	switch {
+	case spec.Image != nil:
+		becomeRoot(start)
+	case Self().UID != 0:
 		command.add("--unshare-user", "--uid", strconv.Itoa(spec.User.UID), "--gid", strconv.Itoa(spec.User.GID))
-	} else if spec.User.UID != 0 {
+	case spec.User.UID != 0: // root in a user namespace is still root to the kernel, so the supervisor changes user itself
 		command.add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
+	}
+	return nil
+}
+
+func (b *bwrap) addMounts(spec Spec, start *startup) error {
+	command := &start.command
+	view := b.View(spec)
+	command.mounts = map[string]string{"/proc": "/proc", "/dev": "/dev"}
+	if spec.Image != nil {
+		command.add("--bind", spec.System, "/")
 	}
 	command.add("--proc", "/proc", "--dev", "/dev")
 	command.add("--perms", "1777")
@@ -202,29 +252,50 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	command.add("--tmpfs", "/dev/shm")
 	command.mount("--bind", spec.Temp, view.Temp)
 	command.mount("--bind", spec.VarTemp, varTemp)
-	command.mount("--bind", spec.Home, view.Home)
-	command.add(b.system.argv...)
-	maps.Copy(command.mounts, b.system.mounts)
+	if view.HasOwnHome() {
+		command.mount("--bind", spec.Home, view.Home)
+	}
+	showSystem := b.showHostSystem
+	if spec.Image != nil {
+		showSystem = b.showImage
+	}
+	if err := showSystem(spec, start); err != nil {
+		return err
+	}
 	if spec.User.UID == 0 {
 		command.add("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger")
 	}
 	b.maskSecrets(command, spec.User)
-	for path, content := range identityFiles(spec.User, view) {
+	for _, mount := range spec.Mounts {
+		command.mount("--ro-bind", mount.Source, mount.Place)
+	}
+	command.mount("--ro-bind", b.options.Support, view.Support)
+	command.mount("--bind", spec.State, view.State)
+	command.mount("--bind", spec.Files, view.Files)
+	b.showGit(command, spec)
+	command.add("--remount-ro", "/dev")
+	if spec.Image != nil {
+		return nil
+	}
+	if view.Files != "/etc" {
+		command.add("--remount-ro", "/etc")
+	}
+	command.add("--remount-ro", "/")
+	return nil
+}
+
+func (b *bwrap) showHostSystem(spec Spec, start *startup) error {
+	command := &start.command
+	command.add(b.system.argv...)
+	maps.Copy(command.mounts, b.system.mounts)
+	for path, content := range identityFiles(spec.User, b.View(spec)) {
 		file, err := MemoryFile(path, []byte(content))
 		if err != nil {
 			return err
 		}
 		command.add("--perms", "0644", "--ro-bind-data", command.passAndClose(file), path)
 	}
-	command.mount("--ro-bind", b.options.Support, view.Support)
-	command.mount("--bind", spec.State, view.State)
-	command.mount("--bind", spec.Files, view.Files)
-	b.showGit(command, spec)
-	if view.Files != "/etc" {
-		command.add("--remount-ro", "/etc")
-	}
-	command.add("--remount-ro", "/dev", "--remount-ro", "/", "--")
-	return clearMountPoints(command.mounts, map[string]string{view.Temp: spec.Temp, varTemp: spec.VarTemp, view.Home: spec.Home})
+	return nil
 }
 
 // maskSecrets covers what the user could read in /etc as an owner, or through a group.

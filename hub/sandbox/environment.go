@@ -16,7 +16,7 @@ var unattended = []string{
 	"LANG=C.UTF-8", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
 	"DEBIAN_FRONTEND=noninteractive", "PYTHONUNBUFFERED=1", "PIP_NO_INPUT=1", "PIP_DISABLE_PIP_VERSION_CHECK=1",
 	"npm_config_yes=true", "npm_config_update_notifier=false",
-	// The system is read-only, so pip installs into the home, and has nothing to break.
+	// pip installs into the home, or into the workspace's own system, so it has nothing to break.
 	"PIP_BREAK_SYSTEM_PACKAGES=1",
 }
 
@@ -28,13 +28,39 @@ func userName(user User) string {
 }
 
 // environment is what every command starts from. Nothing in it comes from the hub's own.
-func (h host) environment(view View, user User) []string {
+func (h host) environment(view View, spec Spec) []string {
+	if spec.Image != nil {
+		return imageEnvironment(view, spec.Image)
+	}
+	user := spec.User
 	local := filepath.Join(view.Home, ".local")
 	path := slices.Concat([]string{filepath.Join(local, "bin")}, h.toolchains.bins, systemPath)
 	return append([]string{
 		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + userName(user), "SHELL=" + h.bash,
 		"TMPDIR=" + view.Temp, "npm_config_prefix=" + local, "GIT_CONFIG_SYSTEM=" + filepath.Join(view.State, gitConfigName),
 	}, unattended...)
+}
+
+func imageEnvironment(view View, image *Image) []string {
+	own := []string{
+		"PATH=" + strings.Join(systemPath, ":"), "HOME=" + view.Home, "USER=root",
+		"GIT_CONFIG_SYSTEM=" + filepath.Join(view.State, gitConfigName), "PIP_ROOT_USER_ACTION=ignore",
+	}
+	return slices.Concat(own, unattended, image.Env)
+}
+
+// lastOfEach keeps the last value of each variable, since programs differ on which of two counts.
+func lastOfEach(env []string) (unique []string) {
+	seen := map[string]bool{}
+	for _, entry := range slices.Backward(env) {
+		name, _, isVariable := strings.Cut(entry, "=")
+		if isVariable && !seen[name] && !strings.ContainsRune(entry, 0) {
+			seen[name] = true
+			unique = append(unique, entry)
+		}
+	}
+	slices.Reverse(unique)
+	return unique
 }
 
 // identityFiles replace the host's, so that the user has a name and the host's users have none.

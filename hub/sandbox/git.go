@@ -2,13 +2,12 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+	"strings"
 
 	"sandhub/hub/git"
 	"sandhub/hub/gitguard/shim"
@@ -62,12 +61,16 @@ func (b *bwrap) showGit(command *commandLine, spec Spec) {
 		command.mount("--ro-bind", common, common)
 	}
 	for _, path := range spec.Git.ReadOnly {
-		command.add("--ro-bind", path, path)
+		command.add("--ro-bind", path, b.View(spec).Files+strings.TrimPrefix(path, spec.Files))
 	}
 	if spec.Git.Socket == "" {
 		return
 	}
 	command.mount("--ro-bind", spec.Files, pinRoot)
+	if spec.Image != nil { // it has a Mediator, and so needs no stand-in
+		pinParents(command, spec.System, b.View(spec).Files, pinRoot)
+		return
+	}
 	standIn, err := b.shimFile()
 	if err != nil { // the disk is full; commands must still run, and git can still read
 		return
@@ -87,6 +90,17 @@ func (b *bwrap) showGit(command *commandLine, spec Spec) {
 	}
 }
 
+// pinParents keeps commands from renaming the directories above some places, by which the guard finds them. See pinRoot.
+func pinParents(command *commandLine, system string, places ...string) {
+	const secondView = "/run/sandhub/git/system"
+	command.mount("--ro-bind", system, secondView)
+	for _, place := range places {
+		for dir := filepath.Dir(place); dir != "/"; dir = filepath.Dir(dir) {
+			command.add("--ro-bind", system+dir, secondView+dir)
+		}
+	}
+}
+
 // shows reports whether every sandbox sees a path of the host.
 func (b *bwrap) shows(path string) bool {
 	return slices.ContainsFunc(slices.Concat(systemDirs, b.toolchains.prefixes), func(dir string) bool { return Contains(dir, path) })
@@ -94,26 +108,18 @@ func (b *bwrap) shows(path string) bool {
 
 // shimFile returns the path of a copy of this program, which it makes when it is first needed. bwrap cannot mount a file in memory.
 func (b *bwrap) shimFile() (string, error) {
-	b.makingShim.Lock()
-	defer b.makingShim.Unlock()
+	b.copyingProgram.Lock()
+	defer b.copyingProgram.Unlock()
 	path := filepath.Join(b.options.Scratch, "git")
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	file, err := os.CreateTemp(b.options.Scratch, "git-")
-	if err != nil {
+	staged := path + ".new"
+	defer os.Remove(staged)
+	if err := writeProgram(staged, io.NewSectionReader(b.program, 0, math.MaxInt64)); err != nil {
 		return "", err
 	}
-	defer os.Remove(file.Name())
-	// A process that was forked while the file is open for writing would keep it from being run.
-	syscall.ForkLock.RLock()
-	_, err = io.Copy(file, io.NewSectionReader(b.program, 0, math.MaxInt64))
-	err = errors.Join(err, file.Chmod(0o755), file.Close())
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return "", err
-	}
-	return path, os.Rename(file.Name(), path)
+	return path, os.Rename(staged, path)
 }
 
 // gitRules are the Landlock rules of a GitSpec. Landlock can only allow whole directories, so in a

@@ -87,7 +87,7 @@ func (l *landlock) confine(spec Spec, start *startup) error {
 	}
 	start.arguments = []string{start.command.passAndClose(rulesets[0])}
 	start.configFiles = append(start.configFiles, rulesets[1])
-	start.config.Filter = assemble(append(denials(), withoutNamespaces(spec.HostNetwork)...), allowAll)
+	start.config.Filter = assemble(append(denials(spec), withoutNamespaces(spec.HostNetwork)...), allowAll)
 	if l.abi < signalABI {
 		start.mediate(spec, signalRules()...)
 	} else {
@@ -164,6 +164,9 @@ func (l *landlock) rulesets(spec Spec) (sets []*os.File, err error) {
 	}
 	for _, r := range slices.Concat(l.rules, []rule{{spec.Files, writeAll}, {spec.Home, writeAll}, {spec.State, writeAll}, {spec.Temp, writeAll}}, gitRules(spec.Git)) {
 		add(r, sets)
+	}
+	for _, mount := range spec.Mounts {
+		add(rule{mount.Source, readAll}, sets)
 	}
 	add(rule{"/dev/ptmx", useDevice}, sets[:1])
 	add(rule{"/dev/pts", useDevice}, sets[:1])

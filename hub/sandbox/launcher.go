@@ -56,6 +56,10 @@ type Launcher struct {
 	bwrapProblem error
 	// groupProblem says why the first sandbox did not start in the TestGroup.
 	groupProblem error
+
+	// probingLayers is held to find out whether overlays work, and guards the answer.
+	probingLayers sync.Mutex
+	layersWork    bool
 }
 
 // NewLauncher finds the host's toolchains, and starts a sandbox to prove that the backend works. Unless

@@ -23,8 +23,14 @@ type Mediator struct {
 // Linux allows a process only one filter with a listener. Some hosts have used that up, and git's stand-in needs
 // it on a host directory. Then the setgid bit is simply refused, and a sandbox with more rules cannot start.
 func (s *startup) mediate(spec Spec, more ...filterRule) {
+	modeRules := func(action uint32) []filterRule {
+		if spec.Image != nil {
+			return append(chmodRules(action, unix.S_ISGID), setIDRules(action)...)
+		}
+		return chmodRules(action, unix.S_ISGID)
+	}
 	if more == nil {
-		s.config.UnmediatedFilter = assemble(chmodRules(failWith(unix.EPERM), unix.S_ISGID), allowAll)
+		s.config.UnmediatedFilter = assemble(modeRules(failWith(unix.EPERM)), allowAll)
 	}
 	rest := allowAll
 	if spec.Mediator != nil {
@@ -34,7 +40,7 @@ func (s *startup) mediate(spec Spec, more ...filterRule) {
 	}
 	// Once the hub's listener had closed, a command could otherwise add one that lets everything through.
 	noListener := deny(unix.SYS_SECCOMP, hasAny(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER))
-	s.config.MediatingFilter = assemble(slices.Concat(chmodRules(unix.SECCOMP_RET_USER_NOTIF, unix.S_ISGID), more, []filterRule{noListener}), rest)
+	s.config.MediatingFilter = assemble(slices.Concat(modeRules(unix.SECCOMP_RET_USER_NOTIF), more, []filterRule{noListener}), rest)
 }
 
 // serveCalls answers the calls on the supervisor's listener in the background, until the returned function is called.
@@ -60,8 +66,11 @@ func (s *Sandbox) serveCalls(mediator *Mediator) (stop func()) {
 }
 
 func (s *Sandbox) decide(call *intercept.Call) error {
-	if mode, sets := setgidMode(call); sets {
-		return s.chmodDirectory(call, mode)
+	if mode, sets := setIDMode(call); sets {
+		return s.chmod(call, mode)
+	}
+	if createsSetID(call) {
+		return s.create(call)
 	}
 	if argument, signals := targetArguments[call.Number]; signals {
 		return s.checkSignal(call, int(int32(call.Arguments[argument])))

@@ -62,8 +62,12 @@ func (s *Sandbox) Protect(add, remove []Protection) error {
 func (s *Sandbox) mountPoints(protections []Protection) (points []string) {
 	for _, protection := range protections {
 		point := protection.Path
-		if protection.NameOnly {
-			point = filepath.Join(pinRoot, strings.TrimPrefix(point, s.View.Files))
+		below := strings.TrimPrefix(point, s.hostFiles)
+		switch {
+		case protection.NameOnly:
+			point = filepath.Join(pinRoot, below)
+		case Contains(s.hostFiles, point):
+			point = filepath.Join(s.View.Files, below)
 		}
 		points = append(points, strconv.Quote(point))
 	}

@@ -24,9 +24,14 @@ type Sandbox struct {
 	*supervisor.Client
 	View View
 	User User
-	// Bash is the path of bash, which is the same as on the host.
+	// Bash is the path of bash, which is the same as on the host. On an image it is a name, which the supervisor looks up.
 	Bash string
+	// Program is the command that starts this program in the sandbox.
+	Program []string
 
+	// hostFiles is the working directory on the host.
+	hostFiles   string
+	onImage     bool
 	launcher    *exec.Cmd
 	program     *os.File
 	greeting    supervisor.Greeting
@@ -67,9 +72,12 @@ func closeFiles(files []*os.File) {
 // Start starts a sandbox, and returns once it takes commands. The caller must Stop it.
 func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 	view := l.backend.View(spec)
-	box := &Sandbox{View: view, User: spec.User, Bash: l.bash, program: l.program}
+	box := &Sandbox{View: view, User: spec.User, Bash: l.bash, hostFiles: spec.Files, onImage: spec.Image != nil, program: l.program}
+	if box.onImage {
+		box.Bash = supervisor.Shell
+	}
 	start := &startup{config: supervisor.Config{
-		Dir: view.Files, State: view.State, Home: view.Home, Env: append(l.environment(view, spec.User), spec.Env...),
+		Dir: view.Files, State: view.State, Home: view.Home, Env: lastOfEach(append(l.environment(view, spec), spec.Env...)),
 		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, MarkPrefix: 1 + rand.Uint32N(1<<30),
 		HostNetwork: spec.HostNetwork, StateFiles: map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
 	}}
@@ -85,6 +93,7 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 		conn.Close()
 		return nil, err
 	}
+	box.Program = start.config.Self()
 	box.Client, box.greeting, err = supervisor.Connect(conn, start.config, start.configFiles...)
 	if err != nil {
 		ending := box.wait()
@@ -115,7 +124,7 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 	command := &start.command
 	defer func() { closeFiles(command.owned) }()
 	command.passAndClose(socket)
-	program := "/proc/self/fd/" + command.pass(l.program)
+	start.program = "/proc/self/fd/" + command.pass(l.program)
 	if spec.Group != nil {
 		start.configFiles, err = spec.Group.JoinFiles()
 		if err != nil {
@@ -127,7 +136,12 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 	if err := l.backend.confine(spec, start); err != nil {
 		return err
 	}
-	command.add(program, supervisor.Argument)
+	if start.config.Program != nil {
+		command.add(start.config.Program...)
+	} else {
+		command.add(start.program)
+	}
+	command.add(supervisor.Argument)
 	command.add(start.arguments...)
 	box.stderr, err = MemoryFile("stderr", nil)
 	if err != nil {
@@ -136,6 +150,9 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 	box.launcher = &exec.Cmd{
 		Path: command.argv[0], Args: command.argv, Env: []string{}, Dir: "/", Stderr: box.stderr,
 		ExtraFiles: command.files, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if start.newUserNamespace {
+		AsRootOf(Self(), box.launcher.SysProcAttr)
 	}
 	if err := box.launcher.Start(); err != nil {
 		box.stderr.Close()

@@ -47,7 +47,11 @@ const (
 )
 
 // denials are what no sandbox may do. Tracing stays allowed, for debuggers. A second filter deals with the setgid bit of chmod.
-func denials() []filterRule {
+func denials(spec Spec) []filterRule {
+	setIDs := setIDRules(failWith(unix.EPERM))
+	if spec.Image != nil { // the second filter has them
+		setIDs = pretences()
+	}
 	return slices.Concat(
 		denyAll(unix.EPERM,
 			unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_MOVE_MOUNT, unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR,
@@ -60,10 +64,10 @@ func denials() []filterRule {
 		[]filterRule{
 			deny(unix.SYS_CLONE, hasAny(0, unix.CLONE_NEWUSER)), deny(unix.SYS_UNSHARE, hasAny(0, unix.CLONE_NEWUSER)),
 			deny(unix.SYS_IOCTL, equals(1, unix.TIOCSTI)), deny(unix.SYS_IOCTL, equals(1, unix.TIOCLINUX)),
-			deny(unix.SYS_OPENAT, hasAny(2, creating), hasAny(3, setID)), deny(unix.SYS_MKNODAT, hasAny(2, setID)),
+			deny(unix.SYS_MKNODAT, hasAny(2, setID)),
 			deny(unix.SYS_SOCKET, equals(0, unix.AF_VSOCK)), // it reaches a virtual machine's host from any namespace
 		},
-		chmodRules(failWith(unix.EPERM), unix.S_ISUID), legacyDenials())
+		setIDs, legacyDenials())
 }
 
 // withoutNamespaces denies what namespaces would hide, and Landlock does not.

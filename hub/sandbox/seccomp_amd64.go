@@ -16,3 +16,5 @@ func withLegacyChmod(modeArguments map[int32]uint32) map[int32]uint32 {
 	modeArguments[unix.SYS_CHMOD] = 1
 	return modeArguments
 }
+
+var legacyChowns = []uint32{unix.SYS_CHOWN, unix.SYS_LCHOWN}

@@ -3,15 +3,18 @@ package sandbox
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"sandhub/hub/cgroup"
+	"sandhub/hub/files"
 )
 
 // User is who commands run as. A hub that is not root can only be itself.
@@ -48,6 +51,13 @@ type Spec struct {
 	Files, Home, State string
 	// Temp and VarTemp are /tmp and /var/tmp. They are outside the others, so that no command can put a link in their place.
 	Temp, VarTemp string
+	// Image, unless nil, replaces the host's system. System is then the root directory.
+	Image  *Image
+	System string
+	// Lower maps each of the directories above that is an overlay to its layers, from the top down.
+	Lower map[string][]string
+	// Mounts are paths of the host to show, read-only.
+	Mounts []Mount
 	// Borrowed says that Files is a user's own directory. The hub must not create it, or change its owner.
 	Borrowed bool
 	// ShowAt is where commands see Files, if the backend can choose. The default is /workspace.
@@ -68,11 +78,25 @@ type Spec struct {
 	BeforeUse func(*Sandbox) error
 }
 
+// Mount is the real path of something on the host, and where commands see it if the backend can choose.
+type Mount struct {
+	Source string `json:"source"`
+	Place  string `json:"place"`
+}
+
+// Overlays lists the directories that have lower layers.
+func (s Spec) Overlays() (overlays []Overlay) {
+	for _, dir := range slices.Sorted(maps.Keys(s.Lower)) {
+		overlays = append(overlays, Overlay{Dir: dir, Lower: s.Lower[dir], IsSystem: dir == s.System})
+	}
+	return overlays
+}
+
 // TreeAt returns the spec of a tree whose directories are all in root.
 func TreeAt(root string, user User) Spec {
 	return Spec{
 		Files: filepath.Join(root, "files"), Home: filepath.Join(root, "home"), State: filepath.Join(root, "state"),
-		Temp: filepath.Join(root, "tmp"), VarTemp: filepath.Join(root, "var-tmp"), User: user,
+		Temp: filepath.Join(root, "tmp"), VarTemp: filepath.Join(root, "var-tmp"), System: filepath.Join(root, "system"), User: user,
 	}
 }
 
@@ -83,6 +107,9 @@ func (s Spec) Prepare() error {
 	if !s.Borrowed {
 		dirs = append(dirs, s.Files)
 	}
+	if s.Image != nil {
+		dirs = append(dirs, s.System)
+	}
 	for _, dir := range dirs {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
@@ -92,17 +119,22 @@ func (s Spec) Prepare() error {
 			err = os.Chmod(dir, 0o755)
 		}
 		if err == nil && Self().UID == 0 && OwnerOf(info) != s.User {
-			err = chownAll(dir, s.User)
+			err = ChownAll(dir, s.User)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	for _, overlay := range s.Overlays() {
+		if err := overlay.prepare(); err != nil {
 			return err
 		}
 	}
 	return errors.Join(os.Chmod(s.Temp, fs.ModeSticky|0o777), os.Chmod(s.VarTemp, fs.ModeSticky|0o777))
 }
 
-// chownAll changes the owner of the top directory last, so that the next start repeats an interrupted run.
-func chownAll(dir string, user User) error {
+// ChownAll changes the owner of the top directory last, so that the next start repeats an interrupted run.
+func ChownAll(dir string, user User) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -114,7 +146,7 @@ func chownAll(dir string, user User) error {
 	}
 	for _, entry := range entries {
 		if entry.IsDir() {
-			err = chownAll(filepath.Join(dir, entry.Name()), user)
+			err = ChownAll(filepath.Join(dir, entry.Name()), user)
 		} else {
 			err = root.Lchown(entry.Name(), user.UID, user.GID)
 		}
@@ -132,3 +164,6 @@ type View struct{ Files, Home, State, Support, Temp string }
 func Contains(dir, path string) bool {
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
+
+// removeQuietly is for a path in the scratch directory, which the next start of the hub empties anyway.
+func removeQuietly(path string) { _ = files.RemoveAll(path) }

@@ -49,6 +49,12 @@ func (s *Store) ProcessNumbers(workspace string) ([]int, error) {
 	return all(s, func(number *int) []any { return []any{number} }, "SELECT number FROM processes WHERE workspace = ? ORDER BY number", workspace)
 }
 
+// UnendedProcesses returns the number and the command of each of a tree's processes that runs, or waits to run again.
+func (s *Store) UnendedProcesses(workspace, tree string) ([]Process, error) {
+	return all(s, func(p *Process) []any { return []any{&p.Number, &p.Command} },
+		"SELECT number, command FROM processes WHERE workspace = ? AND tree = ? AND ended_at = 0 ORDER BY number", workspace, tree)
+}
+
 // Process returns one process, with its output.
 func (s *Store) Process(workspace string, number int) (p Process, err error) {
 	err = s.db.QueryRow("SELECT * FROM processes WHERE workspace = ? AND number = ?", workspace, number).Scan(p.fields()...)

@@ -75,7 +75,7 @@ func TestAFullDatabaseSaysWhatToDo(t *testing.T) {
 	check(t, err)
 	defer s.Close()
 	check(t, s.exec("PRAGMA max_page_count = 1"))
-	if got := wire.ErrorOf(s.AddWorkspace(&Workspace{Settings: strings.Repeat("x", 1<<20)}, "main")); got == nil || got.Code != wire.Unavailable {
+	if got := wire.ErrorOf(s.AddWorkspace(&Workspace{Settings: strings.Repeat("x", 1<<20)}, "main", Contents{})); got == nil || got.Code != wire.Unavailable {
 		t.Fatal(got)
 	}
 }

@@ -4,15 +4,17 @@ import "database/sql"
 
 // Workspace is a workspace's row.
 type Workspace struct {
-	Serial              int
-	ID, Name, Dir       string
-	Settings            string
-	CreatedAt, JobLease int64
+	Serial                     int
+	ID, Name, Dir              string
+	Settings, System, Snapshot string
+	Pooled                     bool
+	CreatedAt, JobLease        int64
 }
 
 // Tree is a tree's row.
 type Tree struct {
 	Workspace, Name, Parent string
+	Layers                  string
 	CreatedAt               int64
 }
 
@@ -29,25 +31,28 @@ type Skill struct{ Workspace, Name, Description, Cmd, Params string }
 // Workspaces returns all workspaces, oldest first.
 func (s *Store) Workspaces() ([]Workspace, error) {
 	return all(s, func(w *Workspace) []any {
-		return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease}
-	}, "SELECT serial, id, name, dir, settings, created_at, job_lease FROM workspaces ORDER BY serial")
+		return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease, &w.System, &w.Snapshot, &w.Pooled}
+	}, "SELECT serial, id, name, dir, settings, created_at, job_lease, system, snapshot, pooled FROM workspaces ORDER BY serial")
 }
 
-// AddWorkspace adds a workspace with its first tree and its skills, and sets its Serial.
-func (s *Store) AddWorkspace(w *Workspace, tree string, skills ...Skill) error {
+// AddWorkspace adds a workspace with its first tree, and sets its Serial.
+func (s *Store) AddWorkspace(w *Workspace, tree string, contents Contents) error {
 	return s.transact(func(tx *sql.Tx) error {
-		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease) VALUES (?, ?, ?, ?, ?, ?) RETURNING serial",
-			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease).Scan(&w.Serial)
+		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease, system, snapshot, pooled) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING serial",
+			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease, w.System, w.Snapshot, w.Pooled).Scan(&w.Serial)
 		if err == nil {
-			_, err = tx.Exec("INSERT INTO trees VALUES (?, ?, '', ?)", w.ID, tree, w.CreatedAt)
+			_, err = tx.Exec("INSERT INTO trees VALUES (?, ?, '', ?, ?)", w.ID, tree, w.CreatedAt, contents.Layers)
 		}
-		for _, k := range skills {
-			if err == nil {
-				_, err = tx.Exec("INSERT INTO skills VALUES (?, ?, ?, ?, ?)", k.Workspace, k.Name, k.Description, k.Cmd, k.Params)
-			}
+		if err != nil {
+			return err
 		}
-		return err
+		return addContents(tx, w.ID, tree, contents)
 	})
+}
+
+// HandOut makes a pooled workspace an ordinary one.
+func (s *Store) HandOut(id, name, settings string, createdAt int64) error {
+	return s.exec("UPDATE workspaces SET name = ?, settings = ?, created_at = ?, pooled = 0 WHERE id = ?", name, settings, createdAt, id)
 }
 
 // SetSettings replaces a workspace's settings.
@@ -83,13 +88,13 @@ func (s *Store) DeleteWorkspace(id string) error {
 
 // Trees returns the trees of all workspaces.
 func (s *Store) Trees() ([]Tree, error) {
-	return all(s, func(t *Tree) []any { return []any{&t.Workspace, &t.Name, &t.Parent, &t.CreatedAt} },
-		"SELECT workspace, name, parent, created_at FROM trees")
+	return all(s, func(t *Tree) []any { return []any{&t.Workspace, &t.Name, &t.Parent, &t.CreatedAt, &t.Layers} },
+		"SELECT workspace, name, parent, created_at, layers FROM trees")
 }
 
 // AddTree adds a tree.
 func (s *Store) AddTree(t Tree) error {
-	return s.exec("INSERT INTO trees VALUES (?, ?, ?, ?)", t.Workspace, t.Name, t.Parent, t.CreatedAt)
+	return s.exec("INSERT INTO trees VALUES (?, ?, ?, ?, ?)", t.Workspace, t.Name, t.Parent, t.CreatedAt, t.Layers)
 }
 
 // DeleteTree deletes a tree, with its kernels and processes. It goes by the time of creation, since a later tree can have the same name.
@@ -128,8 +133,16 @@ func (s *Store) DeleteKernel(workspace, tree, name string) error {
 
 // Skills returns the skills of all workspaces.
 func (s *Store) Skills() ([]Skill, error) {
-	return all(s, func(k *Skill) []any { return []any{&k.Workspace, &k.Name, &k.Description, &k.Cmd, &k.Params} },
-		"SELECT workspace, name, description, cmd, params FROM skills")
+	return all(s, (*Skill).fields, "SELECT * FROM skills")
+}
+
+// SkillsOf returns the skills of one workspace.
+func (s *Store) SkillsOf(workspace string) ([]Skill, error) {
+	return all(s, (*Skill).fields, "SELECT * FROM skills WHERE workspace = ?", workspace)
+}
+
+func (k *Skill) fields() []any {
+	return []any{&k.Workspace, &k.Name, &k.Description, &k.Cmd, &k.Params}
 }
 
 // SaveSkill adds or replaces a skill.

@@ -115,24 +115,30 @@ func (c Config) dropPrivileges(rootOnHost bool) error {
 			return err
 		}
 	}
-	if !rootOnHost {
+	switch {
+	case c.OnImage: // these reach only the files of the namespace's one user
+		return setCapabilities(1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER)
+	case !rootOnHost:
 		return nil
+	case !c.Drop:
+		return setCapabilities(0)
 	}
+	if err := setCapabilities(1 << unix.CAP_DAC_READ_SEARCH); err != nil {
+		return err
+	}
+	return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_DAC_READ_SEARCH, 0, 0)
+}
+
+// setCapabilities leaves every thread only the capabilities in a mask.
+func setCapabilities(mask uint32) error {
 	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	sets := new([2]unix.CapUserData)
-	if c.Drop {
-		const search = 1 << unix.CAP_DAC_READ_SEARCH
-		sets[0] = unix.CapUserData{Effective: search, Permitted: search, Inheritable: search}
-	}
+	sets := &[2]unix.CapUserData{{Effective: mask, Permitted: mask, Inheritable: mask}}
 	var pinned runtime.Pinner
 	defer pinned.Unpin()
 	pinned.Pin(header)
 	pinned.Pin(sets)
 	if _, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(sets)), 0); errno != 0 {
 		return errno
-	}
-	if c.Drop {
-		return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_DAC_READ_SEARCH, 0, 0)
 	}
 	return nil
 }

@@ -161,6 +161,7 @@ func (s *server) harden(given []int) ([]int, error) {
 		return nil, err
 	}
 	if s.config.GroupTakesProcesses {
+		s.spawner.self = s.config.Self()
 		s.spawner.group, err = unix.FcntlInt(uintptr(given[0]), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"slices"
 	"syscall"
 
 	"sandhub/session/wire"
@@ -29,6 +30,10 @@ type Config struct {
 	// Drop makes the supervisor become UID and GID before it does anything else.
 	Drop     bool
 	UID, GID int
+	// OnImage says that commands are root in a user namespace, on a system that may have no bash.
+	OnImage bool
+	// Program, unless nil, is the command that starts this program in the sandbox.
+	Program []string
 	// MarkPrefix is the high half of the mark of every family in this sandbox.
 	MarkPrefix uint32
 	// HostNetwork says that other programs than the sandbox's listen on its network.
@@ -43,6 +48,14 @@ type Config struct {
 	Groups int
 	// GroupTakesProcesses says that there is one such file, and that it takes a process, not a thread.
 	GroupTakesProcesses bool
+}
+
+// Self returns the command that starts this program in the sandbox.
+func (c Config) Self() []string {
+	if c.Program == nil {
+		return []string{"/proc/self/exe"}
+	}
+	return slices.Clip(c.Program)
 }
 
 // Command is a program to start.

@@ -85,6 +85,9 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 		env = append(env, name+"="+value)
 	}
 	program, err := lookPath(command.Argv[0], dir, env)
+	if err != nil && s.config.OnImage && command.Argv[0] == Shell {
+		program, err = findShell(command.Argv, dir)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -102,6 +105,21 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 		return 0, wire.Limit.Errorf("no process can start: %v; the workspace is at its limit of processes or memory, so end some with process_kill or workspace_stop", err)
 	}
 	return pid, err
+}
+
+// Shell is the program that runs scripts. On an image that lacks it, sh does.
+const Shell = "bash"
+
+// findShell is for a PATH with no bash. If it settles for sh, it changes argv, since busybox goes by the name.
+func findShell(argv []string, dir string) (string, error) {
+	if program, err := lookPath(Shell, dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin"}); err == nil {
+		return program, nil
+	}
+	argv[0] = "sh"
+	if len(argv) > 4 && argv[1] == "-c" && argv[4] == Shell { // the name in its messages
+		argv[4] = "sh"
+	}
+	return "/bin/sh", nil
 }
 
 // lookPath searches the PATH of env, where exec.LookPath would search the supervisor's.

@@ -80,6 +80,8 @@ func serveSpawns() {
 type spawner struct {
 	// group is the cgroup's file of processes.
 	group int
+	// self is the command that starts this program.
+	self []string
 	// pid is 0 while there is no spawner.
 	pid    atomic.Int64
 	socket descriptor
@@ -130,7 +132,7 @@ func (s *spawner) restart() error {
 	for _, option := range []int{unix.SO_RCVTIMEO, unix.SO_SNDTIMEO} {
 		_ = unix.SetsockoptTimeval(ends[0], unix.SOL_SOCKET, option, &unix.Timeval{Sec: spawnerPatience})
 	}
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{"sandhub", spawnerArgument}, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(s.self[0], append(s.self, spawnerArgument), &syscall.ProcAttr{
 		Env: []string{"GOMAXPROCS=1"}, Files: []uintptr{0, 0, 0, uintptr(ends[1])}, Sys: &syscall.SysProcAttr{Setsid: true, Ptrace: true},
 	})
 	if err != nil {

@@ -36,6 +36,9 @@ func (s Space) Low() bool { return s.Free < 2*s.Reserve() }
 // RoomForSaves is how much a kernel's save may take. It can use half of the reserve.
 func (s Space) RoomForSaves() int64 { return max(s.Free-s.Reserve()/2, minSaveRoom) }
 
+// Room is how much a snapshot or an image may take. Those leave the reserve alone.
+func (s Space) Room() int64 { return s.Free - s.Reserve() }
+
 // Shares reports whether a directory is on the same disk as the data directory.
 func (d *DataDir) Shares(dir string) bool {
 	var own, other unix.Stat_t

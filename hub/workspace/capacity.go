@@ -41,6 +41,12 @@ func (c *Capacity) Counts() (running, paused int) {
 	return len(c.running), len(c.paused)
 }
 
+// HasRoom reports whether another workspace can start without pausing one.
+func (c *Capacity) HasRoom() bool {
+	running, _ := c.Counts()
+	return c.maxRunning == 0 || running < c.maxRunning
+}
+
 // move records a machine's next state, unless that needs a place and there is none.
 func (c *Capacity) move(m *machine, next state) error {
 	c.mu.Lock()

@@ -39,7 +39,19 @@ func (w *Workspace) stopAndCommitDelete() (volume.Trash, error) {
 	}
 	w.retire(remove, gone)
 	w.Processes.Clear()
+	for _, tree := range w.Trees() {
+		w.releaseLayers(tree)
+	}
+	w.services.Images.Release(w.system.ImageID, w.ID)
 	return trash, nil
+}
+
+// releaseLayers is for a tree that has been deleted. It needs the lock.
+func (w *Workspace) releaseLayers(tree *Tree) {
+	w.services.release(tree.layers())
+	if tree.restoring != nil {
+		w.services.release(tree.restoring.Layers)
+	}
 }
 
 func errNotDeleted(what string, err error) error {
@@ -77,6 +89,7 @@ func (w *Workspace) stopAndCommitDeleteTree(name string) (volume.Trash, error) {
 		return trash, errNotDeleted("tree", err)
 	}
 	w.removeTree(name)
+	w.releaseLayers(tree)
 	tree.retire(errNoTree(name))
 	return trash, nil
 }

@@ -19,7 +19,12 @@ func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace 
 	if current.countsAsRunning() {
 		shown = running
 	}
+	var mounts []string
+	for _, mount := range w.system.Mounts {
+		mounts = append(mounts, mount.Place)
+	}
 	return wire.Workspace{
+		Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts,
 		ID: w.ID, Name: w.Name, State: string(shown), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
 		CreatedAt: w.CreatedAt.UTC().Truncate(time.Millisecond), IdleTimeoutMS: w.idleTimeout().Milliseconds(),
 		Network: w.Network(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),

@@ -23,35 +23,79 @@ func runFiles(ctx context.Context, box *sandbox.Sandbox, call files.Call) error 
 	return call.Run(ctx, conn)
 }
 
-// CopyFiles copies files of a tree, as they are at one moment, into a new directory that is laid out as a
-// tree. The tree is paused meanwhile. The caller must move or discard the directory.
-func (w *Workspace) CopyFiles(ctx context.Context, tree *Tree, args files.CopyArguments) (string, error) {
+// CopyFiles copies files of a tree, as they are at one moment. With the home, the copy gets the system too.
+// The tree is paused meanwhile.
+func (w *Workspace) CopyFiles(ctx context.Context, tree *Tree, args files.CopyArguments) (*Seed, error) {
 	defer w.machine.keepAwake()()
 	if err := w.lock(ctx); err != nil { // a stop or a delete waits for the copy
-		return "", err
+		return nil, err
 	}
 	defer w.unlock()
-	source, err := w.specOf(tree)
-	if err != nil {
-		return "", err
-	}
 	in, err := w.startTree(ctx, tree) // this also makes the source's directories, and finishes an interrupted edit
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if w.machine.current() != paused {
 		defer in.Resume()
 	}
-	if !in.Pause().Still {
-		return "", wire.Conflict.Errorf("the tree %q could not be paused for the copy; try again, or stop the workspace first with workspace_stop", tree.Name)
+	if err := holdStill(tree, in); err != nil {
+		return nil, err
 	}
-	root := w.services.Data.NewScratchPath()
+	seed := &Seed{services: w.services, dir: w.services.Data.NewScratchPath()}
+	if err := w.copyPaused(ctx, tree, seed, args); err != nil {
+		seed.Discard()
+		return nil, err
+	}
+	return seed, nil
+}
+
+// copyPaused reads an overlay through a snapshot of it, since it can be mounted only once.
+func (w *Workspace) copyPaused(ctx context.Context, tree *Tree, seed *Seed, args files.CopyArguments) error {
+	s := w.services
+	source, err := w.specOf(tree)
+	if err != nil {
+		return err
+	}
+	source.Lower = nil
 	args.Verify = source.Borrowed
-	if err := w.services.copyInSandbox(ctx, source, root, args); err != nil {
-		w.services.Data.Discard(root)
-		return "", err
+	if below, err := filepath.Rel(tree.View.Files, args.Path); err == nil && filepath.IsLocal(below) {
+		args.Path = below
 	}
-	return root, nil
+	if source.Image != nil { // the copy runs on the host's system, where that path may be taken
+		source.ShowAt = w.HostDir
+	}
+	names := []string{filesPart, homePart}
+	if args.Home {
+		names = append(names, systemPart)
+	}
+	overlays, err := w.captureOverlays(ctx, tree, names...)
+	if err != nil {
+		return err
+	}
+	if overlays == nil {
+		return s.copyInSandbox(ctx, source, seed.dir, args)
+	}
+	defer s.ReleaseSnapshot(overlays.ID)
+	second, err := s.newSeed(ctx, sourceOf(overlays), filesPart, homePart)
+	if err != nil {
+		return err
+	}
+	defer second.Discard()
+	s.mountLayers(&source, second.dir, second.layers)
+	moved := sandbox.TreeAt(second.dir, source.User)
+	if err := moved.Prepare(); err != nil {
+		return err
+	}
+	if tree.isOverlay(filesPart) {
+		source.Files = moved.Files
+	}
+	if tree.isOverlay(homePart) {
+		source.Home = moved.Home
+	}
+	if err := s.copyInSandbox(ctx, source, seed.dir, args); err != nil {
+		return err
+	}
+	return seed.add(ctx, sourceOf(overlays), systemPart)
 }
 
 // copyInSandbox lets a sandbox of its own do the work. So the copy holds only what a command could
@@ -62,6 +106,7 @@ func (s *Services) copyInSandbox(ctx context.Context, source sandbox.Spec, root 
 	spec.Home = source.Home
 	spec.Files = source.Files
 	spec.ShowAt = source.ShowAt
+	spec.Lower = source.Lower
 	spec.Borrowed = true
 	if source.Borrowed { // the repository's index says which files git tracks
 		spec.Git.Linked = s.linkedRepository(gitguard.Host{Dir: source.Files, User: source.User})
@@ -94,10 +139,10 @@ func moveCopy(made, destination string) error {
 
 // WithCopy calls use with a temporary copy of a directory of a tree, which no sandbox can reach.
 func (w *Workspace) WithCopy(ctx context.Context, tree *Tree, path string, use func(dir string) error) error {
-	root, err := w.CopyFiles(ctx, tree, files.CopyArguments{Path: path})
+	copied, err := w.CopyFiles(ctx, tree, files.CopyArguments{Path: path})
 	if err != nil {
 		return err
 	}
-	defer w.services.Data.Discard(root)
-	return use(sandbox.TreeAt(root, sandbox.User{}).Files)
+	defer copied.Discard()
+	return use(sandbox.TreeAt(copied.dir, sandbox.User{}).Files)
 }

@@ -30,6 +30,9 @@ func (in *instance) cleanUp() (crash error) {
 
 // launch starts a sandbox for a tree. The first one also makes the workspace's cgroup and network. It needs the lock.
 func (w *Workspace) launch(tree *Tree) (*instance, error) {
+	if err := w.finishRestore(tree); err != nil {
+		return nil, err
+	}
 	group := w.group.Load()
 	if group == nil {
 		var err error
@@ -55,6 +58,9 @@ func (w *Workspace) launch(tree *Tree) (*instance, error) {
 func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sandbox, *gitguard.Guard, error) {
 	spec, err := w.specOf(tree)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := w.checkSystem(); err != nil {
 		return nil, nil, err
 	}
 	spec.Group = group
@@ -87,19 +93,24 @@ func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sand
 // specOf describes a tree's sandbox. In a host directory, commands run as the directory's owner.
 func (w *Workspace) specOf(tree *Tree) (sandbox.Spec, error) {
 	spec := tree.layout
+	w.services.mountLayers(&spec, w.services.Data.Tree(w.ID, tree.Name), tree.layers())
 	if w.HostDir == "" {
 		return spec, nil
 	}
-	resolved, err := w.services.Data.HostDir("dir", w.HostDir)
-	if err != nil {
+	if err := w.checkHostPath("dir", w.HostDir, w.services.Data.HostDir); err != nil {
 		return spec, err
-	}
-	if resolved != w.HostDir { // a command in a workspace on one of its parents could have made the link
-		return spec, wire.Conflict.Errorf("dir %s is now a link to %s; if that is intended, make a new workspace there", w.HostDir, resolved)
 	}
 	info, err := os.Stat(w.HostDir)
 	if err == nil && sandbox.Self().UID == 0 {
 		spec.User = sandbox.OwnerOf(info)
 	}
 	return spec, err
+}
+
+// saveMarks is for a tree whose sandbox has ended.
+func (w *Workspace) saveMarks(tree *Tree) {
+	spec, _ := w.specOf(tree) // it has the overlays in any case
+	for _, overlay := range spec.Overlays() {
+		w.services.Warn("recording an overlay's marks for backups", overlay.SaveMarks())
+	}
 }

@@ -39,6 +39,23 @@ func (w *Workspace) makeRoomForSaves() {
 	}
 }
 
+// lendRoomForSaves is makeRoomForSaves for a workspace that goes on. It needs the lock.
+func (w *Workspace) lendRoomForSaves() {
+	w.memory.updating.Store(true)
+	w.makeRoomForSaves()
+}
+
+// takeBackRoomForSaves does nothing unless room has been lent. It needs the lock.
+func (w *Workspace) takeBackRoomForSaves() {
+	if !w.memory.updating.Load() {
+		return
+	}
+	defer w.memory.updating.Store(false)
+	if w.applyLimits() {
+		w.stop(always, errStopped)
+	}
+}
+
 // saveBytes returns the size of the kernels' saves on disk.
 func (w *Workspace) saveBytes() (size int64) {
 	for _, tree := range w.Trees() {

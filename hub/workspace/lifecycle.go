@@ -152,15 +152,23 @@ func (w *Workspace) stopInstance(tree *Tree, reason error) {
 	if alive {
 		in.BeginStop(reason)
 	}
+	replaced := errors.As(reason, new(replacement))
+	kept := !replaced && !errors.As(reason, new(deletion))
+	if replaced {
+		in.Close()
+	}
 	in.Resume() // even after a crash, since the tree's next instance gets the same clock
-	if alive {
+	if alive && !replaced {
 		w.Processes.Suspend(in.Instance)
-		if !errors.As(reason, new(deletion)) {
+		if kept {
 			w.saveKernels(tree, in)
 		}
 		in.Close()
 	}
 	<-in.cleanedUp
+	if kept {
+		w.saveMarks(tree)
+	}
 }
 
 // stopIfEmpty stops a workspace that has no instance left. It needs the lock.

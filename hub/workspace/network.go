@@ -64,9 +64,10 @@ func (s *Services) checkNetwork(n *wire.Network) error {
 }
 
 // Network is the network in force.
-func (w *Workspace) Network() wire.Network {
-	wanted := cmp.Or(w.Settings().Network, w.services.Defaults.Network, &wire.Network{Mode: PublicNetwork})
-	return w.services.enforceable(*wanted)
+func (w *Workspace) Network() wire.Network { return w.services.networkOf(w.Settings()) }
+
+func (s *Services) networkOf(settings wire.Settings) wire.Network {
+	return s.enforceable(*cmp.Or(settings.Network, s.Defaults.Network, &wire.Network{Mode: PublicNetwork}))
 }
 
 // proxied reports whether the workspace has a network namespace of its own, with the proxy in it.

@@ -4,11 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"sandhub/hub/process"
 	"sandhub/hub/store"
 	"sandhub/hub/volume"
+	"sandhub/hub/volume/snapshot"
 	"sandhub/session/wire"
 )
 
@@ -46,38 +50,65 @@ type Record struct {
 	// HostDir is the real path of a host directory to work in, or "".
 	HostDir  string
 	Settings wire.Settings
+	System   snapshot.System
 	Skills   []wire.Skill
+	// Snapshot, unless nil, gives it its skills, kernels and processes.
+	Snapshot *snapshot.Snapshot
+	Pooled   bool
 }
 
-// Create adds a workspace to the database. files, unless "", is a directory from CopyFiles that becomes its main tree.
-func Create(services *Services, record Record, files string) (*Workspace, error) {
+// unfinishedName is a file that a workspace's directory has until the database has the workspace.
+const unfinishedName = "unfinished"
+
+// Create adds a workspace to the database. seed, unless nil, becomes its main tree.
+func Create(services *Services, record Record, seed *Seed) (*Workspace, error) {
+	system, _ := json.Marshal(record.System) // it holds only strings
 	row := store.Workspace{
-		ID: record.ID, Name: record.Name, Dir: record.HostDir, Settings: encodeSettings(record.Settings),
-		CreatedAt: time.Now().UnixNano(), JobLease: process.IDLease,
+		ID: record.ID, Name: record.Name, Dir: record.HostDir, Settings: encodeSettings(record.Settings), System: string(system),
+		CreatedAt: time.Now().UnixNano(), JobLease: process.IDLease, Pooled: record.Pooled,
+	}
+	var layers treeLayers
+	if seed != nil {
+		layers = seed.layers
+	}
+	contents := store.Contents{Layers: layers.encode(), Skills: skillRows(record.Skills), HasSkills: record.Skills != nil}
+	if record.Snapshot != nil {
+		row.Snapshot = record.Snapshot.ID
+		contents = contentsOf(record.Snapshot, layers, true, record.Snapshot.Skills != nil)
 	}
 	services.RetryDeletes() // such a record may hold the name
-	if files != "" {
-		if err := volume.MoveInto(files, services.Data.Tree(row.ID, MainTree)); err != nil {
-			return nil, err
-		}
+	dir := services.Data.Workspace(row.ID)
+	err := seed.moveInto(dir, services.Data.Tree(row.ID, MainTree))
+	if err == nil {
+		err = services.Store.AddWorkspace(&row, MainTree, contents)
 	}
-	var skills []store.Skill
-	for _, skill := range record.Skills {
-		skills = append(skills, skillRow(row.ID, skill))
+	if err != nil {
+		services.Data.Discard(dir)
+		return nil, volume.ExplainFull(err)
 	}
-	if err := services.Store.AddWorkspace(&row, MainTree, skills...); err != nil {
-		services.Data.Discard(services.Data.Workspace(row.ID))
-		return nil, err
-	}
-	w := newWorkspace(services, row, record.Settings, 0)
-	w.addTree(store.Tree{Name: MainTree, CreatedAt: row.CreatedAt})
-	for _, skill := range record.Skills {
-		w.Skills.put(skill)
-	}
+	_ = os.Remove(filepath.Join(dir, unfinishedName)) // it means nothing beside a row
+	w := newWorkspace(services, row, record.Settings, record.System, 0)
+	tree := w.addTree(store.Tree{Name: MainTree, CreatedAt: row.CreatedAt}, layers)
+	services.Warn("loading skills", w.takeContents(tree, contents))
 	return w, nil
 }
 
+// moveInto makes the directory of a new workspace, unless the seed is nil or has nothing.
+func (seed *Seed) moveInto(workspaceDir, treeDir string) error {
+	if seed == nil {
+		return nil
+	}
+	if _, err := os.Lstat(seed.dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := errors.Join(os.Mkdir(workspaceDir, 0o755), os.WriteFile(filepath.Join(workspaceDir, unfinishedName), nil, 0o600)); err != nil {
+		return err
+	}
+	return volume.MoveInto(seed.dir, treeDir)
+}
+
 // LoadAll returns the workspaces in the database, by their ids. They are all stopped.
+// It finishes or undoes what an earlier hub has left half done, and deletes what waited in its pools.
 func LoadAll(services *Services) (map[string]*Workspace, error) {
 	rows, err1 := services.Store.Workspaces()
 	trees, err2 := services.Store.Trees()
@@ -88,14 +119,19 @@ func LoadAll(services *Services) (map[string]*Workspace, error) {
 	}
 	byID := map[string]*Workspace{}
 	for _, row := range rows {
+		var system snapshot.System
 		settings, err := decodeSettings(row.Settings)
-		if err != nil {
+		if err := errors.Join(err, json.Unmarshal([]byte(row.System), &system)); err != nil {
 			return nil, fmt.Errorf("the settings of the workspace %s: %w", row.ID, err)
 		}
-		byID[row.ID] = newWorkspace(services, row, settings, row.JobLease)
+		byID[row.ID] = newWorkspace(services, row, settings, system, row.JobLease)
 	}
 	for _, row := range trees {
-		byID[row.Workspace].addTree(row)
+		var layers treeLayers
+		if err := json.Unmarshal([]byte(row.Layers), &layers); err != nil {
+			return nil, fmt.Errorf("the layers of the workspace %s: %w", row.Workspace, err)
+		}
+		byID[row.Workspace].addTree(row, layers)
 	}
 	for _, row := range kernels {
 		byID[row.Workspace].trees[row.Tree].Kernels.Remember(row.Name, row.Language, saveOf(row))
@@ -105,5 +141,29 @@ func LoadAll(services *Services) (map[string]*Workspace, error) {
 			return nil, err
 		}
 	}
+	services.tidyUpAfterLoad(byID)
 	return byID, nil
+}
+
+func (s *Services) tidyUpAfterLoad(byID map[string]*Workspace) {
+	entries, _ := os.ReadDir(s.Data.Path("workspaces")) // FinishDeletes has just read it
+	for _, entry := range entries {
+		dir := s.Data.Workspace(entry.Name())
+		w := byID[entry.Name()]
+		if w == nil {
+			if _, err := os.Lstat(filepath.Join(dir, unfinishedName)); err == nil {
+				s.Data.Discard(dir)
+			}
+			continue
+		}
+		for _, tree := range w.Trees() {
+			s.Warn("finishing a restore", w.resumeRestore(tree))
+		}
+	}
+	for id, w := range byID {
+		if w.pooled.Load() {
+			s.Warn("deleting a pooled workspace", w.Delete(func() {}))
+			delete(byID, id)
+		}
+	}
 }

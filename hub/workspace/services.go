@@ -14,19 +14,25 @@ import (
 	"sandhub/hub/store"
 	"sandhub/hub/stream"
 	"sandhub/hub/volume"
+	"sandhub/hub/volume/image"
+	"sandhub/hub/volume/layer"
+	"sandhub/hub/volume/snapshot"
 	"sandhub/session/wire"
 )
 
 // Services is what all workspaces of a hub share. None of it refers to a workspace.
 type Services struct {
-	Defaults Defaults
-	Store    *store.Store
-	Data     *volume.DataDir
-	Launcher *sandbox.Launcher
-	Cgroups  *cgroup.Root
-	Budget   *stream.Budget
-	History  *events.History
-	Capacity *Capacity
+	Defaults  Defaults
+	Store     *store.Store
+	Data      *volume.DataDir
+	Images    *image.Catalog
+	Snapshots *snapshot.Catalog
+	Layers    layer.Worker
+	Launcher  *sandbox.Launcher
+	Cgroups   *cgroup.Root
+	Budget    *stream.Budget
+	History   *events.History
+	Capacity  *Capacity
 	// Uplink is what the proxies reach, and Refusals counts what they have refused.
 	Uplink   egress.Uplink
 	Refusals atomic.Int64

@@ -41,6 +41,9 @@ func (s *Services) CheckSettings(settings wire.Settings) error {
 func (w *Workspace) Settings() wire.Settings { return *w.settings.Load() }
 
 func (w *Workspace) idleTimeout() time.Duration {
+	if w.pooled.Load() {
+		return 0
+	}
 	if own := w.Settings().IdleTimeoutMS; own != nil {
 		return time.Duration(*own) * time.Millisecond
 	}

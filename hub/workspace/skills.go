@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +42,28 @@ func (s *Skills) load(row store.Skill) error {
 	skill := wire.Skill{Name: row.Name, Description: row.Description, Cmd: row.Cmd}
 	err := json.Unmarshal([]byte(row.Params), &skill.Params)
 	s.put(skill)
+	return err
+}
+
+// reload follows a change that a restore has made to the database.
+func (s *Skills) reload() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	rows, err := s.store.SkillsOf(s.workspace)
+	if err != nil {
+		return err
+	}
+	fresh := newSkills(s.workspace, s.store, s.feed)
+	for _, row := range rows {
+		err = errors.Join(err, fresh.load(row))
+	}
+	s.mu.Lock()
+	changed := !reflect.DeepEqual(s.byName, fresh.byName)
+	s.byName = fresh.byName
+	s.mu.Unlock()
+	if changed {
+		s.feed.Publish(wire.Activity{Kind: "skill", State: "restored"})
+	}
 	return err
 }
 

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sandhub/hub/process"
@@ -25,6 +26,9 @@ type Tree struct {
 
 	// layout is where those directories are on the host.
 	layout sandbox.Spec
+	// These change only under the workspace's lock. restoring is nil unless a restore is unfinished.
+	lower     atomic.Pointer[treeLayers]
+	restoring *restorePlan
 
 	mu sync.Mutex
 	// instance is nil while the tree has no sandbox. It changes only under the workspace's lock.
@@ -39,6 +43,14 @@ type Tree struct {
 // Describe returns the tree as tree_list shows it.
 func (t *Tree) Describe() wire.Tree {
 	return wire.Tree{Name: t.Name, From: t.Parent, Dir: t.View.Files, CreatedAt: t.CreatedAt.UTC().Truncate(time.Millisecond)}
+}
+
+func (t *Tree) layers() treeLayers { return *t.lower.Load() }
+
+// isOverlay reports whether one of the tree's parts is mounted as an overlay.
+func (t *Tree) isOverlay(part string) bool {
+	_, hasLower := t.layers().Lower[part]
+	return hasLower && (part != filesPart || !t.layout.Borrowed)
 }
 
 // status returns the tree's instance, which may be nil or have died, and why the tree will never run again.

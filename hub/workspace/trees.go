@@ -48,10 +48,11 @@ func (w *Workspace) Trees() []*Tree {
 	return slices.SortedFunc(maps.Values(w.trees), func(a, b *Tree) int { return a.CreatedAt.Compare(b.CreatedAt) })
 }
 
-func (w *Workspace) addTree(row store.Tree) *Tree {
+// addTree makes the tree a user of its layers.
+func (w *Workspace) addTree(row store.Tree, layers treeLayers) *Tree {
 	launcher := w.services.Launcher
 	layout := sandbox.TreeAt(w.services.Data.Tree(w.ID, row.Name), launcher.UserOf(w.Serial))
-	layout.ShowAt = w.HostDir
+	layout = withSystem(layout, w.system, w.image, w.HostDir)
 	if w.HostDir != "" && row.Name == MainTree {
 		layout.Files = w.HostDir
 		layout.Borrowed = true
@@ -61,6 +62,8 @@ func (w *Workspace) addTree(row store.Tree) *Tree {
 		Name: row.Name, Parent: row.Parent, CreatedAt: time.Unix(0, row.CreatedAt), View: launcher.Backend().View(layout),
 		Kernels: kernel.NewSet[*process.Interpreter](w.kernels, observer), Clock: &clock.Clock{}, layout: layout, changed: make(chan struct{}),
 	}
+	tree.lower.Store(&layers)
+	w.services.use(layers)
 	w.treesMu.Lock()
 	defer w.treesMu.Unlock()
 	w.trees[tree.Name] = tree
@@ -73,7 +76,7 @@ func (w *Workspace) removeTree(name string) {
 	delete(w.trees, name)
 }
 
-// CreateTree makes a tree with a copy of another's files and home.
+// CreateTree makes a tree with a copy of another's files, home and system.
 func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*Tree, error) {
 	if err := w.checkNewTree(name); err != nil {
 		return nil, err
@@ -82,7 +85,7 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 	if err != nil {
 		return nil, err
 	}
-	defer w.services.Data.Discard(copied)
+	defer copied.Discard()
 	if err := w.lock(ctx); err != nil {
 		return nil, err
 	}
@@ -92,15 +95,15 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 	}
 	w.services.RetryDeletes() // such a record may hold the name
 	dir := w.services.Data.Tree(w.ID, name)
-	if err := volume.MoveInto(copied, dir); err != nil {
+	if err := volume.MoveInto(copied.dir, dir); err != nil {
 		return nil, err
 	}
-	row := store.Tree{Workspace: w.ID, Name: name, Parent: from.Name, CreatedAt: time.Now().UnixNano()}
+	row := store.Tree{Workspace: w.ID, Name: name, Parent: from.Name, CreatedAt: time.Now().UnixNano(), Layers: copied.layers.encode()}
 	if err := w.services.Store.AddTree(row); err != nil {
 		w.services.Data.Discard(dir)
 		return nil, err
 	}
-	return w.addTree(row), nil
+	return w.addTree(row, copied.layers), nil
 }
 
 func (w *Workspace) checkNewTree(name string) error {

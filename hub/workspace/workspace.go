@@ -17,6 +17,8 @@ import (
 	"sandhub/hub/events"
 	"sandhub/hub/process"
 	"sandhub/hub/store"
+	"sandhub/hub/volume/image"
+	"sandhub/hub/volume/snapshot"
 	"sandhub/kernel"
 	"sandhub/session/wire"
 )
@@ -36,15 +38,22 @@ type Workspace struct {
 	// Serial is never reused. It gives the workspace its user id.
 	Serial int
 	// HostDir is the host's directory that the main tree works in, or "" if that has files of its own.
-	HostDir   string
+	HostDir string
+	// Origin is the id of the snapshot that the workspace was branched from, or "".
+	Origin    string
 	Processes *process.Table
 	Skills    *Skills
 	Feed      *events.Feed
 
 	services *Services
-	machine  *machine
-	kernels  *kernel.Quota
-	disk     *diskQuotas
+	system   snapshot.System
+	// image is nil on the host's system, and if the data directory lacks it.
+	image *image.Image
+	// pooled says that no client has had the workspace yet.
+	pooled  atomic.Bool
+	machine *machine
+	kernels *kernel.Quota
+	disk    *diskQuotas
 
 	// changing is held to change the state, the settings or the set of trees, and to start or stop a
 	// sandbox. These can be slow, so a caller can give up waiting for it.
@@ -60,10 +69,11 @@ type Workspace struct {
 }
 
 // newWorkspace returns a stopped workspace with no trees. lastID is as in process.Config.
-func newWorkspace(services *Services, row store.Workspace, settings wire.Settings, lastID int64) *Workspace {
+func newWorkspace(services *Services, row store.Workspace, settings wire.Settings, system snapshot.System, lastID int64) *Workspace {
 	feed := events.NewFeed()
 	w := &Workspace{
-		ID: row.ID, Name: row.Name, CreatedAt: time.Unix(0, row.CreatedAt), Serial: row.Serial, HostDir: row.Dir,
+		ID: row.ID, Name: row.Name, CreatedAt: time.Unix(0, row.CreatedAt), Serial: row.Serial, HostDir: row.Dir, Origin: row.Snapshot,
+		system:   system,
 		Skills:   newSkills(row.ID, services.Store, feed),
 		Feed:     feed,
 		services: services,
@@ -71,6 +81,10 @@ func newWorkspace(services *Services, row store.Workspace, settings wire.Setting
 		changing: semaphore.NewWeighted(1),
 		trees:    map[string]*Tree{},
 	}
+	if system.ImageID != "" {
+		w.image, _ = services.Images.Use(system.ImageID, row.ID) // a start reports one that is missing
+	}
+	w.pooled.Store(row.Pooled)
 	w.settings.Store(&settings)
 	w.disk = w.newDiskQuotas()
 	w.machine = newMachine(services.Capacity, w.idleTimeout(), w)

@@ -3,6 +3,7 @@
 # Answers go to descriptor 250, which cells do not see.
 __sandhub_drivers=${BASH_ENV%/*}
 __sandhub_save_end='# the end of a save in format 1'
+__sandhub_start_directory=${__sandhub_revival:-$PWD}
 unset BASH_ENV
 if [[ ${__sandhub_revival-} ]]; then
 	exec 250>&0 3>&-
@@ -199,7 +200,26 @@ __sandhub_inspect() {
 __sandhub_save() {
 	# shellcheck source=save.sh
 	builtin source "$__sandhub_drivers/save.sh"
+	__sandhub_find_lost
 	__sandhub_write_save "$__sandhub_code"
+}
+
+# Is __sandhub_save for a shell that goes on. A subshell prints, since that changes options and traps.
+__sandhub_capture() {
+	# shellcheck source=save.sh
+	builtin source "$__sandhub_drivers/save.sh"
+	__sandhub_find_lost
+	(__sandhub_write_save "$__sandhub_code") || :
+}
+
+# Exports the named variable with the value in __sandhub_code, unless a cell has changed it.
+__sandhub_set_variable() {
+	local __sandhub_now=''
+	[[ ! -v $1 ]] || __sandhub_now=${!1@A}
+	[[ $__sandhub_now == "${__sandhub_initial[$1]-}" ]] || return 0
+	builtin export "$1=$__sandhub_code" || return 0
+	__sandhub_initial[$1]=${!1@A}
+	__sandhub_predefined+=$1$'\n'
 }
 
 # Succeeds if the save is whole.

@@ -44,7 +44,7 @@ jupyter)
 languages)
 	{ [ -x .venv/bin/python ] || command -v python3; } >/dev/null && echo python
 	command -v node >/dev/null && echo javascript
-	echo bash
+	command -v bash >/dev/null && echo bash
 	prefix=$(command -v python3)
 	IFS=:
 	for dir in $JUPYTER_PATH .venv/share/jupyter "$HOME/.local/share/jupyter" "${prefix%/bin/*}/share/jupyter" /usr/local/share/jupyter /usr/share/jupyter; do

@@ -43,7 +43,7 @@ __sandhub_revive() {
 		builtin printf '__sandhub_end_code=%q __sandhub_ending_options=%q __sandhub_line=0 __sandhub_command=\n' "$1" "$__sandhub_options"
 		builtin declare -p __sandhub_initial __sandhub_predefined
 	)
-	builtin export __sandhub_revival=1 BASH_ENV=$__sandhub_drivers/bash.sh
+	builtin export __sandhub_revival=$__sandhub_start_directory BASH_ENV=$__sandhub_drivers/bash.sh
 	# bash crashes if the descriptor of its script is duplicated straight onto stdin.
 	builtin exec "$BASH" -s 3<&"$__sandhub_socket" <&3 >&252 2>&253 251<<<"$__sandhub_state"
 }

@@ -41,8 +41,13 @@ __sandhub_print_functions() {
 }
 
 __sandhub_print_directories() {
-	local __sandhub_index
-	builtin printf "builtin cd -- %q || __sandhub_lost='\"working directory\"'\n" "$PWD"
+	local __sandhub_index __sandhub_from='' __sandhub_to=$PWD
+	if [[ $PWD/ == "$__sandhub_start_directory"/* ]]; then # a branch can have its files at another path
+		# shellcheck disable=SC2016
+		__sandhub_from='"$__sandhub_start_directory"'
+		__sandhub_to=${PWD#"$__sandhub_start_directory"}
+	fi
+	builtin printf "builtin cd -- %s%q || __sandhub_lost='\"working directory\"'\n" "$__sandhub_from" "$__sandhub_to"
 	for ((__sandhub_index = ${#DIRSTACK[@]} - 1; __sandhub_index > 0; __sandhub_index--)); do
 		builtin printf 'builtin pushd -n -- %q\n' "${DIRSTACK[__sandhub_index]}"
 	done
@@ -106,10 +111,9 @@ __sandhub_find_lost() {
 
 __sandhub_write_save() {
 	__sandhub_prepare_to_print
-	__sandhub_find_lost
 	if __sandhub_print_state >|"$1"; then
 		__sandhub_send '{"type":"done","lost":['"${__sandhub_lost#,}]}"
 	else
-		__sandhub_send '{"type":"done","error":{"name":"Error","message":"the save could not be written"}}'
+		__sandhub_send '{"type":"done","error":{"name":"NoRoomError","message":"the save could not be written"}}'
 	fi
 }

@@ -29,6 +29,8 @@ type commands struct {
 	Kill      killCommand      `cmd:"" help:"End processes, or send them a signal."`
 	Cp        cpCommand        `cmd:"" help:"Copy a file or a directory into or out of the sandbox."`
 	Workspace workspaceCommand `cmd:"" help:"List, create, change and delete workspaces."`
+	Snapshot  snapshotCommand  `cmd:"" help:"List, take, restore and delete snapshots."`
+	Image     imageCommand     `cmd:"" help:"List, pull and delete images."`
 	Token     tokenCommand     `cmd:"" help:"List, create and revoke tokens for one workspace."`
 	History   historyCommand   `cmd:"" help:"List a workspace's recent calls."`
 	Call      callCommand      `cmd:"" help:"Call any tool, and print its result as JSON."`

@@ -71,6 +71,14 @@ func examine(h *hub.Hub) error {
 	_, err = exec.LookPath("buildah")
 	finding("buildah", "is there for --container-builds", err, "Install it only if you want --container-builds.")
 
+	fmt.Println("\nImages and snapshots")
+	finding("images", "can be a workspace's system", h.ImageProblem(), "Workspaces with no image, and their snapshots, work even so.")
+	branches := "get copies of their files, which are quick and take no room on XFS and btrfs"
+	if h.OverlaysFiles() {
+		branches = "share their files with the snapshot"
+	}
+	finding("branches", branches, nil, "")
+
 	fmt.Println("\nLimits")
 	groups := h.Cgroups()
 	remedy := cgroupRemedy

@@ -23,6 +23,7 @@ import (
 	"sandhub/hub"
 	"sandhub/hub/sandbox"
 	"sandhub/hub/volume/container"
+	"sandhub/hub/volume/image"
 	"sandhub/hub/workspace"
 	"sandhub/server"
 	"sandhub/session/guard"
@@ -57,6 +58,8 @@ type serveCommand struct {
 	DiskMB         *int64   `group:"Limits" name:"disk-mb" placeholder:"0" help:"Files of a workspace, in MiB; 0 is no limit."`
 	TmpMB          *int64   `group:"Limits" name:"tmp-mb" placeholder:"2048" help:"Files in /tmp and /var/tmp of a workspace, in MiB; 0 is no limit."`
 	OutputMB       int64    `group:"Limits" name:"output-mb" default:"256" help:"Memory for the kept output of all commands, in MiB."`
+	MaxSnapshots   int      `group:"Limits" default:"100" help:"Snapshots that one workspace can have; 0 is any number."`
+	MaxImageMB     int64    `group:"Limits" name:"max-image-mb" default:"32768" help:"What the layers of one image can hold, in MiB."`
 	MaxSessions    int      `group:"Limits" default:"10000" help:"WebSockets that can be open at once; 0 is any number."`
 	MaxRunning     int      `group:"Limits" default:"1000" help:"Workspaces that can run at once; 0 is any number. At the limit, the longest idle is paused."`
 	PausedMemoryMB *int64   `group:"Limits" name:"paused-memory-mb" placeholder:"HALF" help:"Memory of all paused workspaces, in MiB; by default half of what the hub may use. Past it, the longest idle are stopped."`
@@ -67,7 +70,7 @@ type serveCommand struct {
 
 	ContainerBuilds  bool   `group:"Containers" help:"Offer container_build and container_push, which run buildah outside the sandbox."`
 	Registry         string `group:"Containers" placeholder:"PREFIX" help:"What every tag must start with, such as registry.example.com/team."`
-	RegistryAuth     string `group:"Containers" type:"path" placeholder:"FILE" help:"Credentials, as buildah login --authfile writes them."`
+	RegistryAuth     string `group:"Containers" type:"path" placeholder:"FILE" help:"Credentials for pulls and builds, as docker login or buildah login --authfile writes them."`
 	RegistryInsecure bool   `group:"Containers" help:"Allow registries without TLS."`
 	BuildNetwork     bool   `group:"Containers" help:"Give the steps of a build the network."`
 }
@@ -75,8 +78,10 @@ type serveCommand struct {
 // Validate is called by kong.
 func (c *serveCommand) Validate() error {
 	switch {
-	case c.IdleTimeout < 0 || c.MaxSessions < 0 || c.MaxRunning < 0:
-		return errors.New("--idle-timeout, --max-sessions and --max-running cannot be negative")
+	case c.IdleTimeout < 0 || c.MaxSessions < 0 || c.MaxRunning < 0 || c.MaxSnapshots < 0:
+		return errors.New("--idle-timeout, --max-sessions, --max-running and --max-snapshots cannot be negative")
+	case c.MaxImageMB < 1 || c.MaxImageMB > 1<<40:
+		return errors.New("--max-image-mb is a number of MiB, at least 1")
 	case c.PausedMemoryMB != nil && (*c.PausedMemoryMB < 0 || *c.PausedMemoryMB > 1<<40):
 		return errors.New("--paused-memory-mb is a number of MiB, or 0 to stop every idle workspace")
 	case c.OutputMB < 32 || c.FirstUID < 1:
@@ -149,6 +154,7 @@ func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Kind(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
 		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, PausedMemoryMB: c.PausedMemoryMB, Log: log,
 		Limits: wire.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB, TmpMB: c.TmpMB},
+		Images: image.Config{AuthFile: c.RegistryAuth, Insecure: c.RegistryInsecure, MaxMB: c.MaxImageMB}, MaxSnapshots: c.MaxSnapshots,
 	}
 	if len(c.Network) == 1 && workspace.IsNetworkMode(c.Network[0]) {
 		config.Network = &wire.Network{Mode: c.Network[0]}

@@ -85,9 +85,13 @@ func (f settingFlags) settings() (settings wire.Settings, err error) {
 }
 
 type workspaceCreate struct {
-	Name string `arg:"" optional:"" help:"Its name. By default, its id."`
-	Dir  string `env:"-" type:"path" help:"An existing directory of the hub's host to work in."`
-	From string `env:"-" help:"A workspace whose files, home, skills and settings to copy."`
+	Name     string   `arg:"" optional:"" help:"Its name. By default, its id."`
+	Dir      string   `env:"-" type:"path" help:"An existing directory of the hub's host to work in."`
+	From     string   `env:"-" help:"A workspace whose files, home, skills and settings to copy."`
+	Image    string   `env:"-" help:"An image to use as the system: a reference such as python:3.12-slim, or docker-archive:PATH or oci:PATH."`
+	Snapshot string   `env:"-" help:"A snapshot to branch from."`
+	Workdir  string   `env:"-" placeholder:"PATH" help:"Where commands see the files."`
+	Mount    []string `env:"-" type:"path" sep:"none" placeholder:"PATH" help:"A path of the hub's host to show, read-only. Can be repeated."`
 	settingFlags
 	jsonFlag
 	hubFlags
@@ -100,7 +104,9 @@ func (c *workspaceCreate) Run() error {
 		return err
 	}
 	return c.with(func(ctx context.Context, hub *client.Client) error {
-		w, err := client.WorkspaceCreate.Call(ctx, hub, wire.WorkspaceCreate{Name: c.Name, Dir: c.Dir, From: c.From, Settings: settings})
+		w, err := showingPull(client.WorkspaceCreate.Stream(ctx, hub, wire.WorkspaceCreate{
+			Name: c.Name, Dir: c.Dir, From: c.From, Image: withAbsolutePath(c.Image), Snapshot: c.Snapshot, Workdir: c.Workdir, Mounts: c.Mount, Settings: settings,
+		}))
 		if err != nil {
 			return err
 		}
@@ -148,6 +154,11 @@ func workspaceRows(w wire.Workspace) [][]string {
 		{"processes", amount(w.Usage.PIDs, "%d") + ", " + limit(w.Limits.PIDs, "%d")},
 		{"disk", amount(w.Usage.DiskMB, "%.0f MiB") + ", " + limit(w.Limits.DiskMB, "%d MiB")},
 		{"/tmp", limit(w.Limits.TmpMB, "%d MiB")},
+	}
+	for _, row := range [][]string{{"image", w.Image}, {"snapshot", w.Snapshot}, {"mounts", strings.Join(w.Mounts, ", ")}} {
+		if row[1] != "" {
+			rows = append(rows, row)
+		}
 	}
 	for _, sentence := range w.Unenforced {
 		rows = append(rows, []string{"not enforced", sentence})

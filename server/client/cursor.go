@@ -145,6 +145,8 @@ func decodeEvent(name string, head, data []byte) wire.Event {
 		return decodeAs[wire.Change](head)
 	case "activity":
 		return decodeAs[wire.Activity](head)
+	case "progress":
+		return decodeAs[wire.Progress](head)
 	}
 	return nil
 }

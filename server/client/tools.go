@@ -63,6 +63,18 @@ const (
 	TokenRevoke     Tool[wire.TokenRevoke, wire.None]          = "token_revoke"
 )
 
+// The tools for images and snapshots.
+const (
+	ImagePull       Tool[wire.ImageRef, wire.Image]           = "image_pull"
+	ImageList       Tool[wire.None, wire.Images]              = "image_list"
+	ImageDelete     Tool[wire.ImageRef, wire.None]            = "image_delete"
+	SnapshotCreate  Tool[wire.SnapshotCreate, wire.Snapshot]  = "snapshot_create"
+	SnapshotRestore Tool[wire.SnapshotRestore, wire.Restored] = "snapshot_restore"
+	SnapshotList    Tool[wire.SnapshotList, wire.Snapshots]   = "snapshot_list"
+	SnapshotUpdate  Tool[wire.SnapshotUpdate, wire.Snapshot]  = "snapshot_update"
+	SnapshotDelete  Tool[wire.SnapshotRef, wire.None]         = "snapshot_delete"
+)
+
 // The tools for history, batches and skills.
 const (
 	History     Tool[wire.History, wire.Calls]   = "history"

@@ -41,6 +41,8 @@ var core = [...]struct{ name, advice string }{
 	{"process_kill", ""},
 	{"process_list", ""},
 	{"port_list", ""},
+	{"snapshot_create", "Take one before a risky change, and keep its id."},
+	{"snapshot_restore", "It undoes every change since, also those that others have made."},
 	{"skill_save", "Use it for a command that will be needed again, also in later conversations."},
 }
 

@@ -19,7 +19,7 @@ func summarize(fields Fields) string {
 		words = fields.texts("content")
 	}
 	if words == nil {
-		words = fields.texts("filename", "pattern", "paths", "files", "calls", "path", "from", "to", "id", "name", "kernel", "tag")
+		words = fields.texts("filename", "pattern", "paths", "files", "calls", "path", "from", "to", "id", "name", "kernel", "tag", "snapshot", "image")
 	}
 	return strings.Clone(events.Summarize(strings.Join(words, " ")))
 }

@@ -102,7 +102,7 @@ func (e *execution) checkScript(source string) (string, error) {
 }
 
 func (e *execution) bashParses(source string) (bool, error) {
-	_, ending, err := e.call.Lease.Run(e.ctx, process.Command{Argv: []string{"bash", "-n", "-O", "extglob"}, Stdin: []byte(source)})
+	_, ending, err := e.call.Lease.Run(e.ctx, process.Command{Script: `exec "${BASH:-sh}" -n ${BASH:+-O extglob}`, Stdin: []byte(source)})
 	return ending.ExitCode == 0, err
 }
 

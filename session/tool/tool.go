@@ -22,6 +22,7 @@ func Families() []Family {
 		{"Kernels", slices.Concat(kernelTools(), executeTools())},
 		{"Files", fileTools()},
 		{"Workspaces and trees", slices.Concat(workspaceTools(), treeTools())},
+		{"Images and snapshots", slices.Concat(imageTools(), snapshotTools())},
 		{"Ports and tokens", accessTools()},
 		{"Containers", containerTools()},
 		{"History, batches and skills", slices.Concat(historyTools(), batchTools(), skillTools())},

@@ -10,7 +10,7 @@ import (
 
 func workspaceTools() []*call.Tool {
 	return []*call.Tool{
-		call.Define("workspace_create", call.Global|call.Admin, createWorkspace, "Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, or as a copy of another."),
+		call.Define("workspace_create", call.Global|call.Admin, createWorkspace, "Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, on an image, as a branch of a snapshot, or as a copy of another."),
 		call.Define("workspace_update", call.Passive|call.Admin, updateWorkspace, "Changes a workspace's settings. What is left out stays as it is."),
 		call.Define("workspace_info", call.Passive|call.Reads, describeWorkspace, "Describes a workspace: its state, its confinement and what it uses."),
 		call.Define("workspace_list", call.Global|call.Reads, listWorkspaces, "Lists the workspaces that the token may use."),
@@ -24,7 +24,7 @@ func workspaceTools() []*call.Tool {
 const diskWait = 100 * time.Millisecond
 
 func createWorkspace(ctx context.Context, c *call.Call, args wire.WorkspaceCreate) (wire.Workspace, error) {
-	w, err := c.Router.Hub.Create(ctx, args)
+	w, err := c.Router.Hub.Create(ctx, args, progressOf(ctx, c))
 	if err != nil {
 		return wire.Workspace{}, err
 	}

@@ -90,8 +90,8 @@ type Call struct {
 
 // Activity is something that happened in a workspace.
 type Activity struct {
-	Kind  string `json:"kind" jsonschema:"call, process, kernel, workspace, skill or network"`
-	State string `json:"state" jsonschema:"started, ended, suspended, stopped, died, saved, deleted or refused"`
+	Kind  string `json:"kind" jsonschema:"call, process, kernel, workspace, skill, snapshot or network"`
+	State string `json:"state" jsonschema:"started, ended, suspended, stopped, died, saved, restored, deleted or refused"`
 	Call
 	Kernel string `json:"kernel,omitempty"`
 	Paused bool   `json:"paused,omitempty" jsonschema:"the workspace that has stopped keeps its memory"`
@@ -107,9 +107,10 @@ func (ClearOutput) EventName() string  { return "clear_output" }
 func (InputRequest) EventName() string { return "input_request" }
 func (Change) EventName() string       { return "change" }
 func (Activity) EventName() string     { return "activity" }
+func (Progress) EventName() string     { return "progress" }
 
 // Events has a value of each type of event.
-var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, ClearOutput{}, InputRequest{}, Change{}, Activity{}}
+var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, ClearOutput{}, InputRequest{}, Change{}, Activity{}, Progress{}}
 
 func appendEventOpening(dst []byte, id ID, event Event) []byte {
 	return append(append(append(appendOpening(dst, id), `"event":"`...), event.EventName()...), `",`...)

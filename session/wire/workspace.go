@@ -15,9 +15,13 @@ type Settings struct {
 
 // WorkspaceCreate is the arguments of workspace_create.
 type WorkspaceCreate struct {
-	Name string `json:"name,omitempty" jsonschema:"a name to use in place of the id"`
-	Dir  string `json:"dir,omitempty" jsonschema:"an existing directory on the hub's host to work in; deleting the workspace does not remove it"`
-	From string `json:"from,omitempty" jsonschema:"a workspace whose files, home, skills and settings to copy; env goes on top of its own"`
+	Name     string   `json:"name,omitempty" jsonschema:"a name to use in place of the id"`
+	Dir      string   `json:"dir,omitempty" jsonschema:"an existing directory on the hub's host to work in; deleting the workspace does not remove it"`
+	From     string   `json:"from,omitempty" jsonschema:"a workspace whose files, home, skills and settings to copy; env goes on top of its own"`
+	Image    string   `json:"image,omitempty" jsonschema:"an image to use as the system, in which commands are root: a reference such as python:3.12-slim, or docker-archive:PATH or oci:PATH"`
+	Snapshot string   `json:"snapshot,omitempty" jsonschema:"the id or name of a snapshot to branch from; the given settings go on top of its own"`
+	Workdir  string   `json:"workdir,omitempty" jsonschema:"where commands see the files; by default the image's working directory, or /workspace"`
+	Mounts   []string `json:"mounts,omitempty" range:"0,64" jsonschema:"paths of the hub's host to show at the same paths, read-only"`
 	Settings
 }
 
@@ -40,6 +44,9 @@ type Workspace struct {
 	Paused        bool      `json:"paused" jsonschema:"the workspace is stopped, but its memory is kept, so the next call finds everything as it was"`
 	Dir           string    `json:"dir" jsonschema:"the working directory, as commands see it"`
 	HostDir       string    `json:"host_dir,omitempty" jsonschema:"the host directory that the workspace was created on"`
+	Image         string    `json:"image,omitempty" jsonschema:"the image that is its system"`
+	Snapshot      string    `json:"snapshot,omitempty" jsonschema:"the id of the snapshot that it was branched from"`
+	Mounts        []string  `json:"mounts,omitempty"`
 	Sandbox       string    `json:"sandbox" jsonschema:"the sandbox backend in use"`
 	CreatedAt     time.Time `json:"created_at"`
 	IdleTimeoutMS int64     `json:"idle_timeout_ms"`

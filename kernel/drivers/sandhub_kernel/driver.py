@@ -61,6 +61,13 @@ class Driver:
                 from . import saving
 
                 self.channel.send(saving.save(self.namespace, self.request["path"], self.request["room"]))
+            elif op == "capture":
+                from . import capturing
+
+                self.channel.send(capturing.capture(self.namespace, self.request["path"], self.request["room"]))
+            elif op == "environment":
+                environment.set_variables(self.request["env"])
+                self.channel.send({"type": "done"})
             elif op == "restore":
                 from . import restoring
 

@@ -16,24 +16,33 @@ _UNWIND_SECONDS = 0.2
 _LAST_ORDINARY_FD = 100
 
 
-def end_threads(namespace: dict[str, Any]) -> list[str]:
-    """Ends the threads that run a cell's code, which would change variables between two records. Returns those that no variable names."""
+def _working_threads() -> list[int]:
+    frames = sys._current_frames().items()
+    return [ident for ident, frame in frames if any(step.f_code.co_filename.startswith("<cell ") for step, _ in traceback.walk_stack(frame))]
+
+
+def unnamed_threads(namespace: dict[str, Any]) -> list[str]:
+    """Returns the threads that run a cell's code, and that no variable names."""
     threading = sys.modules.get("threading")
     threads = {thread.ident: thread for thread in threading.enumerate()} if threading else {}
-    working = [
-        ident for ident, frame in sys._current_frames().items() if any(step.f_code.co_filename.startswith("<cell ") for step, _ in traceback.walk_stack(frame))
-    ]
+    named = set(map(id, namespace.values()))
+    return [f"thread {threads[ident].name}" for ident in _working_threads() if ident in threads and id(threads[ident]) not in named]
+
+
+def end_threads(namespace: dict[str, Any]) -> list[str]:
+    """Ends the threads that run a cell's code, which would change variables between two records. Returns those that no variable names."""
+    working = _working_threads()
     if not working:
         return []
     import ctypes
 
+    unnamed = unnamed_threads(namespace)
     for ident in working:
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(ident), ctypes.py_object(SystemExit))
     deadline = time.monotonic() + _UNWIND_SECONDS
     while sys._current_frames().keys() & working and time.monotonic() < deadline:  # one that waits gets the exception when it wakes
         time.sleep(0.002)
-    named = set(map(id, namespace.values()))
-    return [f"thread {threads[ident].name}" for ident in working if ident in threads and id(threads[ident]) not in named]
+    return unnamed
 
 
 def unnamed_children(namespace: dict[str, Any]) -> list[str]:

@@ -21,6 +21,7 @@ _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ o
 _site_mtimes: dict[str, int] = {}
 # What the kernel started with. A save holds only what cells have changed.
 initial_environment = dict(os.environ)
+initial_directory = os.getcwd()
 initial_path: list[str] = []
 
 
@@ -58,6 +59,14 @@ def prepare(read_input: Callable[[object, bool], str], in_cell: Callable[[], boo
         "plotly.io": lambda module: _own("display").adopt_plotly(module),
     }))  # fmt: skip
     return vars(main)
+
+
+def set_variables(variables: dict[str, str]) -> None:
+    """Sets variables as if the kernel had started with them. What a cell has set stays."""
+    for name, value in variables.items():
+        if os.environ.get(name) == initial_environment.get(name):
+            os.environ[name] = value
+        initial_environment[name] = value
 
 
 def use_inline_figures() -> None:

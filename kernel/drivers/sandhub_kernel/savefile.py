@@ -17,6 +17,10 @@ FORMAT = 1
 _CHUNK = 32 << 20
 
 
+def lacks_room(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 class Writer:
     """Writes a save in at most room bytes. What was written since the last commit can be undone."""
 
@@ -31,9 +35,11 @@ class Writer:
         # Maps the key of an array that has been written to its offset, and to its memory, which must stay in use.
         self._written: dict[object, tuple[int, memoryview]] = {}
         self.chunks_written = 0
+        self.lacked_room = False
 
     def _require_room(self, size: int) -> None:
         if sum(self._sizes.values()) + size > self._room:
+            self.lacked_room = True
             raise OSError(errno.ENOSPC, "the hub's disk is nearly full")
 
     def _append(self, name: str, fd: int, data: memoryview) -> int:

@@ -1,4 +1,4 @@
-"""Saves the kernel's state, just before its process ends.
+"""Saves the kernel's state.
 
 Each variable gets a record of its own, so one that cannot be saved costs nothing else. A record is two
 pickles: the value, and a list of the objects in it that something else refers to. Later records name those
@@ -25,7 +25,7 @@ from typing import Any
 from . import compiler, ending, environment, heap, ipython, rebuild
 from .arrays import ArrayReducer
 from .reducing import Call, Reduced, Reducer, is_self_contained
-from .savefile import Writer
+from .savefile import Writer, lacks_room
 
 _PROTOCOL = 5
 # The hub allows a minute. After _HURRY_SECONDS, a variable gets a second at most.
@@ -41,20 +41,44 @@ _INTERPRETERS_OWN = frozenset((
 ))  # fmt: skip
 
 
+class NoRoomError(Exception):
+    """The hub knows this name."""
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    return {"type": "done", "error": {"name": type(error).__name__, "message": str(error)[:500]}}
+
+
 def save(namespace: dict[str, Any], directory: str, room: int) -> dict[str, Any]:
-    """Writes a save, and returns the message that ends the request."""
+    """Writes a save just before the process ends, and returns the message that ends the request."""
     try:
         return {"type": "done", "lost": _save(namespace, directory, room)}
     except BaseException as error:
-        return {"type": "done", "error": {"name": type(error).__name__, "message": str(error)[:500]}}
+        return failure(error)
+
+
+def save_running(namespace: dict[str, Any], directory: str, room: int, lost: list[str], descriptors: list[int]) -> dict[str, Any]:
+    """Is save, but ends no thread and closes no file. It leaves out no variable for lack of room, but fails."""
+    try:
+        process = {**_describe_process(), "descriptors": descriptors}
+        watchdog = _prepare()
+        writer = Writer(directory, room)
+        lost = lost + _write(namespace, writer, process, watchdog)
+        return failure(NoRoomError()) if writer.lacked_room else {"type": "done", "lost": lost}
+    except BaseException as error:
+        return failure(NoRoomError() if lacks_room(error) else error)
+
+
+def _prepare() -> _Watchdog:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    warnings.simplefilter("ignore")
+    gc.disable()
+    return _Watchdog()
 
 
 def _save(namespace: dict[str, Any], directory: str, room: int) -> list[str]:
     process = _describe_process()
-    sys.setrecursionlimit(_RECURSION_LIMIT)
-    warnings.simplefilter("ignore")
-    gc.disable()
-    watchdog = _Watchdog()
+    watchdog = _prepare()
     lost: list[str] = []
     with watchdog.attempt(lambda: 0):
         lost += ending.end_threads(namespace) + ending.unnamed_children(namespace)
@@ -129,6 +153,8 @@ def _describe_process() -> dict[str, Any]:
         directory = os.getcwd()
     except OSError:  # it has been removed
         directory = ""
+    if (directory + "/").startswith(environment.initial_directory + "/"):  # a branch can have its files at another path
+        directory = os.path.relpath(directory, environment.initial_directory)
     return {
         "directory": directory,
         "environment": {name: os.environ.get(name) for name in {*before, *os.environ} if os.environ.get(name) != before.get(name)},

@@ -30,13 +30,26 @@ def plan_copy() -> list[Repair]:
     if len(os.listdir("/proc/self/task")) == 1:
         return []
     pools = _await_idle_pools()
+    _check_all_native()
+    return [partial(_forget_workers, pool) for pool in pools]
+
+
+def would_hang_in_copy() -> bool:
+    """Returns whether a library has threads that it would wait for in a copy."""
+    try:
+        _check_all_native()
+    except (RefusalError, OSError):
+        return True
+    return False
+
+
+def _check_all_native() -> None:
     threading = sys.modules.get("threading")
     python_threads = {thread.native_id for thread in threading.enumerate()} if threading else set()
     for thread in map(int, os.listdir("/proc/self/task")):
         if thread != os.getpid() and thread not in python_threads and thread not in _known_fork_safe:
             _check_native(thread)
             _known_fork_safe.add(thread)
-    return [partial(_forget_workers, pool) for pool in pools]
 
 
 def _await_idle_pools() -> set[Any]:

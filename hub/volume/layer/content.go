@@ -1,0 +1,116 @@
+package layer
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// clockTick is the longest time for which Linux gives all changes to files the same time.
+	clockTick = 10 * time.Millisecond
+	// coarseTick is that time on a file system that keeps only seconds.
+	coarseTick = 2 * time.Second
+)
+
+// errChanged says that a file is not what a scan has found.
+var errChanged = errors.New("it changed while it was read")
+
+// openContent opens a regular file for reading. For an original, it also finds out whether its stamp is settled.
+func (n *node) openContent() (*os.File, error) {
+	fd, err := n.in.open(n.path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if !n.in.isLayer {
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) != nil || stampOf(&stat) != n.Stamp {
+			_ = unix.Close(fd)
+			return nil, &fs.PathError{Path: n.path, Err: errChanged}
+		}
+		n.Settled = isOld(n.Stamp) && !hasWriters(fd)
+	}
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // or else Go would try to poll it
+	return os.NewFile(uintptr(fd), n.path), nil
+}
+
+func isOld(s stamp) bool {
+	age := time.Since(time.Unix(0, s.Changed))
+	return age > coarseTick || age > clockTick && s.Changed%1e9 != 0
+}
+
+// hasWriters reports whether a process has a file open for writing. Through a mapping, it can write without a change of the stamp.
+func hasWriters(fd int) bool {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
+	}
+	return errors.Is(err, unix.EAGAIN)
+}
+
+// isUnchanged reports whether an entry other than a directory equals a stored one, which may be nil.
+func isUnchanged(n, stored *node) (bool, error) {
+	switch {
+	case stored == nil || n.Mode != stored.Mode || n.Size != stored.Size || n.Modified != stored.Modified || n.Target != stored.Target || n.Linked != stored.Linked:
+		return false, nil
+	case n.kind() != unix.S_IFREG || n.isAt(stored):
+		return true, nil
+	case n.Stamp == stored.Stamp && stored.Settled:
+		n.Settled = true
+		return true, nil
+	}
+	return haveSameContent(n, stored)
+}
+
+func (n *node) isAt(other *node) bool { return n.in == other.in && n.path == other.path }
+
+func haveSameContent(a, b *node) (bool, error) {
+	first, err := a.openContent()
+	if err != nil {
+		return false, err
+	}
+	defer first.Close()
+	second, err := b.openContent()
+	if err != nil {
+		return false, err
+	}
+	defer second.Close()
+	buffer := make([]byte, 2*min(a.Size, 256<<10))
+	for left := a.Size; left > 0; {
+		size := min(left, int64(len(buffer)/2))
+		_, err1 := io.ReadFull(first, buffer[:size])
+		_, err2 := io.ReadFull(second, buffer[size:2*size])
+		if err1 != nil || err2 != nil || !bytes.Equal(buffer[:size], buffer[size:2*size]) {
+			return false, nil // a copy reports a failure
+		}
+		left -= size
+	}
+	return maps.Equal(attributesOf(first), attributesOf(second)), nil
+}
+
+// attributesOf returns the extended attributes that programs have given a file. The others hold ids and labels of this host.
+func attributesOf(file *os.File) map[string]string {
+	fd := int(file.Fd())
+	if size, err := unix.Flistxattr(fd, nil); err != nil || size == 0 {
+		return nil
+	}
+	attributes := map[string]string{}
+	buffer := make([]byte, 64<<10) // Linux's limit, on the list and on a value
+	size, _ := unix.Flistxattr(fd, buffer)
+	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
+		if !strings.HasPrefix(name, "user.") || strings.HasPrefix(name, "user.overlay.") {
+			continue
+		}
+		if size, err := unix.Fgetxattr(fd, name, buffer); err == nil {
+			attributes[name] = string(buffer[:size])
+		}
+	}
+	return attributes
+}
