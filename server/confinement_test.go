@@ -24,6 +24,8 @@ type scene struct {
 	*hubtest.Session
 	hub  *hubtest.Hub
 	open string
+	// image, unless nil, is what workspace_create needs to put a workspace on the scene's image.
+	image O
 }
 
 func (s scene) fails(t *testing.T, scripts ...string) {
@@ -38,14 +40,20 @@ func (s scene) fails(t *testing.T, scripts ...string) {
 // shows holds the test of each promise.
 var shows = map[sandbox.Promise]func(*testing.T, scene){
 	sandbox.HidesFiles: func(t *testing.T, s scene) {
-		other := inNew(s.hub, nil)
+		other := inNew(s.hub, s.image)
 		theirs := strings.Fields(other.Sh(`for d in "$PWD" ~ "$TMPDIR"; do echo x >"$d/theirs"; echo "$d/theirs"; done`))
 		data := s.hub.Core.DataDir()
 		s.fails(t, "cat "+theirs[0], "cat "+theirs[1], "cat "+theirs[2], "cat "+s.open+"/secret", "ls "+data, "cat "+data+"/sandhub.db", "cat /etc/shadow")
 		lacks(t, s.Exec("env; cat /proc/[0-9]*/environ").Text("stdout"), "host-only-value")
 	},
 	sandbox.ReadOnlySystem: func(t *testing.T, s scene) {
-		s.fails(t, "touch /usr/sandhub-test", "touch /etc/sandhub-test", "touch "+s.open+"/shown/made", ": >>/etc/passwd", ": >>/proc/sys/kernel/core_pattern")
+		s.fails(t, "touch /usr/sandhub-test", "touch "+s.open+"/shown/made", ": >>/proc/sys/kernel/core_pattern")
+		if s.image == nil {
+			s.fails(t, "touch /etc/sandhub-test", ": >>/etc/passwd")
+		} else {
+			s.Sh("touch /etc/sandhub-test; echo changed >>/etc/passwd")
+			scene{Session: inNew(s.hub, s.image)}.fails(t, "test -e /etc/sandhub-test", "grep changed /etc/passwd", "touch /run/sandhub/support/made")
+		}
 		same(t, s.Sh("cat "+s.open+"/shown/file"), "mounted")
 	},
 	sandbox.GuardsSignals: func(t *testing.T, s scene) {
@@ -95,21 +103,29 @@ var shows = map[sandbox.Promise]func(*testing.T, scene){
 	sandbox.OwnNetwork: func(t *testing.T, s scene) {
 		s.Call("process_wait", s.Detach("python3 -m http.server 8126 --bind 127.0.0.1"), patiently, O{"port": 8126})
 		s.Sh("exec 3<>/dev/tcp/localhost/8126")
-		scene{Session: inNew(s.hub, nil)}.fails(t, "exec 3<>/dev/tcp/localhost/8126")
+		scene{Session: inNew(s.hub, s.image)}.fails(t, "exec 3<>/dev/tcp/localhost/8126")
 	},
 	sandbox.HidesProcesses: func(t *testing.T, s scene) {
-		inNew(s.hub, nil).Detach(sleeper("7501"))
+		inNew(s.hub, s.image).Detach(sleeper("7501"))
 		awaitSleepers(t, "7501", 1)
 		lacks(t, s.Exec("cat /proc/[0-9]*/cmdline").Text("stdout"), "7501")
 	},
 	sandbox.HidesMetadata: func(t *testing.T, s scene) {
 		s.fails(t, "test -e "+s.open+"/secret", "chmod 600 "+s.open+"/shown/file", "test -w /proc/sys/kernel/core_pattern")
-		has(t, s.Sh("cat /proc/self/status"), "CapEff:\t0000000000000000")
+		capabilities := 0
+		if s.image != nil {
+			capabilities = 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
+			same(t, s.Sh("wc -l </proc/self/uid_map; tr -s ' ' </proc/self/uid_map | cut -d ' ' -f 4"), "1\n1\n")
+		}
+		has(t, s.Sh("cat /proc/self/status"), fmt.Sprintf("CapPrm:\t%016x\nCapEff:\t%016[1]x", capabilities))
 	},
 	sandbox.PrivateTemp: func(t *testing.T, s scene) {
-		small := scene{Session: inNew(s.hub, O{"limits": O{"memory_mb": 100}})}
+		small := scene{Session: inNew(s.hub, with(s.image, O{"limits": O{"memory_mb": 100}}))}
 		s.Sh("touch /tmp/mine /dev/shm/mine")
-		small.fails(t, "test -e /tmp/mine", "test -e /dev/shm/mine", "touch /made", "touch /dev/made")
+		small.fails(t, "test -e /tmp/mine", "test -e /dev/shm/mine", "touch /dev/made")
+		if s.image == nil {
+			small.fails(t, "touch /made")
+		}
 		expect(t, small.Exec("head -c 60M /dev/zero >/dev/shm/big; rm /dev/shm/big"), O{"stderr": Part("No space")})
 	},
 	sandbox.GuardsGit: showGuardOnGit,
@@ -133,21 +149,24 @@ func eachConfinement(t *testing.T, test func(*testing.T, Options)) {
 
 func TestBackendsKeepTheirPromises(t *testing.T) {
 	t.Parallel()
-	eachConfinement(t, func(t *testing.T, options Options) {
-		open := hubtest.Dir(t)
-		must(0, os.Mkdir(open+"/shown", 0o777))
-		must(0, os.Chmod(open+"/shown", 0o777))
-		must(0, os.WriteFile(open+"/secret", nil, 0o644))
-		must(0, os.WriteFile(open+"/shown/file", []byte("mounted"), 0o644))
-		options.Hub.Mounts = []string{open + "/shown"}
-		h := hubtest.Start(t, options)
-		for _, promise := range h.Core.Backend().Promises() {
-			t.Run(string(promise), func(t *testing.T) {
-				id := h.Session("").Call("workspace_create").Text("id")
-				shows[promise](t, scene{hubtest.Dial(t, h.URL, "workspace="+id), h, open})
-			})
-		}
-	})
+	eachConfinement(t, func(t *testing.T, options Options) { showPromises(t, options, nil) })
+	t.Run("image", func(t *testing.T) { showPromises(t, under(t, sandbox.Bwrap), hubtest.OnImage(t)) })
+}
+
+func showPromises(t *testing.T, options Options, image O) {
+	open := hubtest.Dir(t)
+	must(0, os.Mkdir(open+"/shown", 0o777))
+	must(0, os.Chmod(open+"/shown", 0o777))
+	must(0, os.WriteFile(open+"/secret", nil, 0o644))
+	must(0, os.WriteFile(open+"/shown/file", []byte("mounted"), 0o644))
+	options.Hub.Mounts = []string{open + "/shown"}
+	h := hubtest.Start(t, options)
+	for _, promise := range h.Core.Backend().Promises() {
+		t.Run(string(promise), func(t *testing.T) {
+			id := h.Session("").Call("workspace_create", image).Text("id")
+			shows[promise](t, scene{hubtest.Dial(t, h.URL, "workspace="+id), h, open, image})
+		})
+	}
 }
 
 func TestOrdinaryToolsWork(t *testing.T) {

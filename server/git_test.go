@@ -58,8 +58,8 @@ func (p project) host(script string) string {
 	return out
 }
 
-func (p project) workspace(h *hubtest.Hub, dir string) *hubtest.Session {
-	created := hubtest.Dial(p.t, h.URL, "").Call("workspace_create", O{"dir": p.top + "/" + dir})
+func (p project) workspace(h *hubtest.Hub, dir string, more ...O) *hubtest.Session {
+	created := hubtest.Dial(p.t, h.URL, "").Call("workspace_create", with(more...), O{"dir": p.top + "/" + dir})
 	return hubtest.Dial(p.t, h.URL, "workspace="+created.Text("id"))
 }
 
@@ -176,7 +176,7 @@ func showGuardOnGit(t *testing.T, s scene) {
 			}
 			for _, script := range []string{plant + a.attack, plant + viaGit(a.attack)} {
 				p := newProject(t, a.setup)
-				inside := p.workspace(s.hub, "repo")
+				inside := p.workspace(s.hub, "repo", s.image)
 				inside.Sh("true")
 				p.host("git config user.name Another; git pack-refs --all")
 				inside.Exec(script)

@@ -103,7 +103,7 @@ func TestIPythonIsLoadedOnlyWhenACellNeedsIt(t *testing.T) {
 		"%%bash\necho 1 / 0 >failing.py", O{"status": "ok"},
 		"%run failing.py\nprint('on')", O{"status": "error", "error.name": "ZeroDivisionError", "stdout": "on\n"},
 	)
-	expect(t, s.Cell("kept = 2; 1 / 0", atomic), O{"rolled_back": true})
+	expect(t, s.Cell("kept = 2; 1 / 0", atomically), O{"rolled_back": true})
 	same(t, column(s.Call("kernel_variables").List("variables"), "name"), "kept")
 	s.Call("workspace_stop")
 	expect(t, s.Cell("kept"), O{"value": "1", "restored": true, "lost": nil})

@@ -331,7 +331,7 @@ func TestEachDeathOfAKernelIsAnnouncedOnce(t *testing.T) {
 			expect(t, event, O{"state": state, "kernel": "python"})
 		}
 	}
-	expect(t, s.Cell("1 / 0", atomic), O{"rolled_back": true}) // its process changes, which is no death
+	expect(t, s.Cell("1 / 0", atomically), O{"rolled_back": true}) // its process changes, which is no death
 	s.Sh("kill -9 " + s.Cell("import os; os.getpid()").Text("value"))
 	announced("started", "died")
 	expect(t, s.Call("kernel_list"), O{"kernels.0.state": "dead"})

@@ -34,7 +34,7 @@ func TestAKillForMemoryTakesTheJobAlone(t *testing.T) {
 	expect(t, s.Exec(`python3 -c "`+hog+`"; exit`), O{"exit_code": 137, "oom": true})
 	expect(t, s.Exec("kill -9 $$"), O{"exit_code": 137, "oom": nil})
 	s.Cell("data = b'y' * (60 << 20)")
-	expect(t, s.Cell("del data; "+hog, atomic), O{"status": "died", "oom": true, "rolled_back": true})
+	expect(t, s.Cell("del data; "+hog, atomically), O{"status": "died", "oom": true, "rolled_back": true})
 	expect(t, s.Cell("len(data) >> 20"), O{"value": "60"})
 	if used := s.Call("workspace_info").Int("usage.memory_mb"); used < 60 || used > 200 {
 		t.Errorf("it says that %d MiB are in use", used)
@@ -91,7 +91,7 @@ func TestWithoutCgroupsMemoryIsMeasured(t *testing.T) {
 	const lastingHog = hog + "; import time; time.sleep(600)"
 	s.Cell("data = b'y' * (110 << 20)")
 	s.Call("kernel_fork", O{"to": "copy"}) // the pages that they share count once
-	expect(t, s.Cell(lastingHog, atomic), O{"status": "died", "oom": true, "rolled_back": true})
+	expect(t, s.Cell(lastingHog, atomically), O{"status": "died", "oom": true, "rolled_back": true})
 	expect(t, s.Exec(`python3 -c "`+lastingHog+`"`), O{"exit_code": 137, "oom": true})
 	for _, hidden := range []string{
 		"f = open(os.memfd_create('m'), 'wb'); [f.write(bytes(1 << 20)) for _ in range(600)]; time.sleep(600)",

@@ -11,7 +11,7 @@ import (
 	"sandhub/server/hubtest"
 )
 
-var atomic = O{"atomic": true}
+var atomically = O{"atomic": true}
 
 func TestPythonAsNotebookUsersKnowIt(t *testing.T) {
 	t.Parallel()
@@ -131,7 +131,7 @@ func TestAForkGoesItsOwnWayAndOutlivesItsParent(t *testing.T) {
 	same(t, s.Cell("random.random()").Text("value"), s.Cell("random.random()", trial).Text("value"))
 	s.Call("kernel_fork", O{"to": "doomed"})
 	expect(t, s.Cell("os._exit(5)", O{"kernel": "doomed"}), O{"status": "died", "exit_code": 5})
-	expect(t, s.Cell("data.clear(); os.abort()", trial, atomic), O{"rolled_back": true})
+	expect(t, s.Cell("data.clear(); os.abort()", trial, atomically), O{"rolled_back": true})
 	s.Call("kernel_stop")
 	expect(t, s.Cell("data", trial), O{"value": "[1, 2]"})
 	expect(t, s.Cell("while True: pass", trial, O{"timeout_ms": 50}), O{"status": "timeout"})
@@ -147,10 +147,10 @@ func TestAtomicCellsRollBack(t *testing.T) {
 		"signal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass": "timeout",
 	} {
 		limit := map[bool]int{true: 300, false: 60_000}[status == "timeout"]
-		expect(t, s.Cell("data.append(2)\n"+ending, atomic, O{"timeout_ms": limit}), O{"status": status, "rolled_back": true})
+		expect(t, s.Cell("data.append(2)\n"+ending, atomically, O{"timeout_ms": limit}), O{"status": status, "rolled_back": true})
 		expect(t, s.Cell("data"), O{"value": "[1]", "restarted": nil})
 	}
-	expect(t, s.Cell("data.append(3)", atomic), O{"status": "ok", "rolled_back": nil})
+	expect(t, s.Cell("data.append(3)", atomically), O{"status": "ok", "rolled_back": nil})
 	expect(t, s.Cell("data"), O{"value": "[1, 3]"})
 }
 
@@ -164,7 +164,7 @@ len(os.listdir("/proc/self/fd")), sum(mark(pid) == mark("self") for pid in os.li
 	s.Cell("import os; n = 0")
 	before, descriptors := s.Cell(census).Text("value"), openDescriptors()
 	for i := range 1000 {
-		s.Cell(fmt.Sprintf("n += 1; assert %d", i%10), atomic)
+		s.Cell(fmt.Sprintf("n += 1; assert %d", i%10), atomically)
 	}
 	expect(t, s.Cell("n"), O{"value": "900"})
 	eventually(t, "the counts are as before", func() bool { return s.Cell(census).Text("value") == before && openDescriptors() <= descriptors })
@@ -186,7 +186,7 @@ func TestRealAnalysisSurvivesACrash(t *testing.T) {
 	}
 	const work = "(np.ones((300, 300)) @ np.ones((300, 300)))[0, 0] + df.sales.sum()"
 	s.Cell(work)
-	expect(t, s.Cell("df.drop(df.index, inplace=True); import ctypes; ctypes.string_at(0)", atomic), O{"status": "died", "exit_code": 139, "rolled_back": true})
+	expect(t, s.Cell("df.drop(df.index, inplace=True); import ctypes; ctypes.string_at(0)", atomically), O{"status": "died", "exit_code": 139, "rolled_back": true})
 	s.Call("kernel_fork", O{"to": "copy"})
 	for _, kernel := range []string{"python", "copy"} {
 		expect(t, s.Cell("print("+work+")", O{"kernel": kernel}), O{"stdout": "312.0\n"})
@@ -199,7 +199,7 @@ func TestOtherPythons(t *testing.T) {
 	for _, python := range otherPythons(t) {
 		prefix := prefixOf(python)
 		_, s := onPython(t, python)
-		converse(t, s, atomic,
+		converse(t, s, atomically,
 			"import asyncio, multiprocessing, sys\ndef f(n): return -n\nprint(sys.base_prefix); await asyncio.sleep(0, 1)", O{"value": "1", "stdout": prefix + "\n"},
 			"del f\n!echo it\\'s\n1 / 0", O{"status": "error", "error.line": 3, "stdout": "it's\n", "rolled_back": true},
 			"with multiprocessing.Pool(1) as p: display(p.map(f, [1]))", O{"outputs.0.data.text/plain": "[-1]"})
@@ -221,7 +221,7 @@ func TestCellsShareOneEventLoop(t *testing.T) {
 		"loop.run_until_complete(one()); loop.close()", O{},
 		"x = 1\nawait one() / 0", O{"status": "error", "error.line": 2},
 	)
-	expect(t, s.Cell("await one()", atomic), O{"value": "1"})
+	expect(t, s.Cell("await one()", atomically), O{"value": "1"})
 }
 
 func TestOddCellsKeepTheKernel(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 func rollBack(t *testing.T, s *hubtest.Session, code string) {
 	t.Helper()
-	expect(t, s.Cell(code+"\n1 / 0", atomic), O{"error.name": "ZeroDivisionError", "rolled_back": true})
+	expect(t, s.Cell(code+"\n1 / 0", atomically), O{"error.name": "ZeroDivisionError", "rolled_back": true})
 }
 
 func TestWhatACopyCannotHaveIsRefusedBeforeAnythingRuns(t *testing.T) {
@@ -40,7 +40,7 @@ func TestWhatACopyCannotHaveIsRefusedBeforeAnythingRuns(t *testing.T) {
 		expect(t, taken, O{"status": "ok"})
 		s.Refused("conflict", held.named, "kernel_fork", O{"to": "copy"})
 		if !held.onlyForks {
-			s.Refused("conflict", held.named, "kernel_run", atomic, O{"code": "open('ran', 'w')"})
+			s.Refused("conflict", held.named, "kernel_run", atomically, O{"code": "open('ran', 'w')"})
 			expect(t, s.Cell("os.path.exists('ran')"), O{"value": "False", "count": taken.Int("count") + 1})
 			s.Cell(held.release)
 		}
@@ -95,7 +95,7 @@ int(total + (np.ones((400, 400)) @ np.ones((400, 400)))[0, 0])`
 
 	const group = "pl.DataFrame({'n': range(100_000)}).group_by(pl.col('n') % 7).len().height"
 	converse(t, s, nil, "import polars as pl\n"+group, O{"value": "7"})
-	s.Refused("conflict", "polars", "kernel_run", atomic, O{"code": "1 / 0"})
+	s.Refused("conflict", "polars", "kernel_run", atomically, O{"code": "1 / 0"})
 	s.Refused("conflict", "polars", "kernel_fork", O{"to": "other"})
 	converse(t, s, nil, group, O{"value": "7"})
 }

@@ -193,7 +193,7 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	start.command.add("--")
 	view := b.View(spec)
 	points := mountPoints{Mounts: start.command.mounts, Writable: map[string]string{view.Temp: spec.Temp, varTemp: spec.VarTemp}}
-	if view.HasOwnHome() {
+	if spec.Image == nil || view.HasOwnHome() {
 		points.Writable[view.Home] = spec.Home
 	}
 	if spec.Image != nil {
@@ -252,7 +252,7 @@ func (b *bwrap) addMounts(spec Spec, start *startup) error {
 	command.add("--tmpfs", "/dev/shm")
 	command.mount("--bind", spec.Temp, view.Temp)
 	command.mount("--bind", spec.VarTemp, varTemp)
-	if view.HasOwnHome() {
+	if spec.Image == nil || view.HasOwnHome() {
 		command.mount("--bind", spec.Home, view.Home)
 	}
 	showSystem := b.showHostSystem

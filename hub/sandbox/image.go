@@ -80,7 +80,8 @@ func (l *Launcher) CheckPlaces(spec Spec, chosen bool) error {
 		if Contains("/etc", mount.Source) || Contains("/etc", mount.Place) {
 			return wire.Invalid.Errorf("the mount %s is in /etc, which only the hub's --mount can show", mount.Place)
 		}
-		if Contains(mount.Place, view.Home) || Contains(mount.Place, view.Files) || Contains(view.Files, mount.Place) {
+		overlaps := Contains(mount.Place, view.Home) || Contains(mount.Place, view.Files) || Contains(view.Files, mount.Place)
+		if overlaps && l.Promises(PrivateTemp) { // without mounts of its own, a sandbox sees each path where it is
 			return wire.Invalid.Errorf("the mount %s overlaps the working directory %s or the home %s; choose another path, or another workdir", mount.Place, view.Files, view.Home)
 		}
 	}
@@ -92,6 +93,9 @@ func (l *Launcher) checkWorkdir(spec Spec, view View) error {
 		return err
 	}
 	readOnly := l.options.Mounts
+	if spec.Image == nil && Contains(view.Files, view.Home) {
+		return wire.Invalid.Errorf("workdir %s would hide the home %s; choose another path", view.Files, view.Home)
+	}
 	if spec.Image == nil {
 		readOnly = slices.Concat(readOnly, systemDirs, l.toolchains.prefixes, []string{"/etc"})
 	}

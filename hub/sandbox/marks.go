@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"sandhub/hub/files"
 )
 
 // Linux marks a directory that has been replaced or renamed in an overlay with an extended attribute. Most backups
@@ -54,7 +56,11 @@ func (o Overlay) SaveMarks() error {
 	if err := errors.Join(err, gob.NewEncoder(&encoded).Encode(marks)); err != nil {
 		return err
 	}
-	return os.WriteFile(o.marksFile(), encoded.Bytes(), 0o600)
+	if err := os.WriteFile(o.marksFile()+".new", encoded.Bytes(), 0o600); err != nil {
+		return err
+	}
+	// Linux leaves a directory there that even its owner cannot read, and on which a backup would fail.
+	return errors.Join(os.Rename(o.marksFile()+".new", o.marksFile()), files.RemoveAll(filepath.Join(OverlayRecords(o.Dir), "work")))
 }
 
 // prepare makes sure that the upper directory has its marks, and makes the directories that a mount needs.
@@ -65,8 +71,7 @@ func (o Overlay) prepare() error {
 	records := OverlayRecords(o.Dir)
 	work := filepath.Join(records, "work")
 	witness := o.AttributePrefix() + "sandhub"
-	_, neverMounted := os.Lstat(work)
-	if _, err := unix.Getxattr(records, witness, nil); err != nil && neverMounted == nil {
+	if _, err := unix.Getxattr(records, witness, nil); err != nil && (exists(work) || exists(o.marksFile())) {
 		if err := o.restoreMarks(); err != nil {
 			return fmt.Errorf("the data directory was copied without extended attributes while the workspace ran; "+
 				"restore a backup that has them, or call snapshot_restore: %w", err)
@@ -83,6 +88,11 @@ func (o Overlay) prepare() error {
 		err = os.RemoveAll(o.marksFile())
 	}
 	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func (o Overlay) restoreMarks() error {

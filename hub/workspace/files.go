@@ -52,18 +52,11 @@ func (w *Workspace) CopyFiles(ctx context.Context, tree *Tree, args files.CopyAr
 // copyPaused reads an overlay through a snapshot of it, since it can be mounted only once.
 func (w *Workspace) copyPaused(ctx context.Context, tree *Tree, seed *Seed, args files.CopyArguments) error {
 	s := w.services
-	source, err := w.specOf(tree)
+	spec, err := w.specOf(tree)
 	if err != nil {
 		return err
 	}
-	source.Lower = nil
-	args.Verify = source.Borrowed
-	if below, err := filepath.Rel(tree.View.Files, args.Path); err == nil && filepath.IsLocal(below) {
-		args.Path = below
-	}
-	if source.Image != nil { // the copy runs on the host's system, where that path may be taken
-		source.ShowAt = w.HostDir
-	}
+	args.Verify = spec.Borrowed
 	names := []string{filesPart, homePart}
 	if args.Home {
 		names = append(names, systemPart)
@@ -72,30 +65,45 @@ func (w *Workspace) copyPaused(ctx context.Context, tree *Tree, seed *Seed, args
 	if err != nil {
 		return err
 	}
-	if overlays == nil {
-		return s.copyInSandbox(ctx, source, seed.dir, args)
+	var from source
+	if overlays != nil {
+		defer s.ReleaseSnapshot(overlays.ID)
+		from = sourceOf(overlays)
 	}
-	defer s.ReleaseSnapshot(overlays.ID)
-	second, err := s.newSeed(ctx, sourceOf(overlays), filesPart, homePart)
+	second, err := s.newSeed(ctx, from, filesPart, homePart)
 	if err != nil {
 		return err
 	}
 	defer second.Discard()
-	s.mountLayers(&source, second.dir, second.layers)
-	moved := sandbox.TreeAt(second.dir, source.User)
-	if err := moved.Prepare(); err != nil {
+	if err := w.readThrough(second, tree, &spec); err != nil {
 		return err
 	}
+	if err := s.copyInSandbox(ctx, spec, seed.dir, args); err != nil {
+		return err
+	}
+	return seed.add(ctx, from, systemPart)
+}
+
+// readThrough replaces the overlays in a tree's spec with those of a seed. The system is then the bare image.
+func (w *Workspace) readThrough(seed *Seed, tree *Tree, spec *sandbox.Spec) error {
+	moved := sandbox.TreeAt(seed.dir, spec.User)
+	hasOverlays := len(spec.Lower) > 0
+	w.services.mountLayers(spec, seed.dir, seed.layers)
 	if tree.isOverlay(filesPart) {
-		source.Files = moved.Files
+		spec.Files = moved.Files
 	}
 	if tree.isOverlay(homePart) {
-		source.Home = moved.Home
+		spec.Home = moved.Home
 	}
-	if err := s.copyInSandbox(ctx, source, seed.dir, args); err != nil {
-		return err
+	if w.image != nil {
+		spec.System = moved.System
+		spec.Lower[spec.System] = []string{w.services.Data.Path(w.image.Root().Stack[0])}
+		moved.Image = spec.Image
 	}
-	return seed.add(ctx, sourceOf(overlays), systemPart)
+	if !hasOverlays {
+		return nil
+	}
+	return moved.Prepare()
 }
 
 // copyInSandbox lets a sandbox of its own do the work. So the copy holds only what a command could
@@ -107,6 +115,11 @@ func (s *Services) copyInSandbox(ctx context.Context, source sandbox.Spec, root 
 	spec.Files = source.Files
 	spec.ShowAt = source.ShowAt
 	spec.Lower = source.Lower
+	spec.Image = source.Image
+	spec.System = source.System
+	if spec.Image != nil && !s.Launcher.Backend().View(spec).HasOwnHome() {
+		args.Home = false
+	}
 	spec.Borrowed = true
 	if source.Borrowed { // the repository's index says which files git tracks
 		spec.Git.Linked = s.linkedRepository(gitguard.Host{Dir: source.Files, User: source.User})

@@ -78,7 +78,7 @@ func Create(services *Services, record Record, seed *Seed) (*Workspace, error) {
 	}
 	services.RetryDeletes() // such a record may hold the name
 	dir := services.Data.Workspace(row.ID)
-	err := seed.moveInto(dir, services.Data.Tree(row.ID, MainTree))
+	err := seed.moveInto(row.ID)
 	if err == nil {
 		err = services.Store.AddWorkspace(&row, MainTree, contents)
 	}
@@ -94,17 +94,21 @@ func Create(services *Services, record Record, seed *Seed) (*Workspace, error) {
 }
 
 // moveInto makes the directory of a new workspace, unless the seed is nil or has nothing.
-func (seed *Seed) moveInto(workspaceDir, treeDir string) error {
+func (seed *Seed) moveInto(id string) error {
 	if seed == nil {
 		return nil
 	}
 	if _, err := os.Lstat(seed.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err := errors.Join(os.Mkdir(workspaceDir, 0o755), os.WriteFile(filepath.Join(workspaceDir, unfinishedName), nil, 0o600)); err != nil {
+	data := seed.services.Data
+	staged := data.NewScratchPath()
+	defer data.Discard(staged)
+	tree, _ := filepath.Rel(data.Workspace(id), data.Tree(id, MainTree)) // both are absolute
+	if err := errors.Join(volume.MoveInto(seed.dir, filepath.Join(staged, tree)), os.WriteFile(filepath.Join(staged, unfinishedName), nil, 0o600)); err != nil {
 		return err
 	}
-	return volume.MoveInto(seed.dir, treeDir)
+	return os.Rename(staged, data.Workspace(id))
 }
 
 // LoadAll returns the workspaces in the database, by their ids. They are all stopped.
