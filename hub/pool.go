@@ -168,7 +168,8 @@ func (h *Hub) fromPool(ctx context.Context, record workspace.Record, name string
 	if w == nil {
 		return nil, nil
 	}
-	if w.Take(ctx, record.Settings) != nil { // a new branch reports whatever is wrong
+	if err := w.Take(ctx, record.Settings); err != nil {
+		h.services.Warn("handing out a warm branch", err)
 		h.discard(w)
 		return nil, nil
 	}

@@ -52,9 +52,8 @@ type startup struct {
 	configFiles []*os.File
 	// program is the path of this program, for the processes of the command line.
 	program string
-	// mounting is for a sandbox with overlays, whose first process may need a newUserNamespace.
-	mounting         mounting
-	newUserNamespace bool
+	// mounting is nil unless the sandbox has overlays.
+	mounting *mounting
 }
 
 // unconfined is the backend that confines nothing.

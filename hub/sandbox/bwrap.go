@@ -202,8 +202,9 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	if Self().UID == 0 {
 		points.Owner = &spec.User
 	}
-	if len(spec.Lower) > 0 { // only the overlays show all that is in the way
-		return start.finishMounting(points)
+	if start.mounting != nil { // only the overlays show all that is in the way
+		start.mounting.MountPoints = points
+		return nil
 	}
 	return points.prepare()
 }
@@ -217,13 +218,13 @@ func (b *bwrap) addNamespaces(spec Spec, start *startup) error {
 		}
 	}
 	if len(spec.Lower) > 0 {
-		if err := start.mountFirst(spec); err != nil {
+		if err := start.mountFirst(spec, b.path); err != nil {
 			return err
 		}
 	}
 	command.add(b.path, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--as-pid-1", "--new-session", "--hostname", hostname, "--cap-drop", "ALL")
-	if spec.Network == nil && !spec.HostNetwork && !start.mounting.NewNetwork {
+	if spec.Network == nil && !spec.HostNetwork && spec.Image == nil { // the mounting makes that of an image
 		command.add("--unshare-net")
 	}
 	switch {

@@ -138,6 +138,7 @@ func (l *Launcher) probeLayers() error {
 	empty := filepath.Join(dir, "empty")
 	spec := TreeAt(dir, l.UserOf(0))
 	spec.Image = &Image{}
+	spec.TemporaryOverlays = true
 	spec.Lower = map[string][]string{spec.System: {empty}}
 	if Self().UID == 0 {
 		spec.Lower[spec.Files] = []string{empty}

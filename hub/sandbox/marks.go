@@ -24,7 +24,7 @@ type mark struct{ Dir, Name, Value string }
 // Mark returns the value of the mark "opaque" or "redirect" on an open directory, or "".
 func (o Overlay) Mark(dir int, name string) string {
 	var value [unix.PathMax]byte
-	size, err := unix.Fgetxattr(dir, o.AttributePrefix()+name, value[:])
+	size, err := unix.Fgetxattr(dir, o.attributePrefix()+name, value[:])
 	if err != nil {
 		return ""
 	}
@@ -70,7 +70,7 @@ func (o Overlay) prepare() error {
 	}
 	records := OverlayRecords(o.Dir)
 	work := filepath.Join(records, "work")
-	witness := o.AttributePrefix() + "sandhub"
+	witness := o.attributePrefix() + "sandhub"
 	if _, err := unix.Getxattr(records, witness, nil); err != nil && (exists(work) || exists(o.marksFile())) {
 		if err := o.restoreMarks(); err != nil {
 			return fmt.Errorf("the data directory was copied without extended attributes while the workspace ran; "+
@@ -105,7 +105,7 @@ func (o Overlay) restoreMarks() error {
 		return err
 	}
 	for _, m := range marks {
-		if err := restoreMark(filepath.Join(o.Dir, m.Dir), o.AttributePrefix()+m.Name, m.Value); err != nil {
+		if err := restoreMark(filepath.Join(o.Dir, m.Dir), o.attributePrefix()+m.Name, m.Value); err != nil {
 			return err
 		}
 	}

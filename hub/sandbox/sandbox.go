@@ -103,7 +103,7 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 		return nil, err
 	}
 	box.stopServing = box.serveCalls(spec.Mediator)
-	if spec.Git.Socket == "" { // nothing will change its mounts
+	if spec.Git.Socket == "" && len(spec.Lower) == 0 { // nothing will change or hold its mounts
 		box.greeting.Mounts.Close()
 	}
 	if spec.BeforeUse != nil {
@@ -151,10 +151,7 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 		Path: command.argv[0], Args: command.argv, Env: []string{}, Dir: "/", Stderr: box.stderr,
 		ExtraFiles: command.files, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if start.newUserNamespace {
-		AsRootOf(Self(), box.launcher.SysProcAttr)
-	}
-	if err := box.launcher.Start(); err != nil {
+	if err := start.mounting.start(box.launcher); err != nil {
 		box.stderr.Close()
 		return err
 	}
@@ -162,12 +159,21 @@ func (l *Launcher) launch(box *Sandbox, spec Spec, start *startup, socket *os.Fi
 }
 
 // Network returns a handle on the sandbox's network, for Spec.Network. The caller closes it.
-func (s *Sandbox) Network() (*os.File, error) {
-	fd, err := unix.FcntlInt(s.greeting.Network.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+func (s *Sandbox) Network() (*os.File, error) { return duplicate(s.greeting.Network) }
+
+// HoldOverlays returns a file that keeps the sandbox's overlays mounted until it is closed, or nil. An
+// unmount waits until the whole disk has been written, so this lets the caller choose who waits.
+func (s *Sandbox) HoldOverlays() *os.File {
+	held, _ := duplicate(s.greeting.Mounts) // without it, the sandbox's own end waits
+	return held
+}
+
+func duplicate(file *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), "network"), nil
+	return os.NewFile(uintptr(fd), file.Name()), nil
 }
 
 // Stop ends the sandbox, if it has not ended, and returns once all its processes are gone. It must

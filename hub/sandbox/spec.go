@@ -56,6 +56,8 @@ type Spec struct {
 	System string
 	// Lower maps each of the directories above that is an overlay to its layers, from the top down.
 	Lower map[string][]string
+	// TemporaryOverlays says that they are removed after this one run.
+	TemporaryOverlays bool
 	// Mounts are paths of the host to show, read-only.
 	Mounts []Mount
 	// Borrowed says that Files is a user's own directory. The hub must not create it, or change its owner.
@@ -87,7 +89,7 @@ type Mount struct {
 // Overlays lists the directories that have lower layers.
 func (s Spec) Overlays() (overlays []Overlay) {
 	for _, dir := range slices.Sorted(maps.Keys(s.Lower)) {
-		overlays = append(overlays, Overlay{Dir: dir, Lower: s.Lower[dir], IsSystem: dir == s.System})
+		overlays = append(overlays, Overlay{Dir: dir, Lower: s.Lower[dir], IsSystem: dir == s.System, IsTemporary: s.TemporaryOverlays})
 	}
 	return overlays
 }

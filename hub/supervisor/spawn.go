@@ -86,7 +86,7 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 	}
 	program, err := lookPath(command.Argv[0], dir, env)
 	if err != nil && s.config.OnImage && command.Argv[0] == Shell {
-		program, err = findShell(command.Argv, dir)
+		program, err = findShell(command.Argv, dir), nil
 	}
 	if err != nil {
 		return 0, err
@@ -111,15 +111,15 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 const Shell = "bash"
 
 // findShell is for a PATH with no bash. If it settles for sh, it changes argv, since busybox goes by the name.
-func findShell(argv []string, dir string) (string, error) {
+func findShell(argv []string, dir string) string {
 	if program, err := lookPath(Shell, dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin"}); err == nil {
-		return program, nil
+		return program
 	}
 	argv[0] = "sh"
 	if len(argv) > 4 && argv[1] == "-c" && argv[4] == Shell { // the name in its messages
 		argv[4] = "sh"
 	}
-	return "/bin/sh", nil
+	return "/bin/sh"
 }
 
 // lookPath searches the PATH of env, where exec.LookPath would search the supervisor's.

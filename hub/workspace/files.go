@@ -115,6 +115,7 @@ func (s *Services) copyInSandbox(ctx context.Context, source sandbox.Spec, root 
 	spec.Files = source.Files
 	spec.ShowAt = source.ShowAt
 	spec.Lower = source.Lower
+	spec.TemporaryOverlays = true
 	spec.Image = source.Image
 	spec.System = source.System
 	if spec.Image != nil && !s.Launcher.Backend().View(spec).HasOwnHome() {

@@ -16,6 +16,8 @@ type instance struct {
 	// guard is nil unless the sandbox is on a host directory.
 	guard     *gitguard.Guard
 	cleanedUp chan struct{}
+	// overlays is the result of HoldOverlays. Whoever stops the instance closes it.
+	overlays *os.File
 }
 
 // cleanUp waits for the sandbox's end. Its error is that of sandbox.Instance.Wait.
@@ -52,7 +54,11 @@ func (w *Workspace) launch(tree *Tree) (*instance, error) {
 	if guard != nil {
 		guard.Serve(func(pid int, reason string) { in.Notify(supervisor.MarkOf(pid), reason) })
 	}
-	return &instance{Instance: in, guard: guard, cleanedUp: make(chan struct{})}, nil
+	started := &instance{Instance: in, guard: guard, cleanedUp: make(chan struct{})}
+	if len(tree.layers().Lower) > 0 {
+		started.overlays = box.HoldOverlays()
+	}
+	return started, nil
 }
 
 func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sandbox, *gitguard.Guard, error) {
@@ -107,8 +113,16 @@ func (w *Workspace) specOf(tree *Tree) (sandbox.Spec, error) {
 	return spec, err
 }
 
-// saveMarks is for a tree whose sandbox has ended.
-func (w *Workspace) saveMarks(tree *Tree) {
+// unmount is for an instance that has ended. kept says that its tree keeps its directories.
+func (w *Workspace) unmount(tree *Tree, in *instance, kept bool) {
+	if len(tree.layers().Lower) == 0 {
+		return
+	}
+	if !kept {
+		w.services.Tasks.Go(func() { in.overlays.Close() })
+		return
+	}
+	in.overlays.Close()
 	spec, _ := w.specOf(tree) // it has the overlays in any case
 	for _, overlay := range spec.Overlays() {
 		w.services.Warn("recording an overlay's marks for backups", overlay.SaveMarks())

@@ -166,9 +166,7 @@ func (w *Workspace) stopInstance(tree *Tree, reason error) {
 		in.Close()
 	}
 	<-in.cleanedUp
-	if kept {
-		w.saveMarks(tree)
-	}
+	w.unmount(tree, in, kept)
 }
 
 // stopIfEmpty stops a workspace that has no instance left. It needs the lock.

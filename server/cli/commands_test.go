@@ -28,6 +28,8 @@ func TestCommands(t *testing.T) {
 		"ThePromptEditsAndInterrupts":      thePromptEditsAndInterrupts,
 		"ProcessesAreListedReadAndKilled":  processesAreListedReadAndKilled,
 		"WorkspacesAreManaged":             workspacesAreManaged,
+		"SnapshotsAreManaged":              snapshotsAreManaged,
+		"ImagesAreManaged":                 imagesAreManaged,
 		"TokensAreManaged":                 tokensAreManaged,
 		"NetworkAndLimitsAreSet":           networkAndLimitsAreSet,
 		"CallAndHistory":                   callAndHistory,
@@ -156,6 +158,24 @@ func workspacesAreManaged(u *user) {
 	u.prints(`sandhub workspace`, hubtest.Part("\nmy work  ws-"))
 	u.prints(`sandhub workspace delete 'my work'`, "")
 	hubtest.Expect(u.t, u.sh(`sandhub workspace list --json`), hubtest.Object{"json.workspaces.0.name": "default", "json.workspaces.1": nil})
+}
+
+func snapshotsAreManaged(u *user) {
+	u.prints(`sandhub exec touch kept; sandhub snapshot create base`, "base\n")
+	u.prints(`sandhub snapshot update base --warm 1; sandhub workspace create branch --snapshot base`, "branch\n")
+	u.prints(`sandhub exec -w branch rm kept; sandhub snapshot restore -w branch base; sandhub exec -w branch ls`, "kept\n")
+	u.prints(`sandhub snapshot`, hubtest.Part("  base  default"))
+	u.prints(`sandhub snapshot delete base; sandhub snapshot list --json`, `{"snapshots":[]}`+"\n")
+}
+
+func imagesAreManaged(u *user) {
+	hubtest.Need(u.t, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "true")
+	saved := strings.TrimPrefix(hubtest.OnImage(u.t, hubtest.File("app/main", "code")).Text("image"), "docker-archive:")
+	u.prints(`cp `+saved+` .; sandhub image pull docker-archive:image.tar`, hubtest.Part("sha256:"))
+	u.prints(`sandhub workspace create app --image docker-archive:image.tar --workdir /app --mount /usr; sandhub exec -w app cat main`, "app\ncode")
+	u.prints(`sandhub image`, hubtest.Part("/image.tar  sha256:"))
+	u.fails(`sandhub image delete docker-archive:image.tar`, 1, "in use")
+	u.prints(`sandhub workspace delete app; sandhub image delete docker-archive:image.tar; sandhub image list --json`, `{"images":[]}`+"\n")
 }
 
 func networkAndLimitsAreSet(u *user) {

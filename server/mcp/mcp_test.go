@@ -135,6 +135,24 @@ func TestByDefaultAnAgentCannotLeaveItsWorkspace(t *testing.T) {
 	connect(t, h, "tools=all").says("here\n[exit code 0]", "exec", object{"cmd": "ls", "workspace": "mine"})
 }
 
+func TestByDefaultAnAgentRestoresOnlyItsOwnSnapshots(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t)
+	admin := h.Session("")
+	foreign := admin.Call("snapshot_create")
+	admin.Call("workspace_create", object{"name": "mine"})
+	admin.Call("snapshot_create", object{"workspace": "mine", "name": "admins"})
+	a := connect(t, h, "workspace=mine")
+	a.says(part("cannot name"), "snapshot_create", object{"name": "taken"})
+	own := a.call("snapshot_create", nil).Text("structuredContent.id")
+	a.call("write", object{"path": "later", "content": "x"})
+	for _, other := range []string{foreign.Text("id"), "admins"} {
+		a.says(part("its latest is "+own), "snapshot_restore", object{"snapshot": other})
+	}
+	a.says("[done]", "snapshot_restore", object{"snapshot": own})
+	h.Session("workspace=mine").Sh("test ! -e later")
+}
+
 func TestAnswersAreTextAndData(t *testing.T) {
 	t.Parallel()
 	a := connect(t, hubtest.Start(t), "")

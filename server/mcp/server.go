@@ -130,6 +130,9 @@ func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk
 		}
 	}
 	args, err := v.arguments(kind, params, given)
+	if err == nil {
+		err = v.checkSnapshot(ctx, kind, args.fields)
+	}
 	if err != nil {
 		return failure(err), nil
 	}

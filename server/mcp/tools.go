@@ -106,6 +106,9 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 		if !v.All {
 			hidden = append(hidden, rareArguments...)
 		}
+		if !v.All && tool.Name == "snapshot_create" {
+			hidden = append(hidden, "name")
+		}
 		for name, value := range defaults(tool.Name) {
 			if property, ok := properties[name].(object); ok {
 				property["default"] = value

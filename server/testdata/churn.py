@@ -1,5 +1,7 @@
 """Changes directories at random, and prints all that can be seen of them. The arguments are a seed, a count of changes, and the directories."""
 
+# ruff: noqa: ANN
+
 import errno
 import hashlib
 import os

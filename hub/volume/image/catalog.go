@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	recordName = "image.json"
-	rootName   = "root"
+	recordName   = "image.json"
+	rootName     = "root"
 	defaultMaxMB = 32 << 10
 )
 

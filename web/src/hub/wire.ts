@@ -61,7 +61,7 @@ export interface ToolTable {
   remove: { input: Remove; output: Record<string, never> };
   /** Sends a change event when a file changes, until it is cancelled. It continues across stops, and does not wake the workspace. */
   watch: { input: Watch; output: Record<string, never> };
-  /** Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, or as a copy of another. */
+  /** Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, on an image, as a branch of a snapshot, or as a copy of another. */
   workspace_create: { input: WorkspaceCreate; output: Workspace };
   /** Changes a workspace's settings. What is left out stays as it is. */
   workspace_update: { input: WorkspaceUpdate; output: Workspace };
@@ -83,6 +83,22 @@ export interface ToolTable {
   tree_diff: { input: Named; output: TreeDiff };
   /** Deletes a tree with its files, processes and kernels. */
   tree_delete: { input: Named; output: Record<string, never> };
+  /** Gets the latest version of an image, and sends progress events. Workspaces keep the version that they were made on. */
+  image_pull: { input: ImageRef; output: Image };
+  /** Lists the images that the hub has. */
+  image_list: { input: Record<string, never>; output: Images };
+  /** Deletes an image that no workspace and no snapshot has. */
+  image_delete: { input: ImageRef; output: Record<string, never> };
+  /** Saves a tree as it is now: its files, home, /tmp and system, the variables of its kernels, and its restartable processes. The tree goes on as it was. */
+  snapshot_create: { input: SnapshotCreate; output: Snapshot };
+  /** Puts a tree back to a snapshot, and ends all that runs in it. On a dir it first takes a snapshot of what it replaces, and leaves .git alone. */
+  snapshot_restore: { input: SnapshotRestore; output: Restored };
+  /** Lists the snapshots that the token may use, oldest first. */
+  snapshot_list: { input: SnapshotList; output: Snapshots };
+  /** Sets how many branches of a snapshot are kept ready for workspace_create. */
+  snapshot_update: { input: SnapshotUpdate; output: Snapshot };
+  /** Deletes a snapshot. Its branches keep their files. */
+  snapshot_delete: { input: SnapshotRef; output: Record<string, never> };
   /** Lists the workspace's ports that accept connections, each with an address that opens it in a browser. */
   port_list: { input: Target; output: Ports };
   /** Makes a token for one workspace. Its secret is shown only this once. */
@@ -121,6 +137,7 @@ export interface EventTable {
   input_request: InputRequest;
   change: Change;
   activity: Activity;
+  progress: Progress;
 }
 
 /** The tools that change nothing. */
@@ -142,6 +159,8 @@ export const readingTools: readonly string[] = [
   "workspace_list",
   "tree_list",
   "tree_diff",
+  "image_list",
+  "snapshot_list",
   "port_list",
   "token_list",
   "history",
@@ -151,9 +170,9 @@ export const readingTools: readonly string[] = [
 ];
 
 export interface Activity {
-  /** call, process, kernel, workspace, skill or network */
+  /** call, process, kernel, workspace, skill, snapshot or network */
   kind: string;
-  /** started, ended, suspended, stopped, died, saved, deleted or refused */
+  /** started, ended, suspended, stopped, died, saved, restored, deleted or refused */
   state: string;
   tool: string;
   /** the token's name */
@@ -586,6 +605,26 @@ export interface History {
   tree?: string;
 }
 
+export interface Image {
+  image: string;
+  /** the digest of its configuration; references with the same id share one copy */
+  id: string;
+  /** the digest of its manifest; for an archive, its id */
+  digest: string;
+  /** the bytes that it takes on disk */
+  size: number;
+  pulled_at: string;
+}
+
+export interface ImageRef {
+  /** a reference such as python:3.12-slim, or docker-archive:PATH or oci:PATH on the hub's host */
+  image: string;
+}
+
+export interface Images {
+  images: Image[];
+}
+
 export interface InputRequest {
   prompt: string;
   password: boolean;
@@ -971,6 +1010,17 @@ export interface Processes {
   processes: Process[];
 }
 
+export interface Progress {
+  image: string;
+  /** the layer that is being read, from 1 */
+  layer: number;
+  layers: number;
+  /** how much of that layer has been read */
+  bytes: number;
+  /** the size of that layer, if it is known */
+  total?: number;
+}
+
 export interface Ran {
   /** 128+N if signal N killed it; -1 if it timed out */
   exit_code: number;
@@ -1048,6 +1098,11 @@ export interface Replacement {
   replace_all?: boolean;
 }
 
+export interface Restored {
+  /** on a dir, the id of a snapshot of what was there before */
+  replaced?: string;
+}
+
 export interface Retry {
   /** run at most this many times in total */
   attempts: number;
@@ -1109,6 +1164,65 @@ export interface Skills {
 export interface Skip {
   path: string;
   reason: string;
+}
+
+export interface Snapshot {
+  id: string;
+  name?: string;
+  /** the id of the workspace that it was taken of, which may have been deleted since */
+  workspace: string;
+  tree: string;
+  image?: string;
+  created_at: string;
+  /** the bytes of its files, apart from its image's */
+  size: number;
+  /** how many of those no earlier snapshot had */
+  added: number;
+  /** the variables that it lacks, each after its kernel's name unless that is python; and the kernels that it lacks whole */
+  lost: string[];
+  /** how many branches are kept ready */
+  warm: number;
+  /** how many are ready now */
+  ready: number;
+}
+
+export interface SnapshotCreate {
+  /** a name to use in place of the id, unique in the hub; it needs the admin token */
+  name?: string;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+}
+
+export interface SnapshotList {
+  /** only the snapshots that were taken of this workspace */
+  workspace?: string;
+}
+
+export interface SnapshotRef {
+  /** the snapshot's id or name */
+  snapshot: string;
+}
+
+export interface SnapshotRestore {
+  /** the snapshot's id or name */
+  snapshot: string;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+}
+
+export interface SnapshotUpdate {
+  /** the snapshot's id or name */
+  snapshot: string;
+  /** how many branches to keep started, with their kernels restored */
+  warm: number;
+}
+
+export interface Snapshots {
+  snapshots: Snapshot[];
 }
 
 export interface Span {
@@ -1276,6 +1390,11 @@ export interface Workspace {
   dir: string;
   /** the host directory that the workspace was created on */
   host_dir?: string;
+  /** the image that is its system */
+  image?: string;
+  /** the id of the snapshot that it was branched from */
+  snapshot?: string;
+  mounts?: string[];
   /** the sandbox backend in use */
   sandbox: string;
   created_at: string;
@@ -1295,6 +1414,14 @@ export interface WorkspaceCreate {
   dir?: string;
   /** a workspace whose files, home, skills and settings to copy; env goes on top of its own */
   from?: string;
+  /** an image to use as the system, in which commands are root: a reference such as python:3.12-slim, or docker-archive:PATH or oci:PATH */
+  image?: string;
+  /** the id or name of a snapshot to branch from; the given settings go on top of its own */
+  snapshot?: string;
+  /** where commands see the files; by default the image's working directory, or /workspace */
+  workdir?: string;
+  /** paths of the hub's host to show at the same paths, read-only */
+  mounts?: string[];
   /** environment variables for every command; an update replaces them all */
   env?: Record<string, string>;
   /** pause after this long without activity; 0 means never */
