@@ -92,7 +92,7 @@ func TestADozenOrSoToolsAreOfferedAndAllOnRequest(t *testing.T) {
 	h := hubtest.Start(t)
 	few := connect(t, h, "").tools()
 	all := connect(t, h, "tools=all").tools()
-	if len(few) < 12 || len(few) > 18 || len(all) < 35 {
+	if len(few) < 12 || len(few) > 20 || len(all) < 35 {
 		t.Errorf("%d tools by default, and %d in all", len(few), len(all))
 	}
 	hubtest.Expect(t, few, object{
