@@ -22,7 +22,7 @@ func newWorkspaceID() string {
 	return "ws-" + hex.EncodeToString(random[:])
 }
 
-// Create makes a workspace. Unless it comes from a pool, its sandbox starts with the first call that needs it.
+// Create makes a workspace. Unless it comes from a pool or has processes, its sandbox starts with the first call that needs it.
 // progress is told of the pull of an image.
 func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress func(wire.Progress)) (w *workspace.Workspace, err error) {
 	s := h.services
@@ -56,7 +56,11 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress fu
 		return nil, err
 	}
 	defer seed.Discard()
-	return h.register(record.Name, func() (*workspace.Workspace, error) { return workspace.Create(s, record, seed) })
+	w, err = h.register(record.Name, func() (*workspace.Workspace, error) { return workspace.Create(s, record, seed) })
+	if err == nil && record.Snapshot != nil {
+		w.StartProcessesOf(ctx, w.Main(), record.Snapshot)
+	}
+	return w, err
 }
 
 // newRecord checks the name and the directory, and chooses an id.

@@ -33,6 +33,7 @@ import (
 // The defaults of a Config.
 const (
 	DefaultOutputBudget = 256 << 20
+	defaultRecordsMB    = 64
 	// DefaultFirstUID starts a range that neither distributions nor container tools hand out.
 	DefaultFirstUID = 0x7000_0000
 )
@@ -58,6 +59,8 @@ type Config struct {
 	MaxRunning int
 	// PausedMemoryMB is what all paused workspaces may hold together. Nil is half of what the hub may use.
 	PausedMemoryMB *int64
+	// RecordsMB bounds the records of each workspace's calls. Nil is the default, and zero keeps none.
+	RecordsMB *int64
 	// Images says how images are pulled.
 	Images image.Config
 	// MaxSnapshots is how many snapshots a workspace can have. Zero is any number.
@@ -129,7 +132,7 @@ func (h *Hub) open(config Config) error {
 	if err := h.openSandboxes(config); err != nil {
 		return err
 	}
-	if err := h.openStore(); err != nil {
+	if err := h.openStore(config); err != nil {
 		return err
 	}
 	if err := h.openCatalogs(config); err != nil {
@@ -215,7 +218,7 @@ func (h *Hub) openCgroups(turnedOff bool) *cgroup.Group {
 	return group
 }
 
-func (h *Hub) openStore() error {
+func (h *Hub) openStore(config Config) error {
 	s := h.services
 	// The database holds the workspaces' env. SQLite gives its other files the mode of this one.
 	file, err := os.OpenFile(s.Data.Path("sandhub.db"), os.O_RDONLY|os.O_CREATE, 0o600)
@@ -227,7 +230,10 @@ func (h *Hub) openStore() error {
 	if err != nil {
 		return err
 	}
-	s.History = events.NewHistory(s.Store, s.Log)
+	s.History = events.NewHistory(events.HistoryConfig{
+		Store: s.Store, Log: s.Log, Dir: s.Data.Path("records"), RecordBytes: *cmp.Or(config.RecordsMB, new(int64(defaultRecordsMB))) << 20,
+		HasRoom: func() bool { return !s.Data.Space().NearlyFull() },
+	})
 	h.Keys = events.NewKeys(s.Store)
 	return nil
 }
@@ -270,6 +276,9 @@ func (h *Hub) NewBuilder(config container.Config) (*container.Builder, error) {
 	config.Scratch = h.services.Data.Scratch()
 	return container.New(config)
 }
+
+// NewShare returns a part of the memory for the records of calls, for those that act in no workspace.
+func (h *Hub) NewShare() *events.Share { return h.services.History.NewShare() }
 
 // Counts are the hub's figures, for metrics.
 type Counts struct{ Workspaces, Running, Paused, OutputBytes, Refusals int64 }

@@ -180,10 +180,6 @@ func (h *Hub) fromPool(ctx context.Context, record workspace.Record, name string
 		h.discard(w)
 		return nil, err
 	}
-	if len(record.Snapshot.Processes) > 0 {
-		if lease, err := w.Use(ctx, w.Main(), workspace.WakeAll); err == nil { // otherwise the next call starts them
-			lease.Release()
-		}
-	}
+	w.StartProcessesOf(ctx, w.Main(), record.Snapshot)
 	return w, nil
 }

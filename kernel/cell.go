@@ -46,6 +46,8 @@ type Cell struct {
 	Lockstep bool
 	// Clear takes a request to clear the output. The cell waits for it to return.
 	Clear func(wire.ClearOutput)
+	// Sync, with Lockstep, is called when a Python cell turns from one stream to the other. The cell waits for it to return.
+	Sync func()
 	// Prompt, unless nil, lets the cell ask for input. Kernel.Input gives the answer.
 	Prompt func(wire.InputRequest)
 }
@@ -252,6 +254,8 @@ func (x *exchange) relay(d *driver, m message) {
 		}
 	case m.Type == "clear" && x.cell.Clear != nil:
 		x.cell.Clear(m.ClearOutput)
+	case m.Type == "sync" && x.cell.Sync != nil:
+		x.cell.Sync()
 	case m.Type == "input" && x.cell.Prompt != nil:
 		x.prompting.Store(true)
 		x.cell.Prompt(wire.InputRequest{Prompt: shorten(m.Prompt, 4<<10), Password: m.Password})

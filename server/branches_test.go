@@ -138,7 +138,7 @@ func TestAPlainTarBacksUpImagesSnapshotsAndBranches(t *testing.T) {
 	changed := stateOf(branch, dirs)
 	h.Stop()
 
-	script := `tar -C "$0" -c --format=posix --exclude=./scratch . | tar -C "$1" -xp`
+	script := `tar -C "$0" -c --format=posix --sparse --exclude=./scratch . | tar -C "$1" -xp`
 	if out, err := exec.Command("bash", "-o", "pipefail", "-c", script, h.Core.DataDir(), restored).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v", out, err)
 	}

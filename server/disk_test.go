@@ -44,7 +44,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	s.Call("process_write", process, O{"data": "still\n"})
 	expect(t, s.Call("process_output", process, O{"wait_ms": 60_000}), O{"stdout": "still\n"})
 	s.Call("workspace_stop")
-	s.Call("remove", O{"path": "filler"})
+	s.Call("remove", O{"path": "filler", "key": "makes room"})
 	same(t, s.Sh("cat a b; ls -A"), "one\ntwo\na\nb\n")
 	same(t, sleepers("7702"), 0)
 	s.Call("workspace_create", O{"name": "new"})
@@ -96,4 +96,15 @@ func TestALinkInTmpDoesNotMoveAMountPoint(t *testing.T) {
 	s.Call("workspace_stop")
 	same(t, s.Sh("cat file"), "mine\n")
 	same(t, len(must(os.ReadDir(bait))), 0)
+}
+
+func TestAnUploadPastTheLimitIsRefusedAndStopsNothing(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t)
+	s := inNew(h, O{"name": "small", "limits": O{"disk_mb": 4}})
+	s.Sh("echo old >file")
+	s.Detach(sleeper("7709"))
+	has(t, h.HTTP("PUT", "/v1/workspaces/small/files/file", strings.NewReader(strings.Repeat("x", 6<<20))).Body, "does not fit")
+	same(t, s.Sh("cat *"), "old\n")
+	expect(t, s.Call("process_list"), O{"processes.0.running": true, "processes.0.restarts": 0})
 }

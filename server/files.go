@@ -43,28 +43,47 @@ func (s *server) download(c echo.Context) error {
 	var query struct {
 		Tree     string `schema:"tree"`
 		Anywhere bool   `schema:"anywhere"`
+		Zip      bool   `schema:"zip"`
 	}
-	if err := decodeQuery(c.Request(), &query, "tree and anywhere"); err != nil {
+	if err := decodeQuery(c.Request(), &query, "tree, anywhere and zip"); err != nil {
 		return err
 	}
 	caller, file := s.fileOf(c, query.Tree)
 	var size wire.Sized
-	download := files.Call{Operation: files.Download, Anywhere: query.Anywhere, Arguments: wire.Watch{Path: file}, Result: &size, Receive: func(content io.Reader) error {
-		// The file comes from the sandbox, so no browser may run it with the console's origin.
-		header := c.Response().Header()
-		header.Set("Content-Type", "application/octet-stream")
-		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file)}))
-		header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
-		header.Set("Cache-Control", "no-store")
-		header.Set("Content-Length", strconv.FormatInt(size.Size, 10))
-		c.Response().WriteHeader(http.StatusOK)
-		if _, err := io.CopyN(deadlineWriter{c.Response()}, content, size.Size); err != nil {
+	download := files.Call{Operation: files.Download, Anywhere: query.Anywhere, Arguments: wire.Watch{Path: file}, Result: &size}
+	if query.Zip {
+		download.Operation = files.Archive
+	}
+	download.Receive = func(content io.Reader) (err error) {
+		if query.Zip {
+			beginAttachment(c, path.Base(path.Join("/files", file))+".zip")
+			err = files.ReceiveChunks(deadlineWriter{c.Response()}, content)
+		} else {
+			c.Response().Header().Set("Content-Length", strconv.FormatInt(size.Size, 10))
+			beginAttachment(c, path.Base(file))
+			_, err = io.CopyN(deadlineWriter{c.Response()}, content, size.Size)
+		}
+		if err != nil {
 			return wire.Unavailable.Errorf("the download was interrupted: %v", err)
 		}
 		return nil
-	}}
-	if answer := caller.Files(c.Request().Context(), call.Reads, file, download); answer.Error != nil {
-		return answer.Error
 	}
-	return nil
+	answer := caller.Files(c.Request().Context(), call.Reads, file, download)
+	switch {
+	case answer.Error == nil:
+		return nil
+	case query.Zip && c.Response().Committed: // with no length, only a broken connection tells the client
+		panic(http.ErrAbortHandler)
+	}
+	return answer.Error
+}
+
+// beginAttachment is for a file from the sandbox, which no browser may run with the console's origin.
+func beginAttachment(c echo.Context, name string) {
+	header := c.Response().Header()
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	header.Set("Cache-Control", "no-store")
+	c.Response().WriteHeader(http.StatusOK)
 }

@@ -144,3 +144,15 @@ func TestGitIsGuardedOnAnImageAndAtAnotherPath(t *testing.T) {
 		s.fails(t, "touch hooks/pre-commit", "touch .git/hooks/pre-commit", "mv hooks moved", "mv .git moved", "mv /srv /moved", "mv /run /moved", "touch x; chmod u+s x")
 	}
 }
+
+func TestABranchKeepsTheSystemsLinksAndTheImagesTemporaryFiles(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, under(t, sandbox.Bwrap))
+	s := inNew(h, hubtest.OnImage(t, inLayer("tmp/seed", "1"), inLayer("var/tmp/seed", "2"), inLayer("opt/other", "3")))
+	s.Sh("printf 4 >/opt/a; ln /opt/a /opt/b")
+	taken := snapshotOf(s)
+	s.Call("snapshot_restore", taken)
+	for _, each := range []*hubtest.Session{s, inNew(h, taken), inNew(h, snapshotOf(s))} {
+		same(t, each.Sh("printf 5 >>/opt/a; cat /tmp/seed /var/tmp/seed /opt/other /opt/b"), "12345")
+	}
+}

@@ -43,7 +43,7 @@ func mcpHub(caller *call.Caller) mcp.Hub {
 	return func(ctx context.Context, name string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error) {
 		var sink *call.Sink
 		if event != nil {
-			sink = &call.Sink{Emit: func(_ context.Context, e wire.Event) error { event(e); return nil }}
+			sink = &call.Sink{Emit: func(_ context.Context, e wire.Event, _ int) error { event(e); return nil }}
 		}
 		answer := caller.Prepare(wire.Request{Tool: name, Arguments: arguments}).Dispatch(ctx, sink)
 		if answer.Error != nil {

@@ -106,6 +106,13 @@ func TestIntrospection(t *testing.T) {
 	expect(t, s.Call("kernel_variables"), O{"variables.0.summary": Part("100000 items"), "variables.1": O{"name": "triple", "type": "function", "summary": "triple(n)"}, "variables.2": nil})
 	expect(t, s.Call("kernel_complete", O{"code": "'🙂' + os.path.joi + 1", "cursor": 17}), O{"matches": []string{"join"}, "start": 14, "end": 17})
 	expect(t, s.Call("kernel_inspect", O{"code": "triple(1, "}), O{"text": "triple(n)\n\nThree times n."})
+	s.Cell("ages = {'ada': 36}; open('notes.txt', 'x').close()")
+	for code, match := range map[string]string{
+		"'a'.upper().spli": "split", "import colle": "collections", "from os import getcw": "getcwd", "ages['a": "ada", "open('not": "notes.txt",
+	} {
+		expect(t, s.Call("kernel_complete", O{"code": code}), O{"matches.0": Part(match)})
+	}
+	expect(t, s.Call("kernel_complete", O{"kernel": "new", "language": "bash", "code": "$HOM"}), O{"matches.0": "HOME"})
 	s.Refused("invalid", "cursor", "kernel_complete", O{"code": "a", "cursor": 2})
 }
 

@@ -185,7 +185,7 @@ func TestAKeyedStreamIsWholeOnceAndThenHasAGap(t *testing.T) {
 
 func TestAKeyOutlastsItsAnswer(t *testing.T) {
 	t.Parallel()
-	s := connect(t)
+	s := withRecords(t, 0).Session("")
 	job := O{"cmd": "echo >>count; yes 0123456789abcde | head -c 4M", "max_bytes": 4 << 20}
 	for n := range 14 {
 		s.Call("exec", job, O{"key": fmt.Sprint(n)})

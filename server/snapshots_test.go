@@ -269,3 +269,43 @@ func TestAPoolHandsOutEachBranchOnce(t *testing.T) {
 	s.Call("snapshot_delete", taken)
 	same(t, entriesOf(h, "workspaces/*"), len(s.Call("workspace_list").List("workspaces")))
 }
+
+func TestARestoreStartsItsProcessesAndTellsAWatch(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	s.Detach(sleeper("7806"))
+	taken := snapshotOf(s)
+	watch := s.Send("watch")
+	s.Call("snapshot_restore", taken)
+	expect(t, s.Next(watch), O{"path": ".", "op": "overflow"})
+	awaitSleepers(t, "7806", 1)
+	inNew(h, taken)
+	awaitSleepers(t, "7806", 2)
+}
+
+func TestADirThatHasOutgrownItsLimitCanBeRestoredOnce(t *testing.T) {
+	t.Parallel()
+	dir := hubtest.Dir(t)
+	s := inNew(hubtest.Start(t, Options{}), O{"dir": dir, "limits": O{"disk_mb": 2}})
+	taken := snapshotOf(s)
+	s.Call("workspace_stop")
+	must(0, os.WriteFile(dir+"/large", make([]byte, 3<<20), 0o644))
+	replaced := O{"snapshot": s.Call("snapshot_restore", taken)["replaced"]}
+	same(t, s.Sh("ls; touch small"), "")
+	s.Refused("limit", "first takes a snapshot", "snapshot_restore", taken)
+	s.Call("snapshot_delete", replaced)
+	s.Call("snapshot_restore", taken)
+}
+
+func TestHolesAreNeitherReadNorMistakenForContent(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	s.Sh("truncate -s 1T holes; touch -d 2020-01-01 holes")
+	s.Call("tree_create", O{"name": "copy"})
+	expect(t, s.Call("tree_diff", O{"name": "copy"}), O{"diff": ""})
+	snapshotOf(s)
+	s.Sh("touch -d 2020-01-01 holes")
+	snapshotOf(s)
+	s.Sh("printf x | dd of=holes bs=1 seek=500G conv=notrunc; touch -d 2020-01-01 holes")
+	same(t, inNew(h, snapshotOf(s)).Sh("dd if=holes bs=1 skip=500G count=1"), "x")
+}

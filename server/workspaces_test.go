@@ -163,6 +163,8 @@ func TestTrees(t *testing.T) {
 	h.Start()
 	s = h.Session("")
 	same(t, column(s.Call("tree_list").List("trees"), "name"), "main trial")
+	expect(t, s.Call("workspace_info"), O{"state": "stopped"})
+	s.Sh("true")
 	awaitSleepers(t, "7404", 1)
 	s.Call("tree_delete", O{"name": "trial"})
 	same(t, sleepers("7404"), 0)

@@ -103,10 +103,10 @@ func (c *calls) admit(id wire.ID, size int, cancel context.CancelCauseFunc) *wir
 }
 
 func (c *calls) sink(id wire.ID) *call.Sink {
-	return &call.Sink{Raw: c.options.Binary, Emit: func(ctx context.Context, event wire.Event) error {
+	return &call.Sink{Raw: c.options.Binary, Emit: func(ctx context.Context, event wire.Event, seq int) error {
 		output, ok := event.(wire.Output)
 		if !ok {
-			message, err := wire.EncodeEvent(id, event)
+			message, err := wire.EncodeEvent(id, event, seq)
 			if err != nil {
 				return err
 			}
@@ -114,13 +114,6 @@ func (c *calls) sink(id wire.ID) *call.Sink {
 		}
 		frame := frames.Get().(*[64 << 10]byte)
 		defer frames.Put(frame)
-		for len(output.Data) > 0 {
-			var message []byte
-			message, output = output.Split(frame[:0], id, c.options.Binary)
-			if err := c.socket.write(ctx, message, c.options.Binary, nil); err != nil {
-				return err
-			}
-		}
-		return nil
+		return c.socket.write(ctx, output.AppendMessage(frame[:0], id, seq, c.options.Binary), c.options.Binary, nil)
 	}}
 }

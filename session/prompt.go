@@ -102,7 +102,7 @@ func (p *prompt) awaitCell() {
 func (p *prompt) run(code string, asks chan<- struct{}) {
 	defer close(asks)
 	args := wire.KernelRun{Code: code, Language: p.language, Kernel: p.kernel.Kernel, AllowInput: true, OutputOptions: wire.OutputOptions{Stream: true}}
-	answer := p.caller.Call(p.ctx, "kernel_run", args, &call.Sink{Emit: func(_ context.Context, event wire.Event) error {
+	answer := p.caller.Call(p.ctx, "kernel_run", args, &call.Sink{Emit: func(_ context.Context, event wire.Event, _ int) error {
 		switch event := event.(type) {
 		case wire.Output:
 			p.send([]byte(strings.ToValidUTF8(string(event.Data), "\uFFFD")), false)

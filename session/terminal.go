@@ -36,7 +36,7 @@ func (t *terminal) start() {
 }
 
 func (t *terminal) show() {
-	answer := t.caller.Call(t.ctx, "process_attach", t.process, &call.Sink{Raw: true, Emit: func(ctx context.Context, event wire.Event) error {
+	answer := t.caller.Call(t.ctx, "process_attach", t.process, &call.Sink{Raw: true, Emit: func(ctx context.Context, event wire.Event, _ int) error {
 		if output, ok := event.(wire.Output); ok {
 			return t.socket.write(ctx, output.Data, true, nil)
 		}

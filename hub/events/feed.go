@@ -1,9 +1,8 @@
-// Package events keeps what happens in workspaces: the live feed, the history of calls, and the records of calls that have a key.
+// Package events keeps what happens in workspaces: the live feed, the history of calls, their records, and their keys.
 package events
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,19 +10,8 @@ import (
 	"sandhub/session/wire"
 )
 
-const (
-	maxSummary = 1000
-	// feedBacklog is how many activities a watcher can fall behind before it misses some.
-	feedBacklog = 1024
-)
-
-// Summarize returns the start of a command or of code.
-func Summarize(text string) string {
-	if len(text) <= maxSummary {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxSummary], "") + "…"
-}
+// feedBacklog is how many activities a watcher can fall behind before it misses some.
+const feedBacklog = 1024
 
 var lastStamp atomic.Int64
 

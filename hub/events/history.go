@@ -2,64 +2,96 @@ package events
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sandhub/hub/store"
-	"sandhub/session/wire"
 )
 
-const (
-	// MaxHistory is how many calls a workspace remembers.
-	MaxHistory = 10_000
-	// historyDelay lets calls accumulate, so that one transaction writes many.
-	historyDelay   = 200 * time.Millisecond
-	historyBacklog = 20_000
-)
+// historyDelay lets calls accumulate, so that one transaction writes many.
+const historyDelay = 200 * time.Millisecond
 
-// History holds the finished calls of all workspaces. It writes them to the database in the background.
+// HistoryConfig is what a History needs.
+type HistoryConfig struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// Dir has a directory with each workspace's records, which can take RecordBytes. Zero keeps none.
+	Dir         string
+	RecordBytes int64
+	// HasRoom reports whether the disk can take records.
+	HasRoom func() bool
+}
+
+// History writes the journals of all workspaces in the background.
 type History struct {
-	store   *store.Store
-	log     *slog.Logger
+	HistoryConfig
 	arrived chan struct{}
+	memory  atomic.Int64
 
-	// writing is held during a write to the database. It is taken before mu.
+	// writing is held to use the disk and the database. It is taken before a journal's mu.
 	writing sync.Mutex
-	// untrimmed counts each workspace's calls since its history was last trimmed.
-	untrimmed map[string]int
 
 	mu      sync.Mutex
-	backlog []store.Call
-	dropped int
+	waiting map[*Journal]bool
 }
 
-// NewHistory returns a history, which the caller must Run.
-func NewHistory(db *store.Store, log *slog.Logger) *History {
-	return &History{store: db, log: log, arrived: make(chan struct{}, 1), untrimmed: map[string]int{}}
+// NewHistory ends the calls that an earlier hub has left running. The caller must Run the history.
+func NewHistory(config HistoryConfig) *History {
+	h := &History{HistoryConfig: config, arrived: make(chan struct{}, 1), waiting: map[*Journal]bool{}}
+	h.warn(h.Store.AbandonCalls())
+	return h
 }
 
-// Add adds a call. It does not wait for the disk.
-func (h *History) Add(workspace string, call wire.Call) {
+func (h *History) warn(err error) {
+	if err != nil {
+		h.Log.Warn("calls or their records are missing from the history", "error", err)
+	}
+}
+
+// NewShare returns a part of the MemoryBudget.
+func (h *History) NewShare() *Share { return &Share{total: &h.memory} }
+
+// NewJournal returns the journal of a workspace, which must have only one.
+func (h *History) NewJournal(workspace string) *Journal {
+	return &Journal{
+		Share: h.NewShare(), history: h, workspace: workspace, open: map[int64]*Record{},
+		disk: segments{dir: filepath.Join(h.Dir, workspace), limit: h.RecordBytes},
+	}
+}
+
+// RemoveOthers removes the records of workspaces that do not exist, or all if none are to be kept.
+func (h *History) RemoveOthers(exists func(workspace string) bool) {
+	entries, _ := os.ReadDir(h.Dir) // there may be none yet
+	for _, entry := range entries {
+		if h.RecordBytes == 0 || !exists(entry.Name()) {
+			h.removeDir(filepath.Join(h.Dir, entry.Name()))
+		}
+	}
+}
+
+func (h *History) removeDir(dir string) {
+	if err := os.RemoveAll(dir); err != nil {
+		h.Log.Warn("files are left over", "path", dir, "error", err)
+	}
+}
+
+func (h *History) schedule(j *Journal) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.backlog) >= historyBacklog {
-		h.dropped++
-		return
-	}
-	h.backlog = append(h.backlog, store.Call{Workspace: workspace, Call: call})
-	if len(h.backlog) == 1 {
+	if len(h.waiting) == 0 {
 		select {
 		case h.arrived <- struct{}{}:
 		default:
 		}
 	}
-}
-
-// List returns the workspace's calls that started before a time and match a query, newest first.
-func (h *History) List(workspace string, before time.Time, query wire.History) ([]wire.Call, error) {
-	h.flush(workspace)
-	return h.store.History(workspace, before, query)
+	h.waiting[j] = true
 }
 
 // Run writes calls until ctx ends, and then writes the rest.
@@ -73,35 +105,39 @@ func (h *History) Run(ctx context.Context) {
 		case <-time.After(historyDelay):
 		case <-ctx.Done():
 		}
-		h.flush("")
+		h.flushWaiting()
 	}
-	h.flush("")
+	h.flushWaiting()
 }
 
-// flush writes the backlog. It always trims the history of the given workspace, and trims others once they have grown.
-func (h *History) flush(workspace string) {
+func (h *History) flushWaiting() {
+	h.mu.Lock()
+	journals := slices.Collect(maps.Keys(h.waiting))
+	clear(h.waiting)
+	h.mu.Unlock()
+	h.flush(journals...)
+}
+
+func (h *History) flush(journals ...*Journal) {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	h.mu.Lock()
-	calls := h.backlog
-	dropped := h.dropped
-	h.backlog = nil
-	h.dropped = 0
-	h.mu.Unlock()
+	var rows written
 	var err error
-	if len(calls) > 0 {
-		err = h.store.AddCalls(calls)
+	keepsRecords := h.RecordBytes > 0 && h.HasRoom()
+	starts := make([]int, len(journals)+1)
+	for i, j := range journals {
+		err = errors.Join(err, j.writeRecords(&rows, keepsRecords))
+		starts[i+1] = len(rows.calls)
 	}
-	for _, call := range calls {
-		h.untrimmed[call.Workspace]++
+	if len(rows.calls)+len(rows.ends) > 0 {
+		err = errors.Join(err, h.Store.SaveCalls(rows.calls, rows.ends))
 	}
-	for id, count := range h.untrimmed {
-		if err == nil && (id == workspace || count >= MaxHistory/10 || len(h.untrimmed) > 1000) {
-			err = h.store.TrimHistory(id, MaxHistory)
-			delete(h.untrimmed, id)
+	for i, j := range journals {
+		j.forgetEnded(rows.calls[starts[i]:starts[i+1]])
+		if j.untrimmed >= MaxHistory/10 {
+			j.untrimmed = 0
+			err = errors.Join(err, h.Store.TrimHistory(j.workspace, MaxHistory))
 		}
 	}
-	if err != nil || dropped > 0 {
-		h.log.Warn("calls are missing from the history", "dropped", dropped, "error", err)
-	}
+	h.warn(err)
 }

@@ -19,6 +19,8 @@ func NewKeys(db *store.Store) Keys { return Keys{db} }
 // EarlierCall is the call that first used a key.
 type EarlierCall struct {
 	Call Digest
+	// StartedAt finds it in its workspace's journal.
+	StartedAt int64
 	// Answer is nil unless it was saved.
 	Answer []byte
 }
@@ -32,12 +34,12 @@ type FinishedCall struct {
 }
 
 // Claim records that a call is about to run. If the key is in use, it returns the earlier call instead.
-func (k Keys) Claim(key, call Digest) (*EarlierCall, error) {
-	row, err := k.store.ClaimKey(key[:], call[:], time.Now().UnixNano())
+func (k Keys) Claim(key, call Digest, startedAt time.Time) (*EarlierCall, error) {
+	row, err := k.store.ClaimKey(key[:], call[:], startedAt.UnixNano(), time.Now().UnixNano())
 	if row == nil || err != nil {
 		return nil, err
 	}
-	earlier := &EarlierCall{Answer: row.Answer}
+	earlier := &EarlierCall{StartedAt: row.StartedAt, Answer: row.Answer}
 	copy(earlier.Call[:], row.Call)
 	return earlier, nil
 }

@@ -112,19 +112,26 @@ func sendChunks(conn io.Writer, content io.Reader) error {
 		if errors.Is(err, io.EOF) {
 			_, _ = conn.Write(make([]byte, 4))
 			return nil
-		} else if err != nil {
+		}
+		if refusal, ok := errors.AsType[*wire.Error](err); ok {
+			return refusal
+		}
+		if err != nil {
 			return wire.Invalid.Errorf("the upload was interrupted, and the file is unchanged: %v", err)
 		}
 	}
 }
 
-// receiveChunks copies what sendChunks wrote.
-func receiveChunks(out io.Writer, in io.Reader) error {
+// ReceiveChunks copies the content of an upload or an Archive. It fails unless that is whole.
+func ReceiveChunks(out io.Writer, in io.Reader) error {
 	buffer := make([]byte, 128<<10)
 	for {
 		var size uint32
 		if err := binary.Read(in, binary.BigEndian, &size); err != nil || size == 0 {
 			return err
+		}
+		if int(size) > len(buffer) {
+			return errSandboxEnded
 		}
 		if _, err := io.ReadFull(in, buffer[:size]); err != nil {
 			return err

@@ -216,6 +216,20 @@ func copyFile(from, to string, size int64) (err error) {
 	return CopyContent(out, in, size, true)
 }
 
+// NextData returns the first offset, from a given one on, that is not in a hole of both files, or else size.
+func NextData(a, b *os.File, from, size int64) int64 {
+	next := size
+	for _, file := range []*os.File{a, b} {
+		data, err := file.Seek(from, unix.SEEK_DATA)
+		if err == nil {
+			next = min(next, data)
+		} else if !errors.Is(err, unix.ENXIO) { // that says that the rest is a hole
+			return from
+		}
+	}
+	return next
+}
+
 // CopyContent fills an empty file. It makes a reflink if the file system supports it, and otherwise copies the data.
 func CopyContent(out, in *os.File, size int64, mayHaveHoles bool) error {
 	if size == 0 || unix.IoctlFileClone(int(out.Fd()), int(in.Fd())) == nil {

@@ -25,6 +25,8 @@ const (
 	Watch    Operation = "watch"
 	Upload   Operation = "upload"
 	Download Operation = "download"
+	Archive  Operation = "zip"
+	Mkdir    Operation = "mkdir"
 	Copy     Operation = "copy"
 	Diff     Operation = "diff"
 )
@@ -54,6 +56,9 @@ type exchange struct {
 	anywhere  bool
 	// body, if an operation sets it, is sent after the result, and closed.
 	body io.ReadCloser
+	// stream is like body, but for content of unknown size. It is sent in chunks, whose end says that it is whole.
+	stream    func(io.Writer) error
+	closeView func()
 }
 
 type handler func(t *Tree, x *exchange, arguments []byte) (any, error)
@@ -63,6 +68,7 @@ var handlers = map[Operation]handler{
 	Grep: unary((*Tree).grep), List: unary((*Tree).list), Move: unary((*Tree).move),
 	Remove: unary((*Tree).remove), Copy: unary((*Tree).copy), Diff: unary((*Tree).diff),
 	Watch: streaming((*Tree).watch), Upload: streaming((*Tree).upload), Download: streaming((*Tree).download),
+	Archive: streaming((*Tree).archive), Mkdir: unary((*Tree).mkdir),
 }
 
 func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
@@ -78,7 +84,7 @@ func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
 		if err != nil {
 			return nil, err
 		}
-		defer view.closeView()
+		x.closeView = view.closeView
 		return run(view, x, arguments)
 	}
 }
@@ -104,7 +110,8 @@ func (x *exchange) emit(event any) error {
 // Serve performs one operation for Call, and closes conn.
 func (t *Tree) Serve(conn io.ReadWriteCloser) {
 	defer conn.Close()
-	x := &exchange{in: bufio.NewReader(conn), out: conn}
+	x := &exchange{in: bufio.NewReader(conn), out: conn, closeView: func() {}}
+	defer func() { x.closeView() }()
 	result, err := t.perform(x)
 	answer := map[string]any{"result": result}
 	if err != nil {
@@ -116,6 +123,12 @@ func (t *Tree) Serve(conn io.ReadWriteCloser) {
 	if x.body != nil {
 		defer x.body.Close()
 		_, _ = io.Copy(conn, x.body)
+	}
+	if x.stream != nil {
+		content, sink := io.Pipe()
+		defer content.Close()
+		go func() { sink.CloseWithError(x.stream(sink)) }()
+		_ = sendChunks(conn, content) // the receiver misses the end
 	}
 }
 

@@ -119,6 +119,9 @@ func (v fileVersion) objectID(ctx context.Context, newHash func() hash.Hash) (st
 func sharedBytes(ctx context.Context, a, b fileVersion, limit int64, fromEnd bool) (shared int64, _ error) {
 	var blocks [2]bytes.Buffer
 	for shared < limit {
+		if !fromEnd && shared > 0 && a.file != nil && b.file != nil {
+			shared = NextData(a.file, b.file, shared, limit)
+		}
 		size := min(limit-shared, blockSize)
 		for i, v := range []fileVersion{a, b} {
 			start := shared

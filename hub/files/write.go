@@ -40,7 +40,7 @@ func (t *Tree) write(ctx context.Context, args wire.Write) (wire.Sized, error) {
 }
 
 func (t *Tree) upload(x *exchange, args wire.Write) (wire.Sized, error) {
-	return t.replace(context.Background(), args, func(out io.Writer) error { return receiveChunks(out, x.in) })
+	return t.replace(context.Background(), args, func(out io.Writer) error { return ReceiveChunks(out, x.in) })
 }
 
 // replace replaces a file's content atomically. After a failure the file is unchanged.
@@ -81,6 +81,21 @@ func (t *Tree) replace(ctx context.Context, args wire.Write, fill func(io.Writer
 		}
 	}
 	return wire.Sized{Size: size}, explain(args.Path, t.root.Rename(staged, name))
+}
+
+func (t *Tree) mkdir(ctx context.Context, args wire.Mkdir) (none wire.None, _ error) {
+	name, err := t.resolve(args.Path, true)
+	if err != nil {
+		return none, err
+	}
+	if err := t.HoldChanges(ctx); err != nil {
+		return none, err
+	}
+	defer t.AllowChanges()
+	if err := t.makeParents(args.Path, name); err != nil {
+		return none, err
+	}
+	return none, explain(args.Path, t.root.Mkdir(name, 0o755))
 }
 
 func (t *Tree) makeParents(path, name string) error {

@@ -36,6 +36,8 @@ type Command struct {
 	Restart bool `json:"restart,omitempty"`
 	// KeepAwake makes a detached process count as activity while it runs.
 	KeepAwake bool `json:"keep_awake,omitempty"`
+	// Call is the id of the call that started a detached process.
+	Call string `json:"call,omitempty"`
 
 	Capture Capture `json:"-"`
 }

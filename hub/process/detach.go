@@ -18,6 +18,8 @@ import (
 
 const (
 	maxRestarts = 3
+	// recordedOutput is how much of the end of each stream the record of a detached process has.
+	recordedOutput = 128 << 10
 	// offsetLease is how far a stream may grow before its offset is written to the database. Each later
 	// lease doubles. After a crash the stream continues from the lease, so offsets never go back.
 	offsetLease = 1 << 20
@@ -149,11 +151,22 @@ func (t *Table) recordEnd(p *Process) {
 		return
 	}
 	t.save(p, false)
+	t.addEndToHistory(p)
 	t.publish(p, "ended")
 }
 
+// addEndToHistory leaves out the output of a terminal, which has all that was typed.
+func (t *Table) addEndToHistory(p *Process) {
+	var output *wire.Printed
+	if !p.Command.HasTerminal() {
+		recent := p.Recent([2]int64{}, p.Ends(), recordedOutput, false)
+		output = &wire.Printed{Stdout: recent.Stdout, Stderr: recent.Stderr, Truncated: recent.Omitted > 0}
+	}
+	t.config.Journal.EndProcess(p.Command.Call, p.ending.ExitCode, output)
+}
+
 func (t *Table) publish(p *Process, state string) {
-	call := wire.Call{Tool: "exec", Tree: p.Tree, Process: p.ID, Summary: events.Summarize(p.Command.Line()), StartedAt: p.StartedAt.UTC()}
+	call := wire.Call{ID: p.Command.Call, Tool: "exec", Tree: p.Tree, Process: p.ID, Summary: events.Summarize(p.Command.Line()), StartedAt: p.StartedAt.UTC()}
 	if state == "ended" {
 		call.ExitCode = new(p.ending.ExitCode)
 		call.DurationMS = p.duration.Milliseconds()

@@ -144,6 +144,9 @@ func (t *Table) CancelRestart(id string) (*Process, error) {
 	}
 	p := t.stoppedProcess(row, command)
 	err = t.config.Store.EndRun(t.rowOf(p, true))
+	if err == nil {
+		t.addEndToHistory(p)
+	}
 	p.Logs[0].Retire()
 	p.Logs[1].Retire()
 	if err != nil {
@@ -187,11 +190,13 @@ func (t *Table) resume(number int, restart bool, placeIn func(tree string) (Plac
 		fmt.Fprintf(p.Logs[1], "sandhub: the process could not start again: %v\n", failure)
 		p.ending = wire.Ending{ExitCode: 126}
 		t.save(p, true)
+		t.addEndToHistory(p)
 	case due:
 		t.addAwaitingRestart(p)
 		return nil
 	default:
 		t.save(p, true)
+		t.addEndToHistory(p)
 	}
 	p.Logs[0].Retire()
 	p.Logs[1].Retire()

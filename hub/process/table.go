@@ -36,6 +36,7 @@ type Config struct {
 	Store            *store.Store
 	Budget           *stream.Budget
 	Feed             *events.Feed
+	Journal          *events.Journal
 	Log              *slog.Logger
 	// KeepAwake keeps the workspace from becoming idle until release is called.
 	KeepAwake func() (release func())

@@ -2,6 +2,9 @@ package process
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -47,4 +50,27 @@ func (p *Process) Resize(ctx context.Context, cols, rows int) error {
 		return p.errEnded()
 	}
 	return err
+}
+
+// Foreground names the program to which a shell has given its terminal. It is "" while the shell itself has it.
+func (p *Process) Foreground() (name string) {
+	if !p.Command.HasTerminal() || !p.Running() {
+		return ""
+	}
+	raw, err := p.child.Terminal.SyscallConn()
+	if err != nil {
+		return ""
+	}
+	_ = raw.Control(func(fd uintptr) { // it fails once the process has ended
+		group, _ := unix.IoctlGetUint32(int(fd), unix.TIOCGPGRP)
+		session, _ := unix.IoctlGetUint32(int(fd), unix.TIOCGSID)
+		if group == 0 || group == session {
+			return
+		}
+		name = "a pipeline" // whose first program has ended
+		if comm, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", group)); err == nil {
+			name = strings.ToValidUTF8(strings.TrimSpace(string(comm)), "")
+		}
+	})
+	return name
 }

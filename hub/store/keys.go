@@ -7,13 +7,14 @@ type Key struct {
 	Key, Call []byte
 	// ExpiresAt is 0 while the call runs.
 	ExpiresAt int64
+	StartedAt int64
 	Answer    []byte
 }
 
 // ClaimKey records that a call is about to run. If the key is taken, it returns that record instead.
-func (s *Store) ClaimKey(key, call []byte, now int64) (earlier *Key, err error) {
-	result, err := s.db.Exec(`INSERT INTO keys VALUES (?, ?, 0, NULL) ON CONFLICT DO UPDATE
-		SET call = excluded.call, expires_at = 0, answer = NULL WHERE expires_at BETWEEN 1 AND ?`, key, call, now)
+func (s *Store) ClaimKey(key, call []byte, startedAt, now int64) (earlier *Key, err error) {
+	result, err := s.db.Exec(`INSERT INTO keys VALUES (?, ?, 0, NULL, ?) ON CONFLICT DO UPDATE
+		SET call = excluded.call, started_at = excluded.started_at, expires_at = 0, answer = NULL WHERE expires_at BETWEEN 1 AND ?`, key, call, startedAt, now)
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -21,7 +22,7 @@ func (s *Store) ClaimKey(key, call []byte, now int64) (earlier *Key, err error) 
 		return nil, nil
 	}
 	earlier = &Key{Key: key}
-	err = s.db.QueryRow("SELECT call, expires_at, answer FROM keys WHERE key = ?", key).Scan(&earlier.Call, &earlier.ExpiresAt, &earlier.Answer)
+	err = s.db.QueryRow("SELECT call, expires_at, started_at, answer FROM keys WHERE key = ?", key).Scan(&earlier.Call, &earlier.ExpiresAt, &earlier.StartedAt, &earlier.Answer)
 	return earlier, err
 }
 

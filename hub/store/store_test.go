@@ -85,7 +85,7 @@ func TestAKeyIsFreeAgainOnlyAfterItsTime(t *testing.T) {
 	check(t, err)
 	defer s.Close()
 	taken := func(now int64) bool {
-		earlier, err := s.ClaimKey([]byte("k"), []byte("call"), now)
+		earlier, err := s.ClaimKey([]byte("k"), []byte("call"), now, now)
 		check(t, err)
 		return earlier != nil
 	}

@@ -6,16 +6,30 @@ import (
 	"sync/atomic"
 )
 
-// Budget limits the total memory of all logs. Retired logs may use an eighth of it. When the budget is
-// exceeded, retired logs are evicted, oldest first. If that is not enough, live logs shrink to their
-// last MaxUncut bytes.
+// maxAssured lets a command keep both its streams whole, whatever other workspaces do.
+const maxAssured = 2 * (MaxKept + MaxUncut)
+
+// Budget is one workspace's share of the memory for all logs. Retired logs may use an eighth of that memory.
+// Pressure falls on the shares that use the most: first their retired logs are evicted, oldest first, and
+// then their live logs shrink to their last MaxUncut bytes.
 type Budget struct {
+	pool *pool
+	// assured is how much it can use even when the pool is spent.
+	assured int64
+	used    atomic.Int64
+	// The pool's mu guards these.
+	retired     list.List
+	retiredSize int64
+}
+
+// pool is what all shares have together.
+type pool struct {
 	total int64
 	used  atomic.Int64
 
 	mu          sync.Mutex
-	retired     list.List
 	retiredSize int64
+	withRetired map[*Budget]bool
 }
 
 type retiredLog struct {
@@ -23,39 +37,74 @@ type retiredLog struct {
 	size int64
 }
 
-// NewBudget returns a budget of total bytes.
-func NewBudget(total int64) *Budget { return &Budget{total: total} }
+// NewBudget returns the first share of a pool of total bytes.
+func NewBudget(total int64) *Budget {
+	return &Budget{pool: &pool{total: total, withRetired: map[*Budget]bool{}}}
+}
+
+// NewShare returns another share of the same pool.
+func (b *Budget) NewShare() *Budget {
+	return &Budget{pool: b.pool, assured: min(maxAssured, b.pool.total/3)}
+}
 
 // NewLog returns an empty log whose first byte will have the given offset.
 func (b *Budget) NewLog(offset int64) *Log {
 	return &Log{budget: b, base: offset, end: offset, headSize: MaxUncut, hold: noHold}
 }
 
-// Used is the number of bytes that the logs hold.
-func (b *Budget) Used() int64 { return b.used.Load() }
+// Used is the number of bytes that the logs of all shares hold.
+func (b *Budget) Used() int64 { return b.pool.used.Load() }
 
-func (b *Budget) exceeded() bool { return b.used.Load() > b.total }
+// exceeded reports whether the pool is spent, and this share has to give way.
+func (b *Budget) exceeded() bool {
+	return b.pool.used.Load() > b.pool.total && b.used.Load() > b.assured
+}
 
 func (b *Budget) charge(size int64) {
-	if b.used.Add(size) > b.total {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.evict()
+	b.used.Add(size)
+	if b.pool.used.Add(size) > b.pool.total {
+		b.pool.mu.Lock()
+		defer b.pool.mu.Unlock()
+		b.pool.evict()
 	}
 }
 
-func (b *Budget) evict() {
-	for b.retired.Len() > 0 && (b.retiredSize > b.total/8 || b.exceeded()) {
-		b.free(b.retired.Front().Value.(retiredLog).log)
+// evict needs mu.
+func (p *pool) evict() {
+	for p.retiredSize > p.total/8 || p.used.Load() > p.total {
+		var largest *Budget
+		for share := range p.withRetired {
+			if (p.retiredSize > p.total/8 || share.exceeded()) && (largest == nil || share.retiredSize > largest.retiredSize) {
+				largest = share
+			}
+		}
+		if largest == nil {
+			return
+		}
+		largest.free(largest.retired.Front().Value.(retiredLog).log)
 	}
 }
 
+// free needs the pool's mu.
 func (b *Budget) free(l *Log) {
 	if l.retired != nil {
-		b.retiredSize -= b.retired.Remove(l.retired).(retiredLog).size
+		b.addRetired(-b.retired.Remove(l.retired).(retiredLog).size)
 		l.retired = nil
 	}
-	b.used.Add(-l.empty())
+	size := l.empty()
+	b.used.Add(-size)
+	b.pool.used.Add(-size)
+}
+
+// addRetired needs the pool's mu.
+func (b *Budget) addRetired(size int64) {
+	b.retiredSize += size
+	b.pool.retiredSize += size
+	if b.retiredSize > 0 {
+		b.pool.withRetired[b] = true
+	} else {
+		delete(b.pool.withRetired, b)
+	}
 }
 
 // Retire closes the log, and lets the budget evict it when memory is needed.
@@ -68,18 +117,18 @@ func (l *Log) Retire() {
 		return
 	}
 	b := l.budget
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.pool.mu.Lock()
+	defer b.pool.mu.Unlock()
 	if l.retired == nil {
 		l.retired = b.retired.PushBack(retiredLog{l, size})
-		b.retiredSize += size
-		b.evict()
+		b.addRetired(size)
+		b.pool.evict()
 	}
 }
 
 // Free closes the log and gives its bytes back to the budget.
 func (l *Log) Free() {
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
+	l.budget.pool.mu.Lock()
+	defer l.budget.pool.mu.Unlock()
 	l.budget.free(l)
 }

@@ -22,6 +22,7 @@ func (w *Workspace) Delete(committed func()) error {
 	}
 	err = w.services.deleteRecord(trash)
 	committed()
+	w.Journal.Delete()
 	w.services.purge(trash, err)
 	return nil
 }

@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"sandhub/hub/cgroup"
@@ -24,7 +26,7 @@ func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace 
 		mounts = append(mounts, mount.Place)
 	}
 	return wire.Workspace{
-		Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts,
+		Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts, EnvNames: slices.Sorted(maps.Keys(w.Settings().Env)),
 		ID: w.ID, Name: w.Name, State: string(shown), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
 		CreatedAt: w.CreatedAt.UTC().Truncate(time.Millisecond), IdleTimeoutMS: w.idleTimeout().Milliseconds(),
 		Network: w.Network(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),

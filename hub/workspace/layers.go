@@ -15,14 +15,16 @@ import (
 
 // The parts of a tree that a snapshot has. Each is named after its directory. Of the state, it has only the kernels' saves.
 const (
-	filesPart  = "files"
-	homePart   = "home"
-	systemPart = "system"
-	statePart  = "state"
+	filesPart   = "files"
+	homePart    = "home"
+	systemPart  = "system"
+	statePart   = "state"
+	tempPart    = "tmp"
+	varTempPart = "var-tmp"
 )
 
 // mountedParts are the parts that can be overlays.
-var mountedParts = []string{filesPart, homePart, "tmp", "var-tmp", systemPart}
+var mountedParts = []string{filesPart, homePart, tempPart, varTempPart, systemPart}
 
 // treeLayers says what a tree's directories were made from. It is stored as JSON, and never changed in place.
 type treeLayers struct {
@@ -104,6 +106,8 @@ func sourceIn(ctx context.Context, system *image.Image, view sandbox.View, borro
 	if err == nil && view.HasOwnHome() {
 		parts[homePart], _ = system.Dir(ctx, view.Home) // a file there is moved aside
 	}
+	parts[tempPart], _ = system.Dir(ctx, "/tmp")
+	parts[varTempPart], _ = system.Dir(ctx, "/var/tmp")
 	return source{parts: parts}, err
 }
 

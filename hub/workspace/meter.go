@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sandhub/hub/volume"
@@ -16,7 +17,11 @@ type measurement struct {
 	// began is when the measurement began, and free is how much the hub's disk had free then.
 	began time.Time
 	free  int64
+	// admitted is the meter's count at that time.
+	admitted int64
 }
+
+func (m measurement) isOld() bool { return time.Since(m.began) > 5*time.Second }
 
 // meter measures the size of some directories in the background.
 type meter struct {
@@ -24,6 +29,8 @@ type meter struct {
 	dirs     func() []string
 	// exempt, unless nil, returns how many of their bytes do not count.
 	exempt func() int64
+	// admitted counts all bytes that uploads have been allowed to add.
+	admitted atomic.Int64
 
 	mu   sync.Mutex
 	last measurement
@@ -63,7 +70,7 @@ func (m *meter) measureInBackground(done chan struct{}) {
 }
 
 func (m *meter) measure() measurement {
-	result := measurement{began: time.Now(), free: m.services.Data.Space().Free}
+	result := measurement{began: time.Now(), free: m.services.Data.Space().Free, admitted: m.admitted.Load()}
 	if m.exempt != nil { // first, since what is exempt may be removed meanwhile
 		result.bytes = -m.exempt()
 	}

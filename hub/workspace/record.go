@@ -164,6 +164,7 @@ func (s *Services) tidyUpAfterLoad(byID map[string]*Workspace) {
 			s.Warn("finishing a restore", w.resumeRestore(tree))
 		}
 	}
+	s.History.RemoveOthers(func(id string) bool { return byID[id] != nil })
 	for id, w := range byID {
 		if w.pooled.Load() {
 			s.Warn("deleting a pooled workspace", w.Delete(func() {}))

@@ -65,7 +65,10 @@ func (w *Workspace) Restore(ctx context.Context, tree *Tree, taken *snapshot.Sna
 	var before *snapshot.Snapshot
 	switch {
 	case tree.layout.Borrowed:
-		before, err = w.snapshotAndHold(ctx, tree, in, "")
+		before, err = w.snapshotAndHold(ctx, tree, in, "", w.roomForReplaced)
+		if err != nil && wire.ErrorOf(err).Code == wire.Limit {
+			err = wire.Limit.Errorf("a restore on a dir first takes a snapshot of what it replaces, but %s", wire.ErrorOf(err).Message)
+		}
 	case in != nil:
 		err = holdStill(tree, in)
 	}
@@ -87,6 +90,16 @@ func (w *Workspace) Restore(ctx context.Context, tree *Tree, taken *snapshot.Sna
 	w.services.Warn("finishing a restore", w.finishRestore(tree)) // the next start tries again, and reports it
 	w.Feed.Publish(wire.Activity{Kind: "snapshot", State: "restored", Call: wire.Call{Tree: tree.Name, Summary: taken.ID}})
 	return replaced, nil
+}
+
+// StartProcessesOf wakes a tree that has just become equal to a snapshot, if that has processes.
+func (w *Workspace) StartProcessesOf(ctx context.Context, tree *Tree, taken *snapshot.Snapshot) {
+	if len(taken.Processes) == 0 {
+		return
+	}
+	if lease, err := w.Use(ctx, tree, WakeAll); err == nil { // otherwise the next call starts them
+		lease.Release()
+	}
 }
 
 // startForRestore returns nil for a tree that needs no sandbox for that. A start finishes an interrupted
@@ -247,7 +260,7 @@ func (w *Workspace) finishRestore(tree *Tree) error {
 		return err
 	}
 	s.release(tree.layers())
-	tree.lower.Store(&plan.Layers)
+	tree.change(func() { tree.lower.Store(&plan.Layers) })
 	tree.restoring = nil
 	return w.takeContents(tree, plan.Contents)
 }

@@ -51,8 +51,8 @@ func (w *Workspace) idleTimeout() time.Duration {
 }
 
 // Update changes the settings. Running commands keep their environment, and get the new limits and
-// hosts at once. A move to or from the host's network stops the workspace.
-func (w *Workspace) Update(ctx context.Context, changes wire.Settings) error {
+// hosts at once. A move to or from the host's network stops the workspace. A new env leaves the variables in keepEnv as they are.
+func (w *Workspace) Update(ctx context.Context, changes wire.Settings, keepEnv []string) error {
 	if err := w.services.CheckSettings(changes); err != nil {
 		return err
 	}
@@ -60,6 +60,12 @@ func (w *Workspace) Update(ctx context.Context, changes wire.Settings) error {
 		return err
 	}
 	defer w.unlock()
+	changes.Env = maps.Clone(changes.Env)
+	for _, name := range keepEnv {
+		if value, isSet := w.Settings().Env[name]; isSet && changes.Env != nil {
+			changes.Env[name] = value
+		}
+	}
 	settings := merge(w.Settings(), changes)
 	if err := w.services.Store.SetSettings(w.ID, encodeSettings(settings)); err != nil {
 		return err

@@ -29,11 +29,11 @@ func (w *Workspace) Snapshot(ctx context.Context, tree *Tree, name string) (*sna
 	}
 	defer w.takeBackRoomForSaves()
 	defer in.Resume()
-	return w.snapshotAndHold(ctx, tree, in, name)
+	return w.snapshotAndHold(ctx, tree, in, name, w.roomForSnapshot)
 }
 
 // snapshotAndHold leaves the instance paused, unless it fails early. It needs the lock. The caller must call takeBackRoomForSaves.
-func (w *Workspace) snapshotAndHold(ctx context.Context, tree *Tree, in *instance, name string) (_ *snapshot.Snapshot, err error) {
+func (w *Workspace) snapshotAndHold(ctx context.Context, tree *Tree, in *instance, name string, roomFor snapshotRoom) (_ *snapshot.Snapshot, err error) {
 	snapshots := w.services.Snapshots
 	taken, err := snapshots.Begin(w.ID, tree.Name, name, false)
 	if err != nil {
@@ -44,7 +44,7 @@ func (w *Workspace) snapshotAndHold(ctx context.Context, tree *Tree, in *instanc
 			snapshots.Abandon(taken)
 		}
 	}()
-	room, _ := w.roomForSnapshot()
+	room, _ := roomFor()
 	kernels, release, err := tree.Kernels.Capture(ctx, max(room, 1), w.lendRoomForSaves)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (w *Workspace) snapshotAndHold(ctx context.Context, tree *Tree, in *instanc
 	if err := w.describeContents(taken, tree, kernels); err != nil {
 		return nil, err
 	}
-	if err := w.capture(ctx, taken, tree, append([]string{statePart}, mountedParts...)); err != nil {
+	if err := w.capture(ctx, taken, tree, append([]string{statePart}, mountedParts...), roomFor); err != nil {
 		return nil, err
 	}
 	if err := snapshots.Commit(taken, false); err != nil {
@@ -74,7 +74,17 @@ func holdStill(tree *Tree, in *instance) error {
 	return nil
 }
 
-// roomForSnapshot returns how much a new snapshot may add, and the error for one that needs more.
+// snapshotRoom returns how much a new snapshot may add, and the error for one that needs more.
+type snapshotRoom func() (int64, *wire.Error)
+
+// roomForReplaced lets one snapshot go past disk_mb, since a tree that has outgrown that needs its undo the most.
+func (w *Workspace) roomForReplaced() (int64, *wire.Error) {
+	if room, full := w.roomForSnapshot(); room < 0 {
+		return room, full
+	}
+	return w.services.Data.Space().Room(), volume.ErrFull
+}
+
 func (w *Workspace) roomForSnapshot() (int64, *wire.Error) {
 	room := w.services.Data.Space().Room()
 	limitMB := *w.limits().DiskMB
@@ -124,7 +134,7 @@ func lostOf(k kernel.Captured) (lost []string) {
 }
 
 // capture stores some parts of a tree that is paused.
-func (w *Workspace) capture(ctx context.Context, taken *snapshot.Snapshot, tree *Tree, names []string) error {
+func (w *Workspace) capture(ctx context.Context, taken *snapshot.Snapshot, tree *Tree, names []string, roomFor snapshotRoom) error {
 	spec, err := w.specOf(tree)
 	if err != nil {
 		return err
@@ -135,7 +145,7 @@ func (w *Workspace) capture(ctx context.Context, taken *snapshot.Snapshot, tree 
 	}
 	defer w.services.ReleaseSnapshot(previous.snapshot)
 	request := layer.Capture{Layers: taken.Layers(), Index: taken.Index()}
-	request.Room, request.Full = w.roomForSnapshot()
+	request.Room, request.Full = roomFor()
 	copyOnly := !w.services.Launcher.OverlaysFiles()
 	for _, name := range names {
 		part := layer.Source{Dir: w.dirOf(tree, spec, name), Name: name, Previous: previous.parts[name], IsSystem: name == systemPart}
@@ -219,7 +229,7 @@ func (w *Workspace) captureOverlays(ctx context.Context, tree *Tree, names ...st
 		return nil, err
 	}
 	taken.System = w.system
-	err = w.capture(ctx, taken, tree, names)
+	err = w.capture(ctx, taken, tree, names, w.roomForSnapshot)
 	if err == nil {
 		err = snapshots.Commit(taken, true)
 	}

@@ -21,7 +21,9 @@ type fileWatch struct {
 
 // WatchFiles runs a watch in each sandbox that the tree gets, and starts none. Once it has called
 // registered, calls on the tree wait until the watch is set up, so that it misses none of their changes.
-func (t *Tree) WatchFiles(ctx context.Context, call files.Call, registered func()) error {
+// A restore changes files while there is no sandbox, so it calls restored after each.
+func (t *Tree) WatchFiles(ctx context.Context, call files.Call, registered func(), restored func() error) error {
+	layers := t.lower.Load()
 	watch := &fileWatch{since: time.Now()}
 	t.change(func() { t.watches = append(t.watches, watch) })
 	defer t.change(func() {
@@ -36,6 +38,12 @@ func (t *Tree) WatchFiles(ctx context.Context, call files.Call, registered func(
 		t.mu.Unlock()
 		if gone != nil {
 			return gone
+		}
+		if latest := t.lower.Load(); latest != layers {
+			layers = latest
+			if err := restored(); err != nil {
+				return err
+			}
 		}
 		if in != nil && in.Alive() {
 			call.Ready = func() { t.change(func() { watch.readyIn = in }) }

@@ -44,6 +44,7 @@ type Workspace struct {
 	Processes *process.Table
 	Skills    *Skills
 	Feed      *events.Feed
+	Journal   *events.Journal
 
 	services *Services
 	system   snapshot.System
@@ -76,6 +77,7 @@ func newWorkspace(services *Services, row store.Workspace, settings wire.Setting
 		system:   system,
 		Skills:   newSkills(row.ID, services.Store, feed),
 		Feed:     feed,
+		Journal:  services.History.NewJournal(row.ID),
 		services: services,
 		kernels:  &kernel.Quota{},
 		changing: semaphore.NewWeighted(1),
@@ -89,7 +91,7 @@ func newWorkspace(services *Services, row store.Workspace, settings wire.Setting
 	w.disk = w.newDiskQuotas()
 	w.machine = newMachine(services.Capacity, w.idleTimeout(), w)
 	w.Processes = process.NewTable(process.Config{
-		Workspace: row.ID, LastID: lastID, LeasedID: row.JobLease, Store: services.Store, Budget: services.Budget, Feed: feed, Log: services.Log,
+		Workspace: row.ID, LastID: lastID, LeasedID: row.JobLease, Store: services.Store, Budget: services.Budget.NewShare(), Feed: feed, Journal: w.Journal, Log: services.Log,
 		KeepAwake: w.machine.keepAwake,
 	})
 	return w
@@ -114,21 +116,3 @@ func (w *Workspace) lock(ctx context.Context) error {
 }
 
 func (w *Workspace) unlock() { w.changing.Release(1) }
-
-// CallStarted tells watchers that a call has started. CallEnded must follow.
-func (w *Workspace) CallStarted(call wire.Call) {
-	w.Feed.Publish(wire.Activity{Kind: "call", State: "started", Call: call})
-}
-
-// CallEnded tells watchers that a call has ended, and with remember, adds it to the history.
-func (w *Workspace) CallEnded(call wire.Call, remember bool) {
-	w.Feed.Publish(wire.Activity{Kind: "call", State: "ended", Call: call})
-	if remember {
-		w.services.History.Add(w.ID, call)
-	}
-}
-
-// History returns the calls that started before a time and match a query, newest first.
-func (w *Workspace) History(before time.Time, query wire.History) ([]wire.Call, error) {
-	return w.services.History.List(w.ID, before, query)
-}

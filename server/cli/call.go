@@ -64,7 +64,7 @@ func printEvent(event wire.Event, exact bool) error {
 		}
 		event = text
 	}
-	line, err := wire.EncodeEvent("", event)
+	line, err := wire.EncodeEvent("", event, 0)
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,7 @@ type serveCommand struct {
 	DiskMB         *int64   `group:"Limits" name:"disk-mb" placeholder:"0" help:"Files of a workspace, in MiB; 0 is no limit."`
 	TmpMB          *int64   `group:"Limits" name:"tmp-mb" placeholder:"2048" help:"Files in /tmp and /var/tmp of a workspace, in MiB; 0 is no limit."`
 	OutputMB       int64    `group:"Limits" name:"output-mb" default:"256" help:"Memory for the kept output of all commands, in MiB."`
+	RecordsMB      int64    `group:"Limits" name:"records-mb" default:"64" help:"Disk space for the records of one workspace's calls, in MiB; 0 keeps none."`
 	MaxSnapshots   int      `group:"Limits" default:"100" help:"Snapshots that one workspace can have; 0 is any number."`
 	MaxImageMB     int64    `group:"Limits" name:"max-image-mb" default:"32768" help:"What the layers of one image can hold, in MiB."`
 	MaxSessions    int      `group:"Limits" default:"10000" help:"WebSockets that can be open at once; 0 is any number."`
@@ -80,6 +81,8 @@ func (c *serveCommand) Validate() error {
 	switch {
 	case c.IdleTimeout < 0 || c.MaxSessions < 0 || c.MaxRunning < 0 || c.MaxSnapshots < 0:
 		return errors.New("--idle-timeout, --max-sessions, --max-running and --max-snapshots cannot be negative")
+	case c.RecordsMB < 0 || c.RecordsMB > 1<<40:
+		return errors.New("--records-mb is a number of MiB, or 0 to keep no records")
 	case c.MaxImageMB < 1 || c.MaxImageMB > 1<<40:
 		return errors.New("--max-image-mb is a number of MiB, at least 1")
 	case c.PausedMemoryMB != nil && (*c.PausedMemoryMB < 0 || *c.PausedMemoryMB > 1<<40):
@@ -128,7 +131,8 @@ func (c *serveCommand) Run() error {
 	welcome.token = config.Token
 	urlPath := filepath.Join(h.DataDir(), urlFile)
 	if err := os.WriteFile(urlPath, []byte(welcome.url()+"\n"), 0o600); err != nil {
-		config.Log.Warn("the command line will not find this hub by itself", "error", err)
+		config.Log.Warn("the command line will find this hub only at the default address, or through SANDHUB_URL", "error", err)
+		_ = os.Remove(urlPath)
 	}
 	defer os.Remove(urlPath)
 	welcome.print(os.Stdout)
@@ -154,7 +158,7 @@ func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Kind(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
 		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, PausedMemoryMB: c.PausedMemoryMB, Log: log,
 		Limits: wire.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB, TmpMB: c.TmpMB},
-		Images: image.Config{AuthFile: c.RegistryAuth, Insecure: c.RegistryInsecure, MaxMB: c.MaxImageMB}, MaxSnapshots: c.MaxSnapshots,
+		Images: image.Config{AuthFile: c.RegistryAuth, Insecure: c.RegistryInsecure, MaxMB: c.MaxImageMB}, MaxSnapshots: c.MaxSnapshots, RecordsMB: &c.RecordsMB,
 	}
 	if len(c.Network) == 1 && workspace.IsNetworkMode(c.Network[0]) {
 		config.Network = &wire.Network{Mode: c.Network[0]}

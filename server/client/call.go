@@ -43,6 +43,7 @@ type call struct {
 type message struct {
 	ID     json.RawMessage
 	Event  string
+	Seq    int
 	Result json.RawMessage
 	Error  *wire.Error
 }
@@ -73,7 +74,7 @@ func (c *Client) do(ctx context.Context, tool string, args any, yield func(wire.
 // onlyWatches reports whether the tool only watches. Such a call ends with its connection, and is always safe
 // to repeat.
 func (k *call) onlyWatches() bool {
-	return k.tool == "process_attach" || k.tool == "events" || k.tool == "watch"
+	return k.tool == "process_attach" || k.tool == "call_attach" || k.tool == "events" || k.tool == "watch"
 }
 
 // retry runs attempt on one link after another, until it returns anything but errBroken. attempt owns
@@ -132,10 +133,9 @@ func (k *call) roundTrip(ctx context.Context, l *link, yield func(wire.Event) bo
 	resending := !k.firstSent.IsZero()
 	if !resending {
 		k.firstSent = time.Now().Round(0)
-	} else if k.tool == "process_attach" {
+	} else if k.onlyWatches() && k.tool != "call_attach" { // the events of that one have the numbers of the call that it watches
 		k.arguments = k.cursor.resume(k.arguments)
 	}
-	k.cursor.rewind()
 	if l.send(ctx, k.request()) != nil {
 		l.close()
 		return nil, errBroken
@@ -165,13 +165,9 @@ func (k *call) roundTrip(ctx context.Context, l *link, yield func(wire.Event) bo
 			k.client.releaseLink(l)
 			return m.Result, nil
 		}
-		event, err := k.cursor.deduplicate(decodeEvent(m.Event, head, data), head)
-		if err == nil && event != nil && !yield(event) {
-			err = errAbandoned
-		}
-		if err != nil {
+		if event := k.cursor.deduplicate(decodeEvent(m.Event, head, data), m.Seq); event != nil && !yield(event) {
 			k.abort(l)
-			return nil, err
+			return nil, errAbandoned
 		}
 	}
 }

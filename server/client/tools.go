@@ -39,6 +39,7 @@ const (
 	Edit   Tool[wire.Edit, wire.Edited]  = "edit"
 	Grep   Tool[wire.Grep, wire.Matches] = "grep"
 	List   Tool[wire.List, wire.Entries] = "list"
+	Mkdir  Tool[wire.Mkdir, wire.None]   = "mkdir"
 	Move   Tool[wire.Move, wire.None]    = "move"
 	Remove Tool[wire.Remove, wire.None]  = "remove"
 	Watch  Tool[wire.Watch, wire.None]   = "watch"
@@ -77,13 +78,15 @@ const (
 
 // The tools for history, batches and skills.
 const (
-	History     Tool[wire.History, wire.Calls]   = "history"
-	Events      Tool[wire.Target, wire.None]     = "events"
-	Batch       Tool[wire.Batch, wire.Answers]   = "batch"
-	SkillSave   Tool[wire.SkillSave, wire.Skill] = "skill_save"
-	SkillList   Tool[wire.Target, wire.Skills]   = "skill_list"
-	SkillDelete Tool[wire.Named, wire.None]      = "skill_delete"
-	Tools       Tool[wire.Target, wire.Tools]    = "tools"
+	History     Tool[wire.History, wire.Calls]         = "history"
+	CallGet     Tool[wire.CallRef, wire.CallRecord]    = "call_get"
+	CallAttach  Tool[wire.CallAttach, wire.CallRecord] = "call_attach"
+	Events      Tool[wire.Target, wire.None]           = "events"
+	Batch       Tool[wire.Batch, wire.Answers]         = "batch"
+	SkillSave   Tool[wire.SkillSave, wire.Skill]       = "skill_save"
+	SkillList   Tool[wire.Target, wire.Skills]         = "skill_list"
+	SkillDelete Tool[wire.Named, wire.None]            = "skill_delete"
+	Tools       Tool[wire.Target, wire.Tools]          = "tools"
 )
 
 // The tools of a hub that builds containers.

@@ -63,7 +63,7 @@ var protocolSchemas = sync.OnceValue(func() []*jsonschema.Schema {
 	for _, each := range tool.All() {
 		results = append(results, each.Output())
 	}
-	envelope := &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{"id": {}, "event": {}, "result": {AnyOf: results}, "error": failure}}
+	envelope := &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{"id": {}, "event": {}, "seq": {}, "result": {AnyOf: results}, "error": failure}}
 	schemas := append([]*jsonschema.Schema{envelope, failure}, results...)
 	for _, event := range wire.Events {
 		schemas = append(schemas, call.SchemaOf(reflect.TypeOf(event)))

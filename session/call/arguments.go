@@ -47,29 +47,6 @@ func (f Fields) Text(name string) string {
 	return text
 }
 
-// texts returns the strings among some arguments, and in those that are lists. An object in a list
-// stands for its path, or its tool.
-func (f Fields) texts(names ...string) (texts []string) {
-	for _, name := range names {
-		items, isList := f[name].([]any)
-		if !isList {
-			items = []any{f[name]}
-		}
-		for _, item := range items {
-			if object, ok := item.(map[string]any); ok {
-				item = object["path"]
-				if item == nil {
-					item = object["tool"]
-				}
-			}
-			if text, ok := item.(string); ok {
-				texts = append(texts, text)
-			}
-		}
-	}
-	return texts
-}
-
 // decode checks the arguments against the tool's schema, and returns them in its type. The
 // library's validator is not used, since its messages do not tell a model what to change.
 func (a *arguments) decode(tool *Tool) (_ any, err error) {

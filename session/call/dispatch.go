@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 
 	"sandhub/hub/auth"
@@ -23,8 +24,8 @@ var (
 
 // Sink takes a call's events, one at a time.
 type Sink struct {
-	// Emit may block, which slows the call. It must not keep the data of an Output.
-	Emit func(context.Context, wire.Event) error
+	// Emit may block, which slows the call.
+	Emit events.Emit
 	// Raw says that output travels as bytes, so a character may be split between two events.
 	Raw bool
 }
@@ -53,10 +54,21 @@ type Call struct {
 	quiet       bool
 
 	// resolve sets these.
-	tool     *Tool
-	args     any
-	anywhere bool
-	early    earlyAnswer
+	tool          *Tool
+	args          any
+	anywhere      bool
+	early         earlyAnswer
+	keptArguments map[string]any
+
+	record *events.Record
+	// begun says that the history has the call, and keepsEvents that its key keeps the record in memory.
+	begun, keepsEvents bool
+	// seq is the number of the latest event.
+	seq int
+	// The tool sets these, through Streamed, KeepOutput and MarkSecret.
+	afterEvents any
+	output      *wire.Printed
+	secret      bool
 
 	// process is the id of the call's latest job or cell, or nil.
 	process atomic.Pointer[string]
@@ -66,9 +78,12 @@ type Call struct {
 // events. When ctx ends, so does the call, with the cause as its error.
 func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
 	c.Sink = sink
-	c.Record = wire.Call{Tool: c.name, By: c.Grant.Name, StartedAt: events.UniqueNow()}
+	now := events.UniqueNow()
+	c.Record = wire.Call{ID: events.IDOf(now), Tool: c.name, By: c.Grant.Name, StartedAt: now, Tree: fmt.Sprintf("%.64s", c.target.Tree), Running: true}
 	defer c.recoverPanic(&answer)
-	if err := c.resolve(); err != nil {
+	err := c.resolve()
+	c.record = events.NewRecord(c.share())
+	if err != nil {
 		c.leaveQueues()
 		return c.finish(nil, err)
 	}
@@ -82,6 +97,7 @@ func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
 func (c *Call) recoverPanic(answer *wire.Answer) {
 	if cause := recover(); cause != nil {
 		c.leaveQueues()
+		c.record = cmp.Or(c.record, events.NewRecord(nil))
 		c.Router.Log.Error("a call panicked", "tool", c.name, "panic", cause, "stack", string(debug.Stack()))
 		*answer = c.finish(nil, fmt.Errorf("%s failed because of a bug in the hub, whose log has the details: %v", c.name, cause))
 	}
@@ -102,10 +118,13 @@ func (c *Call) resolve() (err error) {
 	if err := cmp.Or(permit(c.Grant, c.tool), c.malformed); err != nil {
 		return err
 	}
-	c.Record.Summary = summarize(c.arguments.fields)
+	c.Record.Summary = strings.Clone(events.Summarize(events.Subject(c.arguments.fields)))
 	c.anywhere = c.arguments.fields["anywhere"] == true
 	c.early = earlyAnswerOf(c.arguments.fields)
 	c.args, err = c.arguments.decode(c.tool)
+	if err == nil { // a mistaken name could hide a secret
+		c.keptArguments = c.tool.keptArguments(c.arguments.fields)
+	}
 	c.arguments = nil // a call can last long, and these can be large
 	switch {
 	case err != nil:
@@ -135,6 +154,7 @@ func (c *Call) perform(ctx context.Context) wire.Answer {
 
 func (c *Call) performWhole(ctx context.Context) (answer wire.Answer) {
 	defer c.recoverPanic(&answer)
+	c.begin()
 	result, err := c.run(ctx)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -176,14 +196,6 @@ func (c *Call) wakeLevel() workspace.Wake {
 
 // Subscribed lets the caller's later calls run. A tool with the trait Subscribes calls it once it will miss nothing.
 func (c *Call) Subscribed() { c.leaveQueues() }
-
-// Emit sends an event, if the transport has events.
-func (c *Call) Emit(ctx context.Context, event wire.Event) error {
-	if c.Sink == nil {
-		return nil
-	}
-	return c.Sink.Emit(ctx, event)
-}
 
 // asError gives any error its code.
 func asError(err error) *wire.Error {

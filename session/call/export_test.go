@@ -1,5 +1,7 @@
 package call
 
+import "sandhub/hub/events"
+
 import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -13,7 +15,7 @@ func CheckValue(path string, schema *jsonschema.Schema, value any) error {
 
 func Decode(tool *Tool, raw string) (any, error) {
 	a, err := parseArguments([]byte(raw))
-	summarize(a.fields)
+	events.Subject(a.fields)
 	if err != nil {
 		return nil, err
 	}

@@ -99,5 +99,8 @@ func (c *Call) DeniedPaths(tree *workspace.Tree) *guard.DeniedPaths {
 func (c *Call) Files(ctx context.Context, lease *workspace.Lease, operation files.Call) error {
 	operation.Deny = c.DeniedPaths(lease.Tree()).Globs()
 	operation.Anywhere = c.anywhere
+	if operation.Send != nil {
+		operation.Send = c.Workspace.Admitting(operation.Send)
+	}
 	return lease.Files(ctx, operation)
 }

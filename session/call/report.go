@@ -3,55 +3,50 @@ package call
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"sandhub/hub/events"
 	"sandhub/session/wire"
 )
 
-// summarize says what a call is about. It leaves out the arguments that carry data or secrets, such as env and stdin.
-func summarize(fields Fields) string {
-	words := fields.texts("cmd", "code", "command")
-	if fields["stateful"] == true {
-		words = fields.texts("content")
-	}
-	if words == nil {
-		words = fields.texts("filename", "pattern", "paths", "files", "calls", "path", "from", "to", "id", "name", "kernel", "tag", "snapshot", "image")
-	}
-	return strings.Clone(events.Summarize(strings.Join(words, " ")))
-}
-
 // Started tells watchers that the call has started the job or the cell with an id.
 func (c *Call) Started(process string) {
 	c.process.Store(&process)
 	c.Record.Process = process
-	c.Record.Tree = c.Tree.Name
-	c.Workspace.CallStarted(c.Record)
+	c.record.Update(c.Record)
+	c.Workspace.Feed.Publish(wire.Activity{Kind: "call", State: "started", Call: c.Record})
 }
 
 // finish makes the answer, and reports the call to the watchers, the history, the log and the metrics.
 func (c *Call) finish(result any, err error) wire.Answer {
-	answer := wire.Answer{Result: result}
-	outcome := cmp.Or(c.Record.Status, "ok")
+	elapsed := time.Since(c.Record.StartedAt)
+	outcome := events.Outcome{Answer: wire.Answer{Result: result}, AfterEvents: c.afterEvents}
+	word := cmp.Or(c.Record.Status, "ok")
 	if err != nil {
-		answer = wire.Answer{Error: asError(err)}
-		outcome = string(answer.Error.Code)
-		c.Record.Error = answer.Error.Code
+		outcome.Answer = wire.Answer{Error: asError(err)}
+		word = string(outcome.Answer.Error.Code)
+		c.Record.Error = outcome.Answer.Error.Code
+	}
+	outcome.Secret = c.secret || wire.HoldsSecret(outcome.Answer.Result)
+	if err == nil || outcome.Secret {
+		c.output = nil
+	}
+	c.begin()
+	c.Record.Running = false
+	c.Record.DurationMS = elapsed.Milliseconds()
+	c.record.Finish(c.Record, outcome, c.output)
+	if !c.keepsEvents {
+		c.record.Uncharge()
 	}
 	if c.quiet {
-		return answer
+		return outcome.For(true)
 	}
-	elapsed := time.Since(c.Record.StartedAt)
 	if c.Workspace != nil && !c.tool.onlyReadsRecords() {
-		c.Record.DurationMS = elapsed.Milliseconds()
-		c.Record.Tree = fmt.Sprintf("%.64s", c.target.Tree)
-		c.Workspace.CallEnded(c.Record, !c.tool.Has(Frequent))
+		c.Workspace.Feed.Publish(wire.Activity{Kind: "call", State: "ended", Call: c.Record})
 	}
-	c.log(outcome, elapsed, answer.Error)
-	return answer
+	c.log(word, elapsed, outcome.Answer.Error)
+	return outcome.For(true)
 }
 
 func (t *Tool) onlyReadsRecords() bool { return t.Has(Passive) && t.Has(Reads) }

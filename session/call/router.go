@@ -12,6 +12,7 @@ import (
 
 	"sandhub/hub"
 	"sandhub/hub/auth"
+	"sandhub/hub/events"
 	"sandhub/hub/volume/container"
 	"sandhub/hub/workspace"
 	"sandhub/session/guard"
@@ -40,11 +41,14 @@ type Router struct {
 	byName    map[string]*Tool
 	keys      *keyedCalls
 	lingering *lingeringCalls
+	// adminShare is for the calls that act in no workspace.
+	adminShare *events.Share
 }
 
 // NewRouter returns the router of a hub. Close it before the hub.
 func NewRouter(config Config) *Router {
 	r := &Router{Config: config, byName: map[string]*Tool{}, keys: newKeyedCalls(config.Hub.Keys, config.Log), lingering: newLingeringCalls()}
+	r.adminShare = config.Hub.NewShare()
 	for _, tool := range config.Tools {
 		r.byName[tool.Name] = tool
 	}

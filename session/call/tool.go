@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"sandhub/session/wire"
 )
 
 // Trait says how a tool differs from one that changes a running workspace.
@@ -37,6 +39,8 @@ const (
 	StartsNoProcess
 	// NeedsBuilder is offered only by a hub that builds containers.
 	NeedsBuilder
+	// FreesSpace runs even if the disk has no room for its key, which then lasts only as long as the hub.
+	FreesSpace
 )
 
 // Tool is something that a client can call. The tags of its argument and result types declare its paths
@@ -47,9 +51,11 @@ type Tool struct {
 	// Input and Output return the schemas of the arguments and the result. They must not be changed.
 	Input, Output func() *jsonschema.Schema
 
-	order  Order
-	decode func(checked []byte) (any, error)
-	run    func(ctx context.Context, c *Call, args any) (any, error)
+	// secrets returns the names of the arguments that no record may have.
+	secrets func() []string
+	order   Order
+	decode  func(checked []byte) (any, error)
+	run     func(ctx context.Context, c *Call, args any) (any, error)
 }
 
 // Has reports whether the tool has any of the traits.
@@ -67,7 +73,8 @@ func Define[A, R any](name string, traits Trait, run func(context.Context, *Call
 	defaults := sync.OnceValue(func() A { return defaultsOf[A](input()) })
 	return &Tool{
 		Name: name, Description: description, Traits: traits, Input: input,
-		Output: sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[R]()) }),
+		Output:  sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[R]()) }),
+		secrets: sync.OnceValue(func() []string { return wire.SecretFields(reflect.TypeFor[A]()) }),
 		decode: func(checked []byte) (any, error) {
 			args := defaults()
 			err := json.Unmarshal(checked, &args)

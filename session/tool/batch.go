@@ -23,6 +23,9 @@ func runBatch(ctx context.Context, c *call.Call, args wire.Batch) (result wire.A
 	for _, req := range args.Calls {
 		inner := caller.Prepare(wire.Request{Tool: req.Tool, Arguments: req.Arguments})
 		answer := inner.Dispatch(ctx, nil)
+		if inner.IsSecret() {
+			c.MarkSecret()
+		}
 		if ctx.Err() != nil {
 			return result, ctx.Err()
 		}

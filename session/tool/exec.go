@@ -48,12 +48,20 @@ func runOrDetach(ctx context.Context, c *call.Call, args wire.Exec) (any, error)
 		return nil, err
 	}
 	if !args.Detach {
-		return runJob(ctx, c, args)
+		ran, err := runJob(ctx, c, args)
+		if args.Stream && c.Sink != nil {
+			rest := ran
+			rest.Printed = wire.Printed{}
+			c.Streamed(rest)
+		}
+		return ran, err
 	}
 	if args.Stream || args.Parse != "" || args.Retry != nil {
 		return nil, wire.Invalid.Errorf("stream, parse and retry are for a job that is waited for; follow a detached process with process_attach or process_output")
 	}
-	p, err := c.Lease.Detach(ctx, commandOf(args))
+	command := commandOf(args)
+	command.Call = c.Record.ID
+	p, err := c.Lease.Detach(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +118,10 @@ func attemptJob(ctx context.Context, c *call.Call, command process.Command, args
 		return ran, err
 	}
 	defer job.Release()
+	defer func() { format.keepOutput(c, job, err) }()
+	if args.Pty && (args.StdinOpen || args.Stdin != "") { // a terminal shows what is typed
+		c.MarkSecret()
+	}
 	c.Started(job.ID)
 	if args.StdinOpen {
 		err = c.Emit(ctx, wire.Started{Process: job.ID})

@@ -32,7 +32,8 @@ type execution struct {
 	call *call.Call
 	args wire.Execute
 	wire.Executed
-	output strings.Builder
+	// own has only the hub's own paragraphs of the output.
+	output, own strings.Builder
 }
 
 func runGuarded(ctx context.Context, c *call.Call, args wire.Execute) (wire.Executed, error) {
@@ -60,12 +61,23 @@ func runGuarded(ctx context.Context, c *call.Call, args wire.Execute) (wire.Exec
 		return wire.Executed{}, err
 	}
 	c.Record.ExitCode = &e.ExitCode
-	e.Text = fmt.Sprintf("--- EXECUTION RESULT ---\nEXIT CODE: %d\nSTDOUT/STDERR:\n%s", e.ExitCode, e.output.String())
+	heading := fmt.Sprintf("--- EXECUTION RESULT ---\nEXIT CODE: %d\nSTDOUT/STDERR:\n", e.ExitCode)
+	if args.Stream && c.Sink != nil {
+		c.Streamed(wire.Executed{ExitCode: e.ExitCode, Text: heading + e.own.String(), Blocked: e.Blocked, Unchanged: e.Unchanged})
+	}
+	e.Text = heading + e.output.String()
 	return e.Executed, nil
 }
 
 // add appends a paragraph of the hub's own to the output.
 func (e *execution) add(text string) {
+	if text != "" {
+		e.own.WriteString(strings.TrimSuffix(text, "\n") + "\n")
+	}
+	e.addParagraph(text)
+}
+
+func (e *execution) addParagraph(text string) {
 	if text == "" {
 		return
 	}
@@ -81,7 +93,7 @@ func (e *execution) take(printed wire.Printed, exitCode int) {
 	e.ID = printed.ID
 	e.Cut = printed.Cut
 	e.output.WriteString(printed.Stdout)
-	e.add(printed.Stderr)
+	e.addParagraph(printed.Stderr)
 }
 
 func (e *execution) options() wire.OutputOptions {

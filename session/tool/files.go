@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -20,8 +21,9 @@ func fileTools() []*call.Tool {
 			"Everything else in a file stays as it is, with its line ends and its mode."),
 		call.Define("grep", call.Reads, inTree[wire.Grep, wire.Matches](files.Grep), "Searches files for lines, in the order of their paths. It skips binary files, .git, and what git ignores."),
 		call.Define("list", call.Reads, inTree[wire.List, wire.Entries](files.List), "Lists files and directories, in the order of their paths. It skips .git, and what git ignores."),
+		call.Define("mkdir", 0, inTree[wire.Mkdir, wire.None](files.Mkdir), "Makes a directory, which must not exist yet."),
 		call.Define("move", 0, inTree[wire.Move, wire.None](files.Move), "Moves or renames a file or a directory."),
-		call.Define("remove", 0, inTree[wire.Remove, wire.None](files.Remove), "Removes a file or a directory."),
+		call.Define("remove", call.FreesSpace, inTree[wire.Remove, wire.None](files.Remove), "Removes a file or a directory."),
 		call.Define("watch", call.Reads|call.Passive|call.Live|call.Subscribes, watchFiles, "Sends a change event when a file changes, until it is cancelled. It continues across stops, and does not wake the workspace."),
 	}
 }
@@ -77,11 +79,14 @@ func scalePicture(ctx context.Context, c *call.Call, path string) (*wire.Picture
 
 func watchFiles(ctx context.Context, c *call.Call, args wire.Watch) (wire.None, error) {
 	deny := c.DeniedPaths(c.Tree).Globs()
-	return wire.None{}, c.Tree.WatchFiles(ctx, files.Call{Operation: files.Watch, Arguments: args, Deny: deny, Anywhere: args.Anywhere, Event: func(event json.RawMessage) error {
+	watch := files.Call{Operation: files.Watch, Arguments: args, Deny: deny, Anywhere: args.Anywhere}
+	watch.Event = func(event json.RawMessage) error {
 		var change wire.Change
 		if err := json.Unmarshal(event, &change); err != nil {
 			return err
 		}
 		return c.Emit(ctx, change)
-	}}, c.Subscribed)
+	}
+	restored := func() error { return c.Emit(ctx, wire.Change{Path: cmp.Or(args.Path, "."), Op: "overflow"}) }
+	return wire.None{}, c.Tree.WatchFiles(ctx, watch, c.Subscribed, restored)
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"sandhub/hub/events"
 	"sandhub/session/call"
 	"sandhub/session/wire"
 )
@@ -12,6 +13,8 @@ import (
 func historyTools() []*call.Tool {
 	return []*call.Tool{
 		call.Define("history", call.Reads|call.Passive, showHistory, "Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended."),
+		call.Define("call_get", call.Reads|call.Passive, getCall, "Gives what the hub has kept of any client's call: its arguments, and its answer with all output."),
+		call.Define("call_attach", call.Reads|call.Passive|call.Live, attachCall, "Sends a call's events, first the kept and then the live ones. It answers as call_get does, once that call has ended."),
 		call.Define("events", call.Reads|call.Passive|call.Live|call.Subscribes, watchEvents, "Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. "+
 			"It starts with the jobs and cells that are running."),
 	}
@@ -26,7 +29,7 @@ func showHistory(_ context.Context, c *call.Call, args wire.History) (_ wire.Cal
 			return list, wire.Invalid.Errorf("before is %.100q; give a time such as 2030-01-31T12:00:00Z, or the started_at of a call", args.Before)
 		}
 	}
-	calls, err := c.Workspace.History(before, args)
+	calls, err := c.Workspace.Journal.List(before, args, call.AccessOf(c.Grant))
 	room := answerRoom
 	for _, entry := range calls {
 		encoded, _ := wire.Marshal(entry) // it holds only strings, numbers and a time
@@ -38,6 +41,35 @@ func showHistory(_ context.Context, c *call.Call, args wire.History) (_ wire.Cal
 		list.Calls = append(list.Calls, entry)
 	}
 	return list, err
+}
+
+func findCall(c *call.Call, id string) (*events.Record, error) {
+	record, err := c.Workspace.Journal.Find(events.StartOf(id))
+	if record == nil && err == nil {
+		err = wire.NotFound.Errorf("no call %.100q in this workspace; see history, which has the last 10,000", id)
+	}
+	return record, err
+}
+
+func getCall(_ context.Context, c *call.Call, args wire.CallRef) (wire.CallRecord, error) {
+	record, err := findCall(c, args.Call)
+	if err != nil {
+		return wire.CallRecord{}, err
+	}
+	return record.Describe(call.AccessOf(c.Grant)), nil
+}
+
+func attachCall(ctx context.Context, c *call.Call, args wire.CallAttach) (wire.CallRecord, error) {
+	record, err := findCall(c, args.Call)
+	if err != nil {
+		return wire.CallRecord{}, err
+	}
+	var emit events.Emit
+	if record.Shows(call.AccessOf(c.Grant)) {
+		emit = c.Forward
+	}
+	err = record.Follow(ctx, events.CursorAt(args.Since), emit)
+	return record.Describe(call.AccessOf(c.Grant)), err
 }
 
 func watchEvents(ctx context.Context, c *call.Call, _ wire.Target) (wire.None, error) {

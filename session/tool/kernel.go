@@ -41,6 +41,13 @@ func runCell(ctx context.Context, c *call.Call, args wire.KernelRun) (wire.Cell,
 		return wire.Cell{}, err
 	}
 	result, _, err := runCode(ctx, c, args, kernel.Cell{})
+	if args.Stream && c.Sink != nil {
+		rest := result
+		rest.Printed = wire.Printed{}
+		rest.Outputs = []wire.Display{}
+		rest.OutputsDropped = 0
+		c.Streamed(rest)
+	}
 	return result, err
 }
 
@@ -58,6 +65,7 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, code kernel
 	}
 	defer cell.Release()
 	defer func() { cell.Conclude(resultToKeep(c, result, err)) }()
+	defer func() { format.keepOutput(c, cell.Process, err) }()
 	c.Started(cell.ID)
 
 	// The kernel's goroutine hands events to this one, which alone may emit, and keeps them in order with the output.
@@ -68,11 +76,18 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, code kernel
 	code.Lockstep = format.Stream
 	timeLimit, stopTimer := c.Tree.Clock.WithTimeout(ctx, code.Timeout)
 	defer stopTimer()
+	// A nil event only waits until the output so far has been sent.
 	handOver := func(event wire.Event) {
 		cell.Drain()
 		sent := make(chan struct{})
 		select {
-		case events <- func() error { defer close(sent); return c.Emit(ctx, event) }:
+		case events <- func() error {
+			defer close(sent)
+			if event == nil {
+				return nil
+			}
+			return c.Emit(ctx, event)
+		}:
 			select {
 			case <-sent:
 			case <-timeLimit.Done():
@@ -82,23 +97,22 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, code kernel
 	}
 	kept := newOutputs(cell.Logs)
 	code.Clear = func(request wire.ClearOutput) {
+		cell.Drain()
+		kept.clear(request)
 		if format.Stream {
 			handOver(request)
-		} else {
-			cell.Drain()
-			kept.clear(request)
 		}
 	}
 	code.Display = func(display wire.Display) {
 		if display.Metadata == nil {
 			display.Metadata = map[string]json.RawMessage{}
 		}
+		kept.add(display)
 		if format.Stream {
 			handOver(display)
-		} else {
-			kept.add(display)
 		}
 	}
+	code.Sync = func() { handOver(nil) }
 	if args.AllowInput {
 		code.Prompt = func(prompt wire.InputRequest) { handOver(prompt) }
 	}
@@ -196,7 +210,7 @@ func askAtCursor[R any](ctx context.Context, c *call.Call, query kernel.Query, a
 	if cursor > length {
 		return answer, wire.Invalid.Errorf("cursor is %d, but code has only %d characters", cursor, length)
 	}
-	err = c.Tree.Kernels.Ask(ctx, c.Lease.Spawn, args.Kernel, "", kernel.Question{Query: query, Code: args.Code, Cursor: cursor}, &answer)
+	err = c.Tree.Kernels.Ask(ctx, c.Lease.Spawn, args.Kernel, args.Language, kernel.Question{Query: query, Code: args.Code, Cursor: cursor}, &answer)
 	return answer, err
 }
 

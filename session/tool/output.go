@@ -34,11 +34,15 @@ func (f outputFormat) capture() process.Capture {
 	return process.Capture{Head: f.budget, Lossless: f.Stream}
 }
 
-// printed returns the output of a job or a cell that has ended, in at most room bytes of JSON.
-func (f outputFormat) printed(p *process.Process, success bool, room int) (printed wire.Printed) {
-	if f.Stream {
-		return printed
+// keepOutput gives the record of a call that has failed what its job or its cell has printed so far.
+func (f outputFormat) keepOutput(c *call.Call, p *process.Process, failure error) {
+	if failure != nil {
+		c.KeepOutput(f.printed(p, false, answerRoom))
 	}
+}
+
+// printed returns the output of a job or a cell, in at most room bytes of JSON.
+func (f outputFormat) printed(p *process.Process, success bool, room int) (printed wire.Printed) {
 	limits := stream.Limits{Bytes: f.budget, ByLines: f.Quiet || f.Head != nil || f.Tail != nil, Head: valueOr(f.Head, 0), Tail: valueOr(f.Tail, 0)}
 	if f.Quiet && success {
 		limits.Head = 0
@@ -112,12 +116,12 @@ func relay(ctx context.Context, c *call.Call, follower stream.Follower, form wir
 		}
 		output := wire.Output{Stream: wire.Streams[i], Offset: unsent[i], Next: read[i], Data: data, Base64: exact}
 		unsent[i] = read[i]
-		return c.Sink.Emit(ctx, output)
+		return c.Emit(ctx, output)
 	}
 	follower.Emit = func(i int, from int64, chunk stream.Chunk) error {
 		if from < chunk.Offset {
 			unsent[i] = chunk.Offset
-			if err := c.Sink.Emit(ctx, wire.Gap{Stream: wire.Streams[i], From: from, To: chunk.Offset}); err != nil {
+			if err := c.Emit(ctx, wire.Gap{Stream: wire.Streams[i], From: from, To: chunk.Offset}); err != nil {
 				return err
 			}
 		}

@@ -26,7 +26,7 @@ func processTools() []*call.Tool {
 		call.Define("process_write", call.Frequent, onProcess(writeProcess), "Writes to a process's standard input, or types on its terminal.").Ordered(byInput),
 		call.Define("process_close_stdin", 0, onProcess(closeStdin), "Ends a process's standard input.").Ordered(byInput),
 		call.Define("process_wait", call.Reads, onProcess(waitForProcess), "Waits until a process exits, prints a pattern, or a port accepts connections."),
-		call.Define("process_kill", call.StartsNoProcess, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
+		call.Define("process_kill", call.StartsNoProcess|call.FreesSpace, onProcess(killProcess), "Ends a process with all its descendants, or sends it a signal. It interrupts a cell."),
 		call.Define("process_list", call.Reads, listProcesses, "Lists the workspace's detached processes, with those that ended in the last 10 minutes."),
 		call.Define("process_resize", call.Frequent, onProcess(resizeProcess), "Changes the size of a process's terminal.").Ordered(bySize),
 		call.Define("process_screen", call.Reads, onProcess(showScreen), "Gives a process's terminal as a person would see it, for driving programs such as vim or top."),
@@ -39,6 +39,9 @@ func onProcess[A interface{ Process() string }, R any](run func(context.Context,
 		p, err := c.Workspace.Processes.Find(args.Process())
 		if err != nil {
 			return result, err
+		}
+		if p.Command.HasTerminal() { // it shows what has been typed
+			c.MarkSecret()
 		}
 		return run(ctx, c, p, args)
 	}
@@ -216,7 +219,7 @@ func listProcesses(_ context.Context, c *call.Call, _ wire.Target) (wire.Process
 		processes = append(processes, wire.Process{
 			ID: p.ID, Cmd: wire.Cmd{Script: p.Command.Script, Argv: p.Command.Argv}, State: state,
 			StartedAt: p.StartedAt.UTC().Truncate(time.Millisecond), Restarts: p.Restarts, Pty: p.Command.HasTerminal(), Tree: p.Tree,
-			KeepAwake: p.Command.KeepAwake,
+			KeepAwake: p.Command.KeepAwake, Foreground: p.Foreground(),
 		})
 	}
 	return wire.Processes{Processes: processes}, nil

@@ -16,7 +16,7 @@ func snapshotTools() []*call.Tool {
 		call.Define("snapshot_restore", call.Passive, restoreSnapshot, "Puts a tree back to a snapshot, and ends all that runs in it. On a dir it first takes a snapshot of what it replaces, and leaves .git alone."),
 		call.Define("snapshot_list", call.Global|call.Reads, listSnapshots, "Lists the snapshots that the token may use, oldest first."),
 		call.Define("snapshot_update", call.Global|call.Admin, updateSnapshot, "Sets how many branches of a snapshot are kept ready for workspace_create."),
-		call.Define("snapshot_delete", call.Global, deleteSnapshot, "Deletes a snapshot. Its branches keep their files."),
+		call.Define("snapshot_delete", call.Global|call.FreesSpace, deleteSnapshot, "Deletes a snapshot. Its branches keep their files."),
 	}
 }
 
@@ -24,7 +24,7 @@ func imageTools() []*call.Tool {
 	return []*call.Tool{
 		call.Define("image_pull", call.Global|call.Admin, pullImage, "Gets the latest version of an image, and sends progress events. Workspaces keep the version that they were made on."),
 		call.Define("image_list", call.Global|call.Admin|call.Reads, listImages, "Lists the images that the hub has."),
-		call.Define("image_delete", call.Global|call.Admin, deleteImage, "Deletes an image that no workspace and no snapshot has."),
+		call.Define("image_delete", call.Global|call.Admin|call.FreesSpace, deleteImage, "Deletes an image that no workspace and no snapshot has."),
 	}
 }
 
@@ -63,6 +63,9 @@ func restoreSnapshot(ctx context.Context, c *call.Call, args wire.SnapshotRestor
 	}
 	defer c.Router.Hub.ReleaseSnapshot(taken)
 	restored.Replaced, err = c.Workspace.Restore(ctx, c.Tree, taken)
+	if err == nil {
+		c.Workspace.StartProcessesOf(ctx, c.Tree, taken)
+	}
 	return restored, err
 }
 

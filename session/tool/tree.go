@@ -12,9 +12,9 @@ import (
 func treeTools() []*call.Tool {
 	return []*call.Tool{
 		call.Define("tree_create", 0, createTree, "Makes a separate working copy of a tree's files, with its own sandbox on the workspace's network, for work in parallel."),
-		call.Define("tree_list", call.Reads, listTrees, "Lists a workspace's trees."),
+		call.Define("tree_list", call.Reads|call.Passive, listTrees, "Lists a workspace's trees."),
 		call.Define("tree_diff", call.Reads, diffTree, "Gives a tree's changes since it was made, as a patch for git apply. It skips .git, and what git ignores."),
-		call.Define("tree_delete", 0, deleteTree, "Deletes a tree with its files, processes and kernels."),
+		call.Define("tree_delete", call.FreesSpace, deleteTree, "Deletes a tree with its files, processes and kernels."),
 	}
 }
 

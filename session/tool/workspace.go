@@ -15,8 +15,8 @@ func workspaceTools() []*call.Tool {
 		call.Define("workspace_info", call.Passive|call.Reads, describeWorkspace, "Describes a workspace: its state, its confinement and what it uses."),
 		call.Define("workspace_list", call.Global|call.Reads, listWorkspaces, "Lists the workspaces that the token may use."),
 		call.Define("workspace_pause", call.Passive, pauseWorkspace, "Freezes a workspace now, as idleness does. It uses no processor time, and the next call that needs it finds everything as it was."),
-		call.Define("workspace_stop", call.Passive, stopWorkspace, "Stops a workspace's sandboxes, and frees its memory. Files stay, Python and bash kernels are saved, and processes start again at the next call."),
-		call.Define("workspace_delete", call.Global|call.Admin, deleteWorkspace, "Deletes a workspace with its files and its history. A directory of the host that it was made on stays."),
+		call.Define("workspace_stop", call.Passive|call.FreesSpace, stopWorkspace, "Stops a workspace's sandboxes, and frees its memory. Files stay, Python and bash kernels are saved, and processes start again at the next call."),
+		call.Define("workspace_delete", call.Global|call.Admin|call.FreesSpace, deleteWorkspace, "Deletes a workspace with its files and its history. A directory of the host that it was made on stays."),
 	}
 }
 
@@ -33,7 +33,7 @@ func createWorkspace(ctx context.Context, c *call.Call, args wire.WorkspaceCreat
 }
 
 func updateWorkspace(ctx context.Context, c *call.Call, args wire.WorkspaceUpdate) (wire.Workspace, error) {
-	err := c.Workspace.Update(ctx, args.Settings)
+	err := c.Workspace.Update(ctx, args.Settings, args.KeepEnv)
 	return c.Workspace.Describe(c.Tree, 0), err
 }
 

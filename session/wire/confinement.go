@@ -48,7 +48,7 @@ type Usage struct {
 // Port is a port that accepts connections in a workspace.
 type Port struct {
 	Port int    `json:"port"`
-	URL  string `json:"url,omitempty" jsonschema:"an address that reaches the port through the hub and needs no token; not given to a read-only token"`
+	URL  string `json:"url,omitempty" holds:"secret" jsonschema:"an address that reaches the port through the hub and needs no token; not given to a read-only token"`
 }
 
 // Ports is the result of port_list.

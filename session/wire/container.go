@@ -5,7 +5,7 @@ type ContainerBuild struct {
 	Tag        string            `json:"tag" jsonschema:"the image's name, under the hub's registry prefix"`
 	Context    string            `json:"context,omitempty" holds:"path" default:"." jsonschema:"the build context, a directory in the tree"`
 	Dockerfile string            `json:"dockerfile,omitempty" holds:"path" jsonschema:"a path relative to the tree's root; by default Dockerfile in the context"`
-	BuildArgs  map[string]string `json:"build_args,omitempty" jsonschema:"values for ARG"`
+	BuildArgs  map[string]string `json:"build_args,omitempty" holds:"secret" jsonschema:"values for ARG"`
 	TimeoutMS  int64             `json:"timeout_ms,omitempty" range:"1,600000" default:"600000" jsonschema:"stop the build after this long"`
 	Target
 }

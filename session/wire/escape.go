@@ -18,30 +18,43 @@ var escapes = func() (table [utf8.RuneSelf]string) {
 	return table
 }()
 
-// appendText appends at most room bytes of escaped text to dst, and never splits a character. It also
-// returns how many bytes of text it consumed. It exists because encoding/json cannot stop at a size.
-func appendText(dst, text []byte, room int) ([]byte, int) {
-	limit := len(dst) + room
-	taken := 0
-	for taken < len(text) {
-		rest := text[taken:min(len(text), taken+limit-len(dst))]
-		plain := plainPrefix(rest)
-		dst = append(dst, rest[:plain]...)
-		taken = taken + plain
-		if taken == len(text) {
-			break
+// appendText appends escaped text to dst. It exists because it is several times as fast as encoding/json.
+func appendText(dst, text []byte) []byte {
+	for {
+		plain := plainPrefix(text)
+		dst = append(dst, text[:plain]...)
+		text = text[plain:]
+		if len(text) == 0 {
+			return dst
 		}
-		escape, size := escapeOf(text[taken:])
-		if len(dst)+max(len(escape), size) > limit {
-			break
-		}
+		escape, size := escapeOf(text)
 		if escape == "" {
-			dst = append(dst, text[taken:taken+size]...)
+			dst = append(dst, text[:size]...)
 		}
 		dst = append(dst, escape...)
-		taken = taken + size
+		text = text[size:]
 	}
-	return dst, taken
+}
+
+// fittingText returns how many bytes of text fit in room once they are escaped. It never splits a character.
+func fittingText(text []byte, room int) (taken int) {
+	if len(text)*len(`\u0000`) <= room {
+		return len(text)
+	}
+	for {
+		plain := plainPrefix(text[taken:min(len(text), taken+room)])
+		taken += plain
+		room -= plain
+		if taken == len(text) {
+			return taken
+		}
+		escape, size := escapeOf(text[taken:])
+		room -= max(len(escape), size)
+		if room < 0 {
+			return taken
+		}
+		taken += size
+	}
 }
 
 // plainPrefix counts the leading ASCII bytes that need no escape. It tests eight bytes at a time: a

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/base64"
 	"encoding/json"
+	"reflect"
 	"strconv"
 	"time"
 )
@@ -76,6 +77,7 @@ type Change struct {
 
 // Call is an entry of the history.
 type Call struct {
+	ID         string    `json:"call,omitempty" jsonschema:"the call's id, for call_get and call_attach"`
 	Tool       string    `json:"tool"`
 	By         string    `json:"by" jsonschema:"the token's name"`
 	Summary    string    `json:"summary" jsonschema:"the start of the command or code"`
@@ -86,6 +88,7 @@ type Call struct {
 	ExitCode   *int      `json:"exit_code,omitempty"`
 	Status     string    `json:"status,omitempty" jsonschema:"a cell's status, or timeout if a job reached its time limit"`
 	Error      Code      `json:"error,omitempty"`
+	Running    bool      `json:"running,omitempty"`
 }
 
 // Activity is something that happened in a workspace.
@@ -112,45 +115,66 @@ func (Progress) EventName() string     { return "progress" }
 // Events has a value of each type of event.
 var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, ClearOutput{}, InputRequest{}, Change{}, Activity{}, Progress{}}
 
-func appendEventOpening(dst []byte, id ID, event Event) []byte {
-	return append(append(append(appendOpening(dst, id), `"event":"`...), event.EventName()...), `",`...)
+// DecodeEvent returns nil for an event that this release does not know.
+func DecodeEvent(name string, body []byte) Event {
+	for _, kind := range Events {
+		if event := reflect.New(reflect.TypeOf(kind)); kind.EventName() == name && json.Unmarshal(body, event.Interface()) == nil {
+			return event.Elem().Interface().(Event)
+		}
+	}
+	return nil
 }
 
-// EncodeEvent returns an event as a message. For an Output, use Split instead.
-func EncodeEvent(id ID, event Event) ([]byte, error) {
+// appendEventOpening leaves out a seq of 0.
+func appendEventOpening(dst []byte, id ID, event Event, seq int) []byte {
+	dst = append(append(append(appendOpening(dst, id), `"event":"`...), event.EventName()...), `",`...)
+	if seq == 0 {
+		return dst
+	}
+	return append(strconv.AppendInt(append(dst, `"seq":`...), int64(seq), 10), ',')
+}
+
+// EncodeEvent returns an event as a message. For an Output, use AppendMessage instead.
+func EncodeEvent(id ID, event Event, seq int) ([]byte, error) {
 	body, err := Marshal(event)
 	if err != nil {
 		return nil, err
 	}
-	return append(appendEventOpening(nil, id, event), body[1:]...), nil
+	return append(appendEventOpening(nil, id, event, seq), body[1:]...), nil
 }
 
-// Split appends one message to dst, with as much of the output as fits, and returns the rest. A
-// binary message is the JSON without data, a newline, and the bytes.
-func (o Output) Split(dst []byte, id ID, binary bool) (message []byte, rest Output) {
-	dst = append(append(append(appendEventOpening(dst, id, o), `"stream":"`...), o.Stream...), `","offset":`...)
+// Cut returns as much of the output as fits in one message, whatever its id, and the rest.
+func (o Output) Cut(binary bool) (piece, rest Output) {
+	const room = maxEvent - maxID - 256
+	n := min(len(o.Data), room)
+	if o.Base64 && !binary {
+		n = min(n, room/4*3)
+	} else if !binary {
+		n = fittingText(o.Data, room)
+	}
+	piece, rest = o, o
+	piece.Data, rest.Data = o.Data[:n], o.Data[n:]
+	if len(rest.Data) > 0 {
+		piece.Next = min(o.Offset+int64(n), o.Next)
+	}
+	rest.Offset = piece.Next
+	return piece, rest
+}
+
+// AppendMessage appends the message of a piece from Cut. A binary message is the JSON without data, a newline, and the bytes.
+func (o Output) AppendMessage(dst []byte, id ID, seq int, binary bool) []byte {
+	dst = append(append(append(appendEventOpening(dst, id, o, seq), `"stream":"`...), o.Stream...), `","offset":`...)
 	dst = strconv.AppendInt(dst, o.Offset, 10)
-	room := maxEvent - len(dst) - 64
-	var n int
 	switch {
 	case binary:
-		n = min(len(o.Data), room)
 	case o.Base64:
-		n = min(len(o.Data), room/4*3)
-		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"data":"`...), o.Data[:n]), '"')
+		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"data":"`...), o.Data), '"')
 	default:
-		dst, n = appendText(append(dst, `,"data":"`...), o.Data, room)
-		dst = append(dst, '"')
+		dst = append(appendText(append(dst, `,"data":"`...), o.Data), '"')
 	}
-	rest = o
-	rest.Data = o.Data[n:]
-	rest.Offset = min(o.Offset+int64(n), o.Next)
-	if len(rest.Data) == 0 {
-		rest.Offset = o.Next
-	}
-	dst = append(strconv.AppendInt(append(dst, `,"next":`...), rest.Offset, 10), '}')
+	dst = append(strconv.AppendInt(append(dst, `,"next":`...), o.Next, 10), '}')
 	if binary {
-		dst = append(append(dst, '\n'), o.Data[:n]...)
+		dst = append(append(dst, '\n'), o.Data...)
 	}
-	return dst, rest
+	return dst
 }

@@ -213,6 +213,13 @@ type Move struct {
 	Target
 }
 
+// Mkdir is the arguments of mkdir.
+type Mkdir struct {
+	Path string `json:"path" holds:"path" jsonschema:"the new directory; missing parent directories are created"`
+	Reach
+	Target
+}
+
 // Remove is the arguments of remove.
 type Remove struct {
 	Path      string `json:"path" holds:"path" jsonschema:"a file or a directory in the tree"`

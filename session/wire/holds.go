@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
+	"sync"
 )
 
 // Paths returns the paths that a tool's arguments name: the values of all fields with the tag holds:"path".
@@ -24,15 +26,51 @@ func HoldsSecret(value any) (found bool) {
 	return found
 }
 
+// SecretFields returns the JSON names of a struct's own fields that have the tag holds:"secret".
+func SecretFields(of reflect.Type) (names []string) {
+	if of.Kind() != reflect.Struct {
+		return nil
+	}
+	for _, field := range reflect.VisibleFields(of) {
+		if field.Tag.Get("holds") == "secret" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// taggedTypes remembers which struct types can hold a tagged field, since every call's answer is searched.
+var taggedTypes sync.Map
+
+func mayHoldTags(of reflect.Type) bool {
+	switch of.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return mayHoldTags(of.Elem())
+	case reflect.Struct:
+	default:
+		return of.Kind() == reflect.Interface
+	}
+	if known, found := taggedTypes.Load(of); found {
+		return known.(bool)
+	}
+	may := false
+	for field := range of.Fields() {
+		may = may || field.Tag.Get("holds") != "" || field.IsExported() && mayHoldTags(field.Type)
+	}
+	taggedTypes.Store(of, may)
+	return may
+}
+
 // visitTagged calls visit for each non-zero field whose holds tag equals tag.
 func visitTagged(value reflect.Value, tag string, visit func(field reflect.Value)) {
+	if !value.IsValid() || !mayHoldTags(value.Type()) {
+		return
+	}
 	switch value.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		visitTagged(value.Elem(), tag, visit)
 	case reflect.Slice:
-		if value.Type().Elem().Kind() == reflect.Uint8 {
-			return
-		}
 		for i := range value.Len() {
 			visitTagged(value.Index(i), tag, visit)
 		}

@@ -74,14 +74,15 @@ type Forked struct {
 
 // KernelInput is the arguments of kernel_input.
 type KernelInput struct {
-	Text string `json:"text" jsonschema:"the line of input, without a newline"`
+	Text string `json:"text" holds:"secret" jsonschema:"the line of input, without a newline"`
 	KernelRef
 }
 
 // KernelCursor is the arguments of kernel_complete and kernel_inspect.
 type KernelCursor struct {
-	Code   string `json:"code" jsonschema:"the cell being written"`
-	Cursor *int   `json:"cursor,omitempty" range:"0," jsonschema:"the cursor's position in code, in characters; by default the end"`
+	Code     string `json:"code" jsonschema:"the cell being written"`
+	Cursor   *int   `json:"cursor,omitempty" range:"0," jsonschema:"the cursor's position in code, in characters; by default the end"`
+	Language string `json:"language,omitempty" jsonschema:"starts the kernel in this language, if it does not exist"`
 	KernelRef
 }
 

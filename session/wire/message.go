@@ -6,8 +6,8 @@
 //   - jsonschema describes the field.
 //   - range, enum and default are checked and applied before a tool runs.
 //   - hint says what to do about a value that is out of range.
-//   - holds marks a "path" or a "secret". The policy checks paths. An answer with a secret is never
-//     written to disk.
+//   - holds marks a "path" or a "secret". The policy checks paths. No record has an argument
+//     that is a secret, and an answer with one is never written to disk.
 package wire
 
 import (

@@ -93,8 +93,8 @@ type Printed struct {
 type Exec struct {
 	Cmd       Cmd               `json:"cmd" jsonschema:"a bash script, or an array to run without a shell"`
 	Cwd       string            `json:"cwd,omitempty" holds:"path" jsonschema:"the working directory, inside the tree"`
-	Env       map[string]string `json:"env,omitempty" jsonschema:"extra environment variables"`
-	Stdin     string            `json:"stdin,omitempty" jsonschema:"text for standard input; a job's input is closed after it"`
+	Env       map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"extra environment variables"`
+	Stdin     string            `json:"stdin,omitempty" holds:"secret" jsonschema:"text for standard input; a job's input is closed after it"`
 	StdinOpen bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; the first event, started, gives the job's id"`
 	TimeoutMS int64             `json:"timeout_ms,omitempty" range:"1,31536000000" jsonschema:"the time limit: for a job, 120000 by default and at most 600000; for a detached process, none by default"`
 	Merge     bool              `json:"merge,omitempty" jsonschema:"merge stderr into stdout, in the order written"`
@@ -193,7 +193,7 @@ type ProcessAttach struct {
 // ProcessWrite is the arguments of process_write.
 type ProcessWrite struct {
 	ProcessRef
-	Data     string `json:"data" jsonschema:"text for its standard input"`
+	Data     string `json:"data" holds:"secret" jsonschema:"text for its standard input"`
 	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how data is encoded"`
 }
 
@@ -239,11 +239,12 @@ type Process struct {
 	ID  string `json:"id"`
 	Cmd Cmd    `json:"cmd" jsonschema:"the first 2 KiB of the command"`
 	State
-	StartedAt time.Time `json:"started_at"`
-	Restarts  int       `json:"restarts"`
-	Pty       bool      `json:"pty"`
-	KeepAwake bool      `json:"keep_awake,omitempty"`
-	Tree      string    `json:"tree"`
+	StartedAt  time.Time `json:"started_at"`
+	Restarts   int       `json:"restarts"`
+	Pty        bool      `json:"pty"`
+	KeepAwake  bool      `json:"keep_awake,omitempty"`
+	Tree       string    `json:"tree"`
+	Foreground string    `json:"foreground,omitempty" jsonschema:"the name of the program to which a shell has given its terminal"`
 }
 
 // Processes is the result of process_list.

@@ -57,7 +57,9 @@ func FuzzOutputEvents(f *testing.F) {
 				Offset, Next int64
 				Data         string
 			}
-			message, output = output.Split(nil, id, false)
+			var cut Output
+			cut, output = output.Cut(false)
+			message = cut.AppendMessage(nil, id, 1<<40, false)
 			if err := json.Unmarshal(message, &event); err != nil || len(message) > 65535 || !utf8.Valid(message) || event.Offset != next || event.Next <= next {
 				t.Fatalf("%v in %d bytes: %.200s", err, len(message), message[maxID:])
 			}

@@ -7,7 +7,7 @@ import (
 
 // Settings are the options of a workspace that can be changed after it is created.
 type Settings struct {
-	Env           map[string]string `json:"env,omitempty" jsonschema:"environment variables for every command; an update replaces them all"`
+	Env           map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"environment variables for every command; an update replaces them all"`
 	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"pause after this long without activity; 0 means never"`
 	Network       *Network          `json:"network,omitempty" jsonschema:"none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"`
 	Limits        *Limits           `json:"limits,omitempty" jsonschema:"limits on the total of all the workspace's commands; a limit that is left out does not change"`
@@ -28,6 +28,7 @@ type WorkspaceCreate struct {
 // WorkspaceUpdate is the arguments of workspace_update.
 type WorkspaceUpdate struct {
 	Settings
+	KeepEnv []string `json:"keep_env,omitempty" jsonschema:"variables that keep their present values when env replaces the others"`
 	Target
 }
 
@@ -50,6 +51,7 @@ type Workspace struct {
 	Sandbox       string    `json:"sandbox" jsonschema:"the sandbox backend in use"`
 	CreatedAt     time.Time `json:"created_at"`
 	IdleTimeoutMS int64     `json:"idle_timeout_ms"`
+	EnvNames      []string  `json:"env_names,omitempty" jsonschema:"the names in its env; no answer has the values"`
 	Network       Network   `json:"network"`
 	Limits        Limits    `json:"limits" jsonschema:"0 is no limit"`
 	Usage         Usage     `json:"usage"`
@@ -99,7 +101,9 @@ type History struct {
 	Limit  int    `json:"limit,omitempty" range:"1,10000" default:"100" jsonschema:"return at most this many calls"`
 	Before string `json:"before,omitempty" jsonschema:"only calls that started before this time; to get older calls, pass the last started_at"`
 	Tool   string `json:"tool,omitempty" jsonschema:"only calls of this tool"`
-	Search string `json:"search,omitempty" jsonschema:"only calls whose summary contains this text"`
+	Search string `json:"search,omitempty" jsonschema:"only calls whose command, code or path contains this text"`
+	By     string `json:"by,omitempty" jsonschema:"only calls of the token with this name"`
+	Failed bool   `json:"failed,omitempty" jsonschema:"only calls that ended with an error, or with an exit code other than 0"`
 	Target
 }
 

@@ -151,6 +151,9 @@ func (c *capture) scan() (root *node, previous manifest, err error) {
 	}
 	s := &scanner{run: c.run, overlay: sandbox.Overlay{IsSystem: c.source.IsSystem}, lowerRoot: lower.Root, only: c.source.Only}
 	root, err = s.scan(dir)
+	if err == nil && c.source.IsSystem { // an image's own links part at a write, with or without a snapshot
+		root.walk(".", func(n *node, _ string) { n.Linked = n.Linked && !IsOfImage(n.in.Path) })
+	}
 	return root, previous, err
 }
 
@@ -263,9 +266,8 @@ func (c *capture) writeIndex(items []item, layers []string) (Stored, error) {
 	for _, it := range items {
 		it.Layer = slices.Index(layers, it.layer)
 	}
-	if !c.source.IsSystem {
-		stored.noteIrregular(items)
-	}
+	stored.noteIrregular(items)
+	stored.CopyOnly = stored.CopyOnly && !c.source.IsSystem
 	root := items[0].node
 	if err := c.save(stored.Manifest, manifest{Layers: layers, Root: root}); err != nil {
 		return stored, err

@@ -3,7 +3,6 @@ package layer
 import (
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sandhub/hub/files"
 )
 
 const (
@@ -83,14 +84,17 @@ func haveSameContent(a, b *node) (bool, error) {
 	}
 	defer second.Close()
 	buffer := make([]byte, 2*min(a.Size, 256<<10))
-	for left := a.Size; left > 0; {
-		size := min(left, int64(len(buffer)/2))
-		_, err1 := io.ReadFull(first, buffer[:size])
-		_, err2 := io.ReadFull(second, buffer[size:2*size])
+	for at := int64(0); at < a.Size; {
+		if a.Bytes < a.Size {
+			at = files.NextData(first, second, at, a.Size)
+		}
+		size := min(a.Size-at, int64(len(buffer)/2))
+		_, err1 := first.ReadAt(buffer[:size], at)
+		_, err2 := second.ReadAt(buffer[size:2*size], at)
 		if err1 != nil || err2 != nil || !bytes.Equal(buffer[:size], buffer[size:2*size]) {
 			return false, nil // a copy reports a failure
 		}
-		left -= size
+		at += size
 	}
 	return maps.Equal(attributesOf(first), attributesOf(second)), nil
 }

@@ -24,9 +24,10 @@ class Driver:
         self.channel = Channel(3)
         self.pid = os.getpid()
         self.thread = _thread.get_ident()
+        self.request: Message = {}
+        streams.on_switch = self._keep_order
         self.namespace = environment.prepare(self.input, self.in_cell)
         outlet.send = self._send_output
-        self.request: Message = {}
         self.forks: list[int] = []
         self.checkpoint = 0
         self._interruptible = False
@@ -136,8 +137,12 @@ class Driver:
         return self._interruptible and _thread.get_ident() == self.thread and os.getpid() == self.pid
 
     def send_from_cell(self, line: str, wait_for: str = "") -> Message:
-        """Sends a message, and waits for a reply whose op is wait_for. An interrupt can end the wait, but never a partly sent message."""
+        """Is _exchange, after all that has been printed."""
         streams.flush()
+        return self._exchange(line, wait_for)
+
+    def _exchange(self, line: str, wait_for: str) -> Message:
+        """Sends a message, and waits for a reply whose op is wait_for. An interrupt can end the wait, but never a partly sent message."""
         if not self.in_cell():
             self.channel.send_encoded(line)
             return {}
@@ -173,6 +178,11 @@ class Driver:
         waits = (must_wait or bool(self.request.get("lockstep"))) and self.in_cell()
         self.send_from_cell(f'{{{fields},"ack":{"true" if waits else "false"}}}', "shown" if waits else "")
         return True
+
+    def _keep_order(self) -> None:
+        """Lets a streamed cell's output so far be sent first, since stdout and stderr are two pipes."""
+        if self.request.get("lockstep") and self.in_cell():
+            self._exchange('{"type":"sync","ack":true}', "shown")
 
     def _run_tasks(self, awaiting: ModuleType) -> None:
         """Runs the event loop until the next request comes. An interrupt ends a task that keeps the loop from that."""

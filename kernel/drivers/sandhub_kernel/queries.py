@@ -6,8 +6,6 @@ import builtins
 import codeop
 import contextlib
 import inspect as objects
-import keyword
-import pkgutil
 import re
 import reprlib
 import warnings
@@ -66,18 +64,9 @@ def _name_before(code: str, cursor: int) -> list[str] | None:
 
 
 def complete(namespace: Namespace, code: str, cursor: int) -> object:
-    *path, prefix = _name_before(code, cursor) or [""]
-    names: list[Any] = []
-    if path:
-        if (owner := _look_up(namespace, path)) is not _MISSING:
-            with contextlib.suppress(Exception):
-                names = dir(owner)
-    elif re.fullmatch(r"\s*(import|from)\s+\w*", code[:cursor].rpartition("\n")[2]):
-        names = [module.name for module in pkgutil.iter_modules()]
-    elif not code[:cursor].endswith("."):
-        names = [*namespace, *vars(builtins), *keyword.kwlist]
-    matches = {name for name in names if isinstance(name, str) and name.startswith(prefix) and (prefix or name[:1] != "_")}
-    return {"matches": sorted(matches)[:_MAX_ITEMS], "start": cursor - len(prefix), "end": cursor, "truncated": len(matches) > _MAX_ITEMS}
+    from . import completing
+
+    return completing.complete(namespace, code, cursor)
 
 
 def inspect(namespace: Namespace, code: str, cursor: int) -> object:

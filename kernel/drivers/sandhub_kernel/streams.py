@@ -10,6 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _write = os.write
@@ -20,14 +21,21 @@ _FIRST_SPARE = 210
 _spares: dict[int, int] = {}
 # The cells' own files on the standard descriptors. Dropping one would close its descriptor.
 _kept: dict[int, object] = {}
+_last_written: object = None
+# Runs between a write to one stream and one to the other. The driver sets it.
+on_switch: Callable[[], None]
 
 
 class _Descriptor(io.FileIO):
     """A standard descriptor that takes every write whole, and that no wrapper can close."""
 
     def write(self, data: Any) -> int:
+        global _last_written
         if type(data) is not bytes:
             data = bytes(memoryview(data))
+        if self is not _last_written:
+            _last_written = self
+            on_switch()
         done = _write(self.fileno(), data)
         while done < len(data):  # a signal or a pause has cut the write short
             done += _write(self.fileno(), memoryview(data)[done:])

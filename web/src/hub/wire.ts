@@ -55,6 +55,8 @@ export interface ToolTable {
   grep: { input: Grep; output: Matches };
   /** Lists files and directories, in the order of their paths. It skips .git, and what git ignores. */
   list: { input: List; output: Entries };
+  /** Makes a directory, which must not exist yet. */
+  mkdir: { input: Mkdir; output: Record<string, never> };
   /** Moves or renames a file or a directory. */
   move: { input: Move; output: Record<string, never> };
   /** Removes a file or a directory. */
@@ -113,6 +115,10 @@ export interface ToolTable {
   container_push: { input: ContainerPush; output: Container };
   /** Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended. */
   history: { input: History; output: Calls };
+  /** Gives what the hub has kept of any client's call: its arguments, and its answer with all output. */
+  call_get: { input: CallRef; output: CallRecord };
+  /** Sends a call's events, first the kept and then the live ones. It answers as call_get does, once that call has ended. */
+  call_attach: { input: CallAttach; output: CallRecord };
   /** Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. It starts with the jobs and cells that are running. */
   events: { input: Target; output: Record<string, never> };
   /** Makes several calls in order, up to the first error or failed command. */
@@ -164,6 +170,8 @@ export const readingTools: readonly string[] = [
   "port_list",
   "token_list",
   "history",
+  "call_get",
+  "call_attach",
   "events",
   "skill_list",
   "tools",
@@ -174,6 +182,8 @@ export interface Activity {
   kind: string;
   /** started, ended, suspended, stopped, died, saved, restored, deleted or refused */
   state: string;
+  /** the call's id, for call_get and call_attach */
+  call?: string;
   tool: string;
   /** the token's name */
   by: string;
@@ -189,6 +199,7 @@ export interface Activity {
   /** a cell's status, or timeout if a job reached its time limit */
   status?: string;
   error?: string;
+  running?: boolean;
   kernel?: string;
   /** the workspace that has stopped keeps its memory */
   paused?: boolean;
@@ -224,6 +235,8 @@ export interface BatchCall {
 }
 
 export interface Call {
+  /** the call's id, for call_get and call_attach */
+  call?: string;
   tool: string;
   /** the token's name */
   by: string;
@@ -239,6 +252,56 @@ export interface Call {
   /** a cell's status, or timeout if a job reached its time limit */
   status?: string;
   error?: string;
+  running?: boolean;
+}
+
+export interface CallAttach {
+  /** the call's id, from history or from an activity event */
+  call: string;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+  /** the seq of the last event that the client has had */
+  since?: number;
+}
+
+export interface CallRecord {
+  /** the call's id, for call_get and call_attach */
+  call?: string;
+  tool: string;
+  /** the token's name */
+  by: string;
+  /** the start of the command or code */
+  summary: string;
+  /** the start time, which is unique to this call */
+  started_at: string;
+  duration_ms: number;
+  tree?: string;
+  /** the id of the job, cell or process, for the process_* tools */
+  process?: string;
+  exit_code?: number;
+  /** a cell's status, or timeout if a job reached its time limit */
+  status?: string;
+  running: boolean;
+  /** as they were given, without env, input and secrets, and with very long texts cut */
+  arguments?: unknown;
+  /** what it was answered with; output that was streamed is in here too */
+  result?: unknown;
+  error?: Error;
+  /** what was printed by a command whose call failed, or by a detached process that has ended */
+  output?: Printed;
+  /** why there is no answer: withheld from this token or from all, or dropped for its size or age */
+  missing?: string;
+}
+
+export interface CallRef {
+  /** the call's id, from history or from an activity event */
+  call: string;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
 }
 
 export interface Calls {
@@ -597,8 +660,12 @@ export interface History {
   before?: string;
   /** only calls of this tool */
   tool?: string;
-  /** only calls whose summary contains this text */
+  /** only calls whose command, code or path contains this text */
   search?: string;
+  /** only calls of the token with this name */
+  by?: string;
+  /** only calls that ended with an error, or with an exit code other than 0 */
+  failed?: boolean;
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -664,6 +731,8 @@ export interface KernelCursor {
   code: string;
   /** the cursor's position in code, in characters; by default the end */
   cursor?: number;
+  /** starts the kernel in this language, if it does not exist */
+  language?: string;
   /** the kernel's name */
   kernel?: string;
   /** a workspace's id or name; by default the session's workspace */
@@ -799,6 +868,17 @@ export interface Matches {
   skipped_binary?: number;
 }
 
+export interface Mkdir {
+  /** the new directory; missing parent directories are created */
+  path: string;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+}
+
 export interface Move {
   /** a file or a directory in the tree */
   from: string;
@@ -871,6 +951,18 @@ export interface Ports {
   ports: Port[];
 }
 
+export interface Printed {
+  stdout: string;
+  stderr: string;
+  /** answer_after_ms has passed; the result then has only id, stdout, stderr, next and next_err */
+  running?: boolean;
+  truncated?: boolean;
+  /** the id to pass to the process_* tools; set when output was cut */
+  id?: string;
+  /** the range of bytes cut from each stream; read them with process_output */
+  cut?: Record<string, Span>;
+}
+
 export interface Process {
   id: string;
   /** the first 2 KiB of the command */
@@ -886,6 +978,8 @@ export interface Process {
   pty: boolean;
   keep_awake?: boolean;
   tree: string;
+  /** the name of the program to which a shell has given its terminal */
+  foreground?: string;
 }
 
 export interface ProcessAttach {
@@ -1399,6 +1493,8 @@ export interface Workspace {
   sandbox: string;
   created_at: string;
   idle_timeout_ms: number;
+  /** the names in its env; no answer has the values */
+  env_names?: string[];
   network: string | string[];
   /** 0 is no limit */
   limits: Limits;
@@ -1446,6 +1542,8 @@ export interface WorkspaceUpdate {
   network?: string | string[];
   /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
+  /** variables that keep their present values when env replaces the others */
+  keep_env?: string[];
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
