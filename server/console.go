@@ -22,7 +22,7 @@ const nonceMark = "{{nonce}}"
 const (
 	// consolePolicy lets the console load and reach only the hub, and turn no string into markup. The
 	// nonce is for the style sheets that the terminal and the editor make.
-	consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-" + nonceMark + "'; img-src 'self' data: blob:; " +
+	consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-" + nonceMark + "'; img-src 'self' data: blob:; font-src 'self'; " +
 		"connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
 		"require-trusted-types-for 'script'; trusted-types 'none'"
 	// framePolicy is for the page that shows HTML output. It has no origin and no network, and runs no

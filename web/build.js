@@ -28,6 +28,26 @@ const xtermUnderPolicy = {
   },
 };
 
+/**
+ * KaTeX also writes style attributes. It has each font in three formats, of which every browser reads the first.
+ * @type {import("esbuild").Plugin}
+ */
+const katexUnderPolicy = {
+  name: "katex-under-policy",
+  setup(builder) {
+    builder.onLoad({ filter: /katex\.mjs$/ }, async (file) => {
+      const source = await readFile(file.path, "utf8");
+      const pattern = /node\.setAttribute\(attr, this\.attributes\[attr\]\)/g;
+      if (!source.match(pattern)) throw new Error(`KaTeX no longer holds ${pattern}; see how it makes styles now`);
+      return { contents: source.replace(pattern, 'attr === "style" ? (node.style.cssText = this.attributes[attr]) : $&') };
+    });
+    builder.onLoad({ filter: /katex\.css$/ }, async (file) => {
+      const source = await readFile(file.path, "utf8");
+      return { contents: source.replace(/, ?url\([^)]+\) format\("(woff|truetype)"\)/g, ""), loader: "css" };
+    });
+  },
+};
+
 /** @param {string[]} inputs */
 async function notices(inputs) {
   const packages = new Set(inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []));
@@ -54,10 +74,10 @@ const { metafile } = await build({
   format: "esm",
   splitting: true,
   metafile: true,
-  loader: { ".svg": "copy" },
+  loader: { ".svg": "copy", ".woff2": "file" },
   legalComments: "none",
   banner: { js: "/*! Licences: ../licenses.txt */" },
-  plugins: [xtermUnderPolicy],
+  plugins: [xtermUnderPolicy, katexUnderPolicy],
 });
 const frame = await build({ ...common, entryPoints: ["src/output/frame.ts"], write: false });
 

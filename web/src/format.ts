@@ -14,24 +14,38 @@ export function duration(ms: number): string {
 
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const dayOfYear = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const wholeTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
 
-/** The time of something that happened today, or else its day. */
+export const fullTime = (time: string): string => wholeTime.format(new Date(time));
+
+/** A time of day, with its day unless that is today. */
 export function moment(time: string): string {
   const date = new Date(time);
-  return (date.toDateString() === new Date().toDateString() ? timeOfDay : dayOfYear).format(date);
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${dayOfYear.format(date)} `;
+  return day + timeOfDay.format(date);
 }
 
-export function commandLine(cmd: string | string[]): string {
-  return typeof cmd === "string"
-    ? cmd
-    : cmd.map((word) => (/^[\w./=:@%+,-]+$/.test(word) ? word : JSON.stringify(word))).join(" ");
-}
+const quote = (word: string) => (/^[\w./=:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** A command as one would type it in a shell. */
+export const commandLine = (cmd: string | string[]): string => (typeof cmd === "string" ? cmd : cmd.map(quote).join(" "));
 
 export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 /** Whether path is dir, or lies beneath it. */
 export const isUnder = (path: string, dir: string): boolean => `${path}/`.startsWith(`${dir}/`);
 export const within = (dir: string, name: string): string => (dir ? `${dir}/${name}` : name);
+
+/** The one spelling of a path, as lists give it. A path that leads out of the tree stays so, for the hub to refuse. */
+export function normalPath(path: string, treeDir = ""): string {
+  const inside = treeDir !== "" && isUnder(path, treeDir);
+  const names: string[] = [];
+  for (const name of path.slice(inside ? treeDir.length : 0).split("/")) {
+    if (name === ".." && names.length > 0 && names.at(-1) !== "..") names.pop();
+    else if (name !== "" && name !== ".") names.push(name);
+  }
+  return (path.startsWith("/") && !inside ? "/" : "") + names.join("/");
+}
 
 export function fromBase64(text: string): Uint8Array {
   const characters = atob(text);

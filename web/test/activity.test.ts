@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { button, eventually, hub, scenario, shows } from "./console";
+import { button, eventually, hub, scenario, shows, useSystemPython } from "./console";
 
 const rowOf = (page: Page, text: string) =>
   page.getByRole("list", { name: "Calls" }).getByRole("listitem").filter({ hasText: text });
@@ -31,10 +31,11 @@ scenario("a cell that began before the page opened shows its code, and is stoppe
 });
 
 scenario("cut output offers its middle, and is then whole", async (scene) => {
-  await scene.call("exec", { cmd: "seq -f 'é%g' 30000" });
+  await scene.call("exec", { cmd: "seq -f 'é%g' 30000", tail: 1 });
   const page = await scene.open({ view: "activity" });
   await rowOf(page, "seq").getByRole("button").click();
-  const log = page.getByRole("log");
+  await button(page, "Look for what was cut").click();
+  const log = page.getByRole("log", { name: /^Output of/ });
   await shows(log, "é30000");
   assert.doesNotMatch(await log.innerText(), /é15000\n/);
   await log.getByRole("button", { name: /^Show more of/ }).click();
@@ -65,5 +66,52 @@ scenario("a job that a crash of the hub cut off is no success", async (scene) =>
   await hub.stop("SIGKILL");
   await job;
   await hub.start();
-  await shows(row, "outcome unknown");
+  await shows(row, "unavailable");
+});
+
+scenario("plots, values, tracebacks, diffs and refusals are shown, also after a restart", async (scene) => {
+  await useSystemPython(scene);
+  await scene.call("write", { path: "a.txt", content: "one\n" });
+  await scene.call("edit", { files: [{ path: "a.txt", edits: [{ old: "one", new: "two" }] }] });
+  await scene.call("kernel_run", { code: "import matplotlib.pyplot as plt\nplt.plot([1, 2]); 6 * 7" });
+  await scene.call("kernel_run", { code: "1 / 0" });
+  await scene.call("exec", { cmd: ["echo", "it's $HOME"] });
+  await assert.rejects(scene.call("remove", { path: "../outside" }));
+  await hub.stop();
+  await hub.start();
+  const page = await scene.open({ view: "activity" });
+  async function unfold(text: string) {
+    await rowOf(page, text).locator(".summary").click();
+    return rowOf(page, text).locator(".detail");
+  }
+  await shows((await unfold("edit")).locator("ins"), "two");
+  const plot = await unfold("matplotlib");
+  await shows(plot, /^42$/m);
+  await plot.getByRole("img").waitFor();
+  await shows(await unfold("1 / 0"), "ZeroDivisionError");
+  await shows(await unfold("$HOME"), "echo 'it'\\''s $HOME'");
+  await shows((await unfold("../outside")).locator(".problem"), "outside");
+  await page.getByRole("switch", { name: "Only failures" }).check();
+  await eventually(async () => assert.deepEqual(await page.locator(".call .tool").allInnerTexts(), ["remove", "kernel_run"]));
+});
+
+scenario("running calls are on top, and no row moves under the pointer", async (scene) => {
+  const first = scene.call("exec", { cmd: "sleep 601" });
+  const page = await scene.open({ view: "activity" });
+  const stop = rowOf(page, "sleep 601").getByRole("button", { name: /^Stop/ });
+  await stop.waitFor();
+  await scene.call("write", { path: "newer", content: "" });
+  await rowOf(page, "newer").waitFor();
+  await shows(rowOf(page, "").first(), "sleep 601");
+  await stop.hover();
+  const second = scene.call("exec", { cmd: "seq 50; sleep 602" });
+  await shows(page.locator(".count.activity"), "2");
+  await page.mouse.down();
+  await page.mouse.up();
+  assert.equal((await first).signal, "TERM");
+  await shows(rowOf(page, "").first(), /sleep 601[^]*exit 143/);
+  await page.mouse.move(0, 0);
+  await shows(rowOf(page, "").first(), /sleep 602[^]*running/);
+  await rowOf(page, "sleep 602").getByRole("button", { name: /^Stop/ }).click();
+  await second;
 });

@@ -1,31 +1,34 @@
-// The console in a real Chromium. Importing this gives a test file a hub and a browser of its own.
+// The console in a real Chromium, or with BROWSER=firefox, in Firefox. Importing this gives a test file a hub and a browser of its own.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { after, before, test, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
+import { chromium, firefox, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
 import type { ToolTable } from "../src/hub/wire";
 import { Hub, token } from "./hub";
 
 /** How long a test waits for anything. It is no measure of speed. */
-const patienceMs = 60_000;
+const patienceMs = Number(process.env.PATIENCE_MS ?? 60_000);
 
 export const hub = new Hub();
 let browser: Browser | undefined;
 let made = 0;
 
-function findChromium(): string {
+function findProgram(...names: string[]): string {
   const dirs = (process.env.PATH ?? "").split(path.delimiter);
-  const found = ["chromium", "chromium-browser", "google-chrome"]
-    .flatMap((name) => dirs.map((dir) => path.join(dir, name)))
-    .find(existsSync);
-  return found ?? assert.fail("these tests need chromium on PATH");
+  const found = names.flatMap((name) => dirs.map((dir) => path.join(dir, name))).find(existsSync);
+  return found ?? assert.fail(`these tests need ${names.join(" or ")} on PATH`);
 }
 
 before(async () => {
   await hub.start();
-  browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  if (process.env.BROWSER === "firefox") {
+    browser = await firefox.launch({ channel: "moz-firefox", executablePath: findProgram("firefox", "firefox-esr") });
+  } else {
+    const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
+    browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  }
 });
 
 after(async () => {
@@ -94,6 +97,7 @@ export class Scene {
     context.setDefaultTimeout(patienceMs);
     const page = await context.newPage();
     page.on("pageerror", (error) => this.faults.push(error.stack ?? error.message));
+    page.on("dialog", (dialog) => void (dialog.type() === "beforeunload" ? dialog.accept() : dialog.dismiss()));
     page.on("console", (message) => {
       if (/Content.Security.Policy|Trusted/.test(message.text()) && !message.location().url.endsWith("/frame.html"))
         this.faults.push(message.text());

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import type { Page } from "playwright-core";
-import { answer, button, eventually, scenario, shows, type Scene } from "./console";
+import { answer, button, eventually, scenario, shows, showView, type Scene } from "./console";
 
 const entryOf = (page: Page, path: string) => page.getByRole("navigation", { name: "Files" }).getByTitle(path, { exact: true });
 const editorOf = (page: Page) => page.getByRole("textbox", { name: /^Content of/ });
@@ -53,6 +53,9 @@ scenario("someone else's change is shown, and never overwritten unasked", async 
   await shows(editorOf(page), "third");
   await append(page, " mine");
   await theirs("fourth");
+  await button(page, "Compare").click();
+  await shows(page.locator(".diff del"), "fourth");
+  await shows(page.locator(".diff ins"), "third mine");
   await button(page, "Take theirs").click();
   await shows(editorOf(page), /^fourth$/);
   await append(page, " mine");
@@ -160,13 +163,99 @@ scenario("a warning comes when a file's directory moves, and each goes with its 
   const page = await scene.open({ view: "files", file: "src/a.txt" });
   await append(page, " mine");
   for (const [away, warning, back] of [
-    ["mv src lib", "does not exist", "mv lib src"],
+    ["mv src lib", "moved or deleted", "mv lib src"],
     ["printf other >src/a.txt", "Someone else has changed", "printf first >src/a.txt"],
   ] as const) {
     await scene.call("exec", { cmd: away });
-    await shows(page.getByRole("alert"), warning);
+    await shows(page.locator(".banner"), warning);
     await scene.call("exec", { cmd: back });
-    await page.getByRole("alert").waitFor({ state: "detached" });
+    await page.locator(".banner").waitFor({ state: "detached" });
   }
   await shows(editorOf(page), "first mine");
+});
+
+scenario("a change from outside leaves the cursor and the scroll position", async (scene) => {
+  await scene.call("exec", { cmd: "seq -f 'line %g' 500 >long.txt" });
+  const page = await scene.open({ view: "files", file: "long.txt" });
+  await editorOf(page).click();
+  await page.keyboard.press("Control+End");
+  for (let i = 0; i < 3; i++) await page.keyboard.press("ArrowUp");
+  const line = page.getByText("line 498", { exact: true });
+  const before = await line.boundingBox();
+  await scene.call("exec", { cmd: "sed -i -e '1s/^/new\\nlines\\n/' -e '$s/$/ changed/' long.txt" });
+  await shows(editorOf(page), "500 changed");
+  await eventually(async () => assert.ok(Math.abs(((await line.boundingBox())?.y ?? 0) - (before?.y ?? 0)) < 2));
+  await page.keyboard.type("here ");
+  await shows(editorOf(page), "here line 498");
+});
+
+scenario("the edits of a file that is deleted outside are announced, and outlast a reload", async (scene) => {
+  await scene.call("exec", { cmd: "printf a >a.txt; printf b >b.txt" });
+  const page = await scene.open({ view: "files", file: "a.txt" });
+  await append(page, " mine");
+  await entryOf(page, "b.txt").click();
+  await scene.call("remove", { path: "a.txt" });
+  await shows(page.getByRole("alert"), "a.txt was moved or deleted");
+  await page.reload();
+  await page.getByRole("navigation", { name: "Not saved" }).getByRole("button").click();
+  await button(page, "Put it back").click();
+  await holds(scene, "a.txt", "a mine");
+});
+
+scenario("a path has one spelling, so an upload asks before it replaces", async (scene) => {
+  await scene.call("write", { path: "kept.txt", content: "old" });
+  const page = await scene.open({ view: "files" });
+  await button(page, "New file").click();
+  await answer(page, "Create", "./dot.txt");
+  await page.getByRole("textbox", { name: "Content of dot.txt" }).waitFor();
+  await page
+    .getByLabel("Files to upload")
+    .setInputFiles({ name: "kept.txt", mimeType: "text/plain", buffer: Buffer.from("new") });
+  await shows(page.getByRole("dialog"), "Replace this file?");
+  await holds(scene, "kept.txt", "old");
+});
+
+scenario("an upload past the disk limit is refused, and nothing else happens", async (scene) => {
+  await scene.call("workspace_update", { limits: { disk_mb: 4 } });
+  await scene.call("exec", { cmd: "sleep 600", detach: true });
+  const page = await scene.open({ view: "files" });
+  await page
+    .getByLabel("Files to upload")
+    .setInputFiles({ name: "large", mimeType: "text/plain", buffer: Buffer.alloc(20 << 20, 1) });
+  await shows(page.getByRole("alert"), /disk limit of 4 MB.*raise the limit in the workspace's settings/);
+  assert.deepEqual((await scene.call("list", {})).entries, []);
+  assert.deepEqual(
+    (await scene.call("process_list", {})).processes.map((p) => [p.running, p.restarts]),
+    [[true, 0]],
+  );
+});
+
+scenario("a folder is made and downloaded, an edit is discarded, and Back returns", async (scene) => {
+  await scene.call("write", { path: "a.txt", content: "first" });
+  const page = await scene.open({ view: "files" });
+  await button(page, "New folder").click();
+  await answer(page, "Create", "made");
+  await scene.call("write", { path: "made/inside.txt", content: "x" });
+  for (const dir of ["made", ""]) {
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      button(page, `Download ./${dir} as a zip file`).click(),
+    ]);
+    assert.match((await readFile(await download.path())).toString("latin1"), /^PK[^]*inside\.txt/);
+    await entryOf(page, "a.txt").click();
+  }
+  await append(page, " mine");
+  await button(page, "Discard").click();
+  await answer(page, "Discard");
+  await shows(editorOf(page), /^first$/);
+  await showView(page, "Activity");
+  await page.goBack();
+  await editorOf(page).waitFor();
+  await page.goBack();
+  await page.getByText("No file is open").waitFor();
+  await page.goForward();
+  await editorOf(page).waitFor();
+  await scene.call("workspace_stop", {});
+  await button(page, "Start workspace").click();
+  await page.locator(".banner").waitFor({ state: "detached" });
 });

@@ -1,12 +1,13 @@
 // A real hub in a process of its own, and another client of it.
 import assert from "node:assert/strict";
-import { spawn, type ChildProcess } from "node:child_process";
+import { execFile, spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { chmod, mkdtemp, rm } from "node:fs/promises";
 import net from "node:net";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
+import { promisify } from "node:util";
 import type { ToolTable } from "../src/hub/wire";
 
 export const token = "test-token-0123456789";
@@ -36,6 +37,16 @@ export class Hub {
   async remove(): Promise<void> {
     await this.stop();
     await rm(this.#dir, { recursive: true, force: true });
+  }
+
+  /** Makes an image with only a shell, and returns its reference. */
+  async saveImage(): Promise<string> {
+    const script = `mkdir bin; cp "$(command -v busybox)" bin/sh; tar cf layer.tar bin
+      printf '{"os": "linux", "config": {"Env": ["PATH=/bin"]}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%s"]}}' $(sha256sum <layer.tar | cut -c-64) >config.json
+      echo '[{"Config": "config.json", "Layers": ["layer.tar"]}]' >manifest.json
+      tar cf image.tar manifest.json config.json layer.tar`;
+    await promisify(execFile)("sh", ["-ec", script], { cwd: this.#dir });
+    return `docker-archive:${this.#dir}/image.tar`;
   }
 
   async call<T extends keyof ToolTable>(

@@ -1,21 +1,8 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
-import type { Locator, Page } from "playwright-core";
-import type { StoredNotebook } from "../src/notebook/ipynb";
-import { answer, button, eventually, factsOf, hub, scenario, shows, useSystemPython, type Scene } from "./console";
+import { cellOf, kernelOf, run, saved, sourceOf } from "./cells";
+import { answer, button, eventually, factsOf, hub, scenario, shows, useSystemPython } from "./console";
 import { openRelay } from "./hub";
-
-const cellOf = (page: Page, number: number) => page.getByRole("group", { name: `Cell ${number}`, exact: true });
-const sourceOf = (page: Page, number: number) => page.getByRole("textbox", { name: `Source of cell ${number}`, exact: true });
-const saved = async (scene: Scene, path = "notebook.ipynb") => JSON.parse((await scene.read(path)).toString()) as StoredNotebook;
-
-/** Types a cell, presses Shift-Enter, and returns where its outputs go. */
-async function run(page: Page, number: number, code: string): Promise<Locator> {
-  await sourceOf(page, number).click();
-  await page.keyboard.insertText(code);
-  await page.keyboard.press("Shift+Enter");
-  return cellOf(page, number).locator(".outputs");
-}
 
 scenario("cells plot and show tables, and are saved as Jupyter's are", async (scene) => {
   await useSystemPython(scene);
@@ -80,16 +67,17 @@ scenario("Tab completes from the kernel, also after characters of two units", as
 scenario("atomic cells roll back, a fork leaves the original alone, and a restart forgets", async (scene) => {
   const page = await scene.open({ view: "notebook" });
   await shows(await run(page, 1, "n = 41\nn"), "41");
+  const kernel = await kernelOf(page).inputValue();
   await page.getByRole("switch", { name: "Atomic" }).check();
   await shows(await run(page, 2, "n = 0\nraise ValueError"), "Rolled back");
   await button(page, "Fork the kernel").click();
   await answer(page, "Fork", "trial");
   await shows(await run(page, 3, "n += 1\nn"), "42");
-  assert.equal((await scene.call("kernel_run", { code: "n" })).value, "41");
+  assert.equal((await scene.call("kernel_run", { kernel, code: "n" })).value, "41");
   await button(page, "Restart the kernel").click();
   await answer(page, "Restart");
   await shows(await run(page, 4, "n"), "NameError");
-  await page.getByRole("combobox", { name: "Kernel" }).selectOption("python");
+  await kernelOf(page).selectOption(kernel);
   await shows(await run(page, 5, "n"), "41");
 });
 
@@ -140,7 +128,7 @@ scenario("cells are added, converted, moved, deleted and restored from the keybo
     for (const key of keys) await page.keyboard.press(key);
   };
   await sourceOf(page, 1).fill("first");
-  await press("Escape", "b");
+  await press("Escape", "b", "Enter");
   await page.keyboard.insertText("# Title");
   await press("Escape", "m", "Control+Enter");
   await page.getByRole("heading", { name: "Title" }).waitFor();
@@ -170,6 +158,7 @@ scenario("a pause is shown, and a stop says what it lost", async (scene) => {
   await scene.call("kernel_run", { code: "kept = 41; numbers = (n for n in [7, 8])" });
   const page = await scene.open({ view: "notebook" });
   const variables = page.getByRole("complementary", { name: "Variables" });
+  await kernelOf(page).selectOption("python");
   await shows(variables, "kept"); // the page's question would end a pause
   await scene.call("workspace_pause", {});
   await shows(factsOf(page), "paused");
@@ -187,4 +176,48 @@ scenario("a later cell updates an earlier cell's display", async (scene) => {
   await shows(await run(page, 2, "progress.update('b' * 3); print('sent')"), /^sent\n?$/);
   await shows(cellOf(page, 1), "bbb");
   await eventually(async () => assert.match(JSON.stringify((await saved(scene)).cells[0]?.outputs), /bbb/));
+});
+
+scenario("each notebook has a kernel of its own, and an agent's can be chosen", async (scene) => {
+  await scene.call("kernel_run", { code: "whose = 'agent'" });
+  const page = await scene.open({ view: "notebook" });
+  await shows(await run(page, 1, "print(dir().count('whose')); whose = 'first'"), "0");
+  await button(page, "New notebook").click();
+  await answer(page, "Create", "./second");
+  await shows(sourceOf(page, 1), /^(?!print)/);
+  await shows(await run(page, 1, "whose"), "NameError");
+  await kernelOf(page).selectOption("python");
+  await shows(await run(page, 2, "whose"), "'agent'");
+});
+
+scenario("Markdown has formulas, entities and images of the tree", async (scene) => {
+  await scene.call("write", {
+    path: "docs/my dot.svg",
+    content: '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>',
+  });
+  const source = "$a*b*c$ at 5&deg;, for $3 or $4\n\n$$\n\\frac{1}{2}\n- \\vec{x}\n$$\n\n![dot](my%20dot.svg) `&deg;`";
+  await scene.call("write", {
+    path: "docs/a.ipynb",
+    content: JSON.stringify({ nbformat: 4, cells: [{ cell_type: "markdown", source }] }),
+  });
+  const page = await scene.open({ view: "notebook" });
+  await page.locator(".katex-display .mfrac").waitFor();
+  assert.equal(await page.locator("math mrow").first().textContent(), "a∗b∗c");
+  await shows(cellOf(page, 1), /at 5°, for \$3 or \$4[^]*&deg;/);
+  await eventually(async () =>
+    assert.equal(await page.getByAltText("dot").evaluate((image: HTMLImageElement) => image.naturalWidth), 7),
+  );
+});
+
+scenario("stdout and stderr keep their order, and a restart is not called a death", async (scene) => {
+  const page = await scene.open({ view: "notebook" });
+  const outputs = await run(
+    page,
+    1,
+    "import sys, time\nfor n in range(6): print(n, file=[sys.stdout, sys.stderr][n % 2])\ntime.sleep(600)",
+  );
+  await shows(outputs, /^0\s+1\s+2\s+3\s+4\s+5\s*$/);
+  await button(page, "Restart the kernel").click();
+  await answer(page, "Restart");
+  await shows(outputs, "The kernel was restarted.");
 });

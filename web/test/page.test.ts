@@ -3,7 +3,7 @@ import type { Page } from "playwright-core";
 import { answer, button, eventually, factsOf, hub, scenario, screenOf, shows, showView } from "./console";
 import { token } from "./hub";
 
-const views = ["Terminal", "Notebook", "Activity", "Processes", "Files"];
+const views = ["Terminal", "Notebook", "Activity", "Processes", "Files", "Versions"];
 const connectionOf = (page: Page) => page.getByRole("complementary", { name: "Side bar" }).getByRole("status");
 
 scenario("the first view is a working shell, within 250 KB, and the token leaves the address", async (scene) => {
@@ -96,12 +96,14 @@ scenario("no view wakes a workspace that another client has stopped", async (sce
   const page = await scene.open();
   await shows(screenOf(page), "$");
   await showView(page, "Notebook");
+  await page.getByRole("combobox", { name: "Kernel" }).selectOption("python");
   await shows(page.getByRole("complementary", { name: "Variables" }), "int");
   await scene.call("workspace_stop", {});
   await shows(factsOf(page), "stopped");
   for (const view of views) await showView(page, view);
   await page.reload();
   for (const view of views) await showView(page, view);
+  await showView(page, "Files");
   await page.locator(".view:visible").getByText(`${scene.workspace} is stopped`).waitFor();
   assert.equal((await scene.call("history", { limit: 1 })).calls[0]?.tool, "workspace_stop");
   assert.equal((await scene.call("workspace_info", {})).state, "stopped");
@@ -123,7 +125,7 @@ scenario("in a narrow window each view is reached by key, fits, and labels its c
   await scene.call("exec", { cmd: `echo ${"long".repeat(80)} > file.txt` });
   const page = await scene.open({ file: "file.txt" }, { viewport: { width: 380, height: 700 } });
   await shows(screenOf(page), "$");
-  for (const [i, content] of [".xterm", ".cell", ".call", ".live-output", ".cm-editor"].entries()) {
+  for (const [i, content] of [".xterm", ".cell", ".call", ".live-output", ".cm-editor", ".empty"].entries()) {
     await page.keyboard.press(`Alt+Shift+Digit${i + 1}`);
     await page.getByRole("tabpanel", { name: views[i], exact: true }).locator(content).first().waitFor();
     const outside = await page
@@ -138,7 +140,7 @@ scenario("in a narrow window each view is reached by key, fits, and labels its c
     );
   }
   await button(page, "Workspaces").click();
-  await button(page, "New workspace").waitFor();
+  await button(page, scene.workspace).and(page.locator(":focus")).waitFor();
   await page.keyboard.press("Escape");
   await button(page, "New workspace").waitFor({ state: "hidden" });
 });
@@ -153,10 +155,7 @@ scenario("a scoped token sees only its workspace, with what that uses", async (s
   const { usage } = await scene.call("workspace_info", {});
   await shows(factsOf(page), usage.memory_mb === undefined ? /^(?![^]*Memory)/ : /Memory\s+[\d.]+ [KM]B/);
   await shows(factsOf(page), usage.cpu_seconds === undefined ? /^(?![^]*CPU)/ : /CPU\s+\d+%/);
-  await button(page, "New workspace").click();
-  await page.getByRole("dialog").getByRole("textbox").fill("another");
-  await button(page, "Create").click();
-  await shows(page.getByRole("dialog").getByRole("alert"), /admin/);
+  assert.ok(await button(page, "New workspace").isDisabled());
 });
 
 scenario("a read-only token watches a terminal, cannot type, and is signed out when revoked", async (scene) => {
@@ -165,8 +164,12 @@ scenario("a read-only token watches a terminal, cannot type, and is signed out w
   const page = await scene.open({ token: watcher });
   await scene.call("process_write", { id: "p1", data: "echo seen-$((1+1))\n" });
   await shows(screenOf(page), "seen-2");
+  await page.getByText("read-only", { exact: true }).waitFor();
   await page.keyboard.type("x");
-  await shows(page.getByRole("alert"), /read/);
+  for (const name of ["New terminal", "Close terminal p1", "New tree"]) assert.ok(await button(page, name).isDisabled(), name);
+  await showView(page, "Files");
+  assert.ok(await button(page, "New file").isDisabled());
+  assert.equal(await page.getByRole("alert").count(), 0);
   await hub.call("token_revoke", { id });
   await page.getByText("does not accept this token").waitFor();
 });
@@ -182,4 +185,21 @@ scenario("the arrow keys pass through the tabs without losing the focus to a vie
   await page.keyboard.press("Alt+Shift+Digit1");
   await page.keyboard.type("echo focused-$((1+1))\n");
   await shows(screenOf(page), "focused-2");
+});
+
+scenario("the page stays in its tree when another is deleted, and says when its workspace is gone", async (scene) => {
+  for (const name of ["mine", "other"]) await scene.call("tree_create", { name });
+  const page = await scene.open({ tree: "mine" });
+  await button(page, "Delete the tree other").click();
+  await answer(page, "Delete");
+  await page.getByRole("heading", { name: `${scene.workspace} / mine` }).waitFor();
+  await scene.call("workspace_stop", {});
+  await page.reload();
+  await button(page, "main").waitFor();
+  await button(page, "Delete the tree mine").waitFor();
+  await hub.call("workspace_delete", { workspace: scene.workspace });
+  await page.getByText(`There is no workspace ${scene.workspace}`).waitFor();
+  assert.equal(await page.locator(".xterm").count(), 0);
+  await button(page, "Go to another").click();
+  await page.getByRole("heading", { name: "default", exact: true }).waitFor();
 });

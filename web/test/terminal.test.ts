@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { button, eventually, hub, scenario, screenOf, shows, type Scene } from "./console";
+import { answer, button, eventually, hub, scenario, screenOf, shows, type Scene } from "./console";
 import { openRelay } from "./hub";
 
 /** Asks the terminal what it is, and prints how many answers came before the next typed line. */
@@ -147,4 +147,43 @@ scenario("text is copied and pasted, and an address is a link", async (scene) =>
   const [opened] = await Promise.all([page.context().waitForEvent("page"), page.mouse.click(...(await middleOfRow(1)))]);
   await opened.waitForURL(`${hub.url}/healthz`);
   assert.equal(await opened.evaluate(() => window.opener === null), true);
+});
+
+scenario("another client's new terminal gets only a tab", async (scene) => {
+  await scene.call("exec", { cmd: ["bash"], detach: true, pty: true });
+  const page = await scene.open();
+  await shows(screenOf(page), /[$#]/);
+  await page.keyboard.type("echo mine-");
+  await scene.call("exec", { cmd: ["cat"], detach: true, pty: true });
+  await page.getByRole("tab", { name: "cat p2" }).waitFor();
+  await enter(page, "$((1+1))");
+  await shows(page.getByRole("tabpanel", { name: "Terminal p1" }), "mine-2");
+});
+
+scenario("a tab names its program, and closing an editor needs an answer", async (scene) => {
+  const page = await openShell(scene);
+  await enter(page, "vim -u NONE");
+  await page.getByRole("tab", { name: "vim p1" }).waitFor();
+  await button(page, "Close terminal p1").click();
+  await shows(page.getByRole("dialog"), "It is running vim");
+  await answer(page, "Cancel");
+  assert.equal((await scene.call("process_list", {})).processes[0]?.foreground, "vim");
+  await button(page, "Close terminal p1").click();
+  await answer(page, "Close");
+  await page.getByText("No terminal is open").waitFor();
+});
+
+scenario("a swipe scrolls the terminal", async (scene) => {
+  const page = await openShell(scene, { hasTouch: true, viewport: { width: 380, height: 700 } });
+  await enter(page, "seq -f 'row%g' 60");
+  await shows(screenOf(page), "row60");
+  const device = await page.context().newCDPSession(page);
+  for (const [type, y] of [
+    ["touchStart", 150],
+    ["touchMove", 400],
+    ["touchMove", 650],
+  ] as const) {
+    await device.send("Input.dispatchTouchEvent", { type, touchPoints: [{ x: 150, y }] });
+  }
+  await shows(screenOf(page), /row5\s/);
 });

@@ -1,30 +1,39 @@
 import { signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
-import { call } from "../hub/connection";
+import { call, hasCode } from "../hub/connection";
 import type { Activity, Call } from "../hub/wire";
 import { routineTools, type Workspace } from "../hub/workspace";
 
 export interface Entry extends Call {
   /** It happened while the page watched. */
   live?: boolean;
-  /** It stays "started" if the end was never seen. */
-  state?: string;
   /** Set on what is no call, such as a kernel's death: it says what happened. */
   note?: string;
 }
 
+export interface Filter {
+  search: string;
+  /** Also shows reads and keystrokes. */
+  all: boolean;
+  failed: boolean;
+  by: string;
+}
+
 const page = 100;
+
+const hasFailed = ({ error, status = "ok", exit_code }: Entry) => Boolean(error) || status !== "ok" || Boolean(exit_code);
 
 function noteOf({ kind, state, kernel, summary, process, exit_code, paused }: Activity): string | undefined {
   if (kind === "workspace") return `The workspace ${paused ? "paused" : state}`;
   if (kind === "kernel" && state === "died") return `The kernel ${kernel ?? ""} died`;
   if (kind === "process" && state === "ended") return `${process ?? ""} ended with exit code ${exit_code ?? 0}: ${summary}`;
+  if (kind === "snapshot") return `The snapshot ${summary} was ${state}`;
   if (kind === "network") return `The network ${state} ${summary}`;
   return undefined;
 }
 
 /** Times sort as text, once their fractions are equally long. */
-const order = (time: string) => time.slice(0, 19) + time.slice(20, -1).padEnd(9, "0");
+export const order = (time: string): string => time.slice(0, 19) + time.slice(20, -1).padEnd(9, "0");
 
 /** A workspace's calls that pass a filter, newest first: those of the history, and new ones as they come. */
 export class Feed {
@@ -36,23 +45,36 @@ export class Feed {
 
   constructor(
     private readonly workspace: Workspace,
-    private readonly filter: { search: string; all: boolean },
+    private readonly filter: Filter,
   ) {}
 
   async follow(signal: AbortSignal): Promise<void> {
     const reload = coalesce(() => this.#load(undefined, signal).then(this.#publishSoon, () => undefined), 1000);
     const unlisten = this.workspace.listen((activity) => {
       const note = noteOf(activity);
-      if (activity.missed) reload();
-      if (activity.kind === "call") this.#add({ ...activity, live: true });
+      // The history knows a detached command's exit code, and what a long command has beyond its summary.
+      const beyondSummary = this.filter.search !== "" && activity.summary.endsWith("…");
+      if (activity.missed || beyondSummary || (activity.kind === "process" && activity.state === "ended")) reload();
+      if (activity.kind === "call") this.#add({ ...activity, live: true, running: activity.state === "started" });
       // An ending is listed when it happens, not when the process began.
       else if (note)
         this.#add({ ...activity, note, started_at: activity.kind === "process" ? endOf(activity) : activity.started_at });
     });
     signal.addEventListener("abort", unlisten);
-    for (const activity of this.workspace.busy.peek().values()) this.#add({ ...activity, live: true });
+    for (const entry of this.#byStart.values()) if (entry.running) void this.#recheck(entry, signal);
+    for (const activity of this.workspace.busy.peek().values()) this.#add({ ...activity, live: true, running: true });
     this.#before = undefined;
     await this.earlier(signal);
+  }
+
+  /** A call that ran when the connection was lost may have ended, or have gone with a crash before it was written down. */
+  async #recheck(entry: Entry, signal: AbortSignal) {
+    try {
+      const { error, ...record } = await call("call_get", { workspace: this.workspace.id, call: entry.call ?? "" }, { signal });
+      if (!record.running) this.#add({ ...entry, ...record, error: error?.code });
+    } catch (error) {
+      if (hasCode(error, "not_found")) this.#add({ ...entry, running: false, error: "unavailable" });
+    }
   }
 
   async earlier(signal?: AbortSignal): Promise<void> {
@@ -65,31 +87,34 @@ export class Feed {
   /** Reads until a page of calls has passed the filter. It returns where to go on, unless the history has ended. */
   async #load(before: string | undefined, signal?: AbortSignal): Promise<string | undefined> {
     const limit = 500;
+    const { search, failed, by } = this.filter;
     for (let found = 0; ;) {
-      const { calls } = await call(
-        "history",
-        { workspace: this.workspace.id, limit, before, search: this.filter.search },
-        { signal },
-      );
+      const { calls } = await call("history", { workspace: this.workspace.id, limit, before, search, failed, by }, { signal });
       for (const past of calls) {
         if (found === page) return before;
         before = past.started_at;
-        if (!this.#passes(past)) continue;
-        this.#byStart.set(before, { ...past, live: this.#byStart.get(before)?.live });
+        if (!this.filter.all && routineTools.has(past.tool)) continue;
+        const known = this.#byStart.get(before);
+        const outdated = past.running && known && !known.running;
+        if (!outdated) this.#byStart.set(before, { ...past, live: known?.live });
         found++;
       }
       if (calls.length < limit) return undefined;
     }
   }
 
-  #passes({ tool, summary, note }: Entry): boolean {
+  #passes(entry: Entry): boolean {
+    const { search, all, failed, by } = this.filter;
     return (
-      (this.filter.all || !routineTools.has(tool)) && (note ?? summary).toLowerCase().includes(this.filter.search.toLowerCase())
+      (all || !routineTools.has(entry.tool)) &&
+      (!failed || hasFailed(entry)) &&
+      (by === "" || by === entry.by) &&
+      (entry.note ?? entry.summary).toLowerCase().includes(search.toLowerCase())
     );
   }
 
   #add(entry: Entry) {
-    if (!this.#passes(entry)) return;
+    if (!this.#passes(entry) && !this.#byStart.has(entry.started_at)) return;
     this.#byStart.set(entry.started_at, entry);
     this.#publishSoon();
   }
@@ -102,8 +127,7 @@ export class Feed {
       this.#before = sorted[this.#room - 1]?.started_at;
       this.more.value = true;
     }
-    const busy = this.workspace.busy.peek();
-    for (const old of sorted.slice(this.#room)) if (!busy.has(old.started_at)) this.#byStart.delete(old.started_at);
+    for (const old of sorted.slice(this.#room)) if (!old.running) this.#byStart.delete(old.started_at);
     this.entries.value = sorted.filter((entry) => this.#byStart.has(entry.started_at));
   }
 }

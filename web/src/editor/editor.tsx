@@ -1,11 +1,13 @@
 import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
 import { bracketMatching, indentOnInput, syntaxHighlighting } from "@codemirror/language";
-import { Compartment, EditorState, Transaction, type Extension } from "@codemirror/state";
+import { Compartment, EditorState, Transaction, type ChangeSpec, type Extension } from "@codemirror/state";
 import { EditorView, highlightSpecialChars, keymap } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
+import { diffLines } from "diff";
 import type { RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { readOnly } from "../hub/rights";
 import { languageOf } from "./languages";
 
 const looks = EditorView.theme({
@@ -47,6 +49,20 @@ const common = [
   keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap, indentWithTab]),
 ];
 
+/** Leaves the lines that are the same alone, so that the cursor and the scroll position stay with them. */
+function changesBetween(before: string, after: string): ChangeSpec {
+  const parts = diffLines(before, after, { timeout: 200 });
+  if (!parts) return { from: 0, to: before.length, insert: after };
+  const changes: ChangeSpec[] = [];
+  let at = 0;
+  for (const { added, removed, value } of parts) {
+    if (added) changes.push({ from: at, insert: value });
+    if (removed) changes.push({ from: at, to: at + value.length });
+    if (!added) at += value.length;
+  }
+  return changes;
+}
+
 interface EditorProps {
   text: string;
   language: string;
@@ -64,7 +80,12 @@ export function Editor(props: EditorProps) {
   const latest = useRef(props);
   const held = useRef(props.text);
   const settings = useRef(new Compartment()).current;
-  const settingsNow = () => [languageOf(props.language), EditorView.contentAttributes.of({ "aria-label": props.label })];
+  const locked = readOnly.value;
+  const settingsNow = () => [
+    languageOf(props.language),
+    EditorView.contentAttributes.of({ "aria-label": props.label }),
+    EditorState.readOnly.of(locked),
+  ];
   latest.current = props;
 
   useLayoutEffect(() => {
@@ -80,16 +101,18 @@ export function Editor(props: EditorProps) {
       editor.destroy();
     };
   }, []);
-  useEffect(() => view.current?.dispatch({ effects: settings.reconfigure(settingsNow()) }), [props.language, props.label]);
+  useEffect(
+    () => view.current?.dispatch({ effects: settings.reconfigure(settingsNow()) }),
+    [props.language, props.label, locked],
+  );
   useLayoutEffect(() => {
     const editor = view.current;
     if (!editor || props.text === held.current) return;
-    held.current = props.text;
     editor.dispatch({
-      changes: { from: 0, to: editor.state.doc.length, insert: props.text },
-      selection: { anchor: Math.min(editor.state.selection.main.head, props.text.length) },
+      changes: changesBetween(held.current, props.text),
       annotations: [Transaction.remote.of(true), Transaction.addToHistory.of(false)],
     });
+    held.current = props.text;
   }, [props.text]);
   return <div ref={host} class="editor" />;
 }

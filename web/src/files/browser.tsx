@@ -74,12 +74,7 @@ export function Browser({ folders, dir, current, onChoose }: BrowserProps) {
   const listings = folders.listings.value;
   const listing = listings.get(dir);
   if (!listing) return null;
-  const edited = new Set(
-    files
-      .all(folders.place)
-      .filter((file) => file.dirty.value)
-      .map((file) => file.path),
-  );
+  const edited = new Set(files.unsaved(folders.place).map((file) => file.path));
   return (
     <ul>
       {listing.entries.map((entry) => {

@@ -40,4 +40,4 @@ function textOf(content: Uint8Array): string | undefined {
   }
 }
 
-export const files = new Shelf((place, path) => new OpenFile(place, path));
+export const files = new Shelf("file", (place, path) => new OpenFile(place, path));

@@ -3,11 +3,12 @@ import { search, searchKeymap } from "@codemirror/search";
 import { highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { useEffect, useMemo } from "preact/hooks";
 import { Editor } from "../editor/editor";
-import { SaveTrouble } from "../editor/saving";
+import { reasonOf, SaveTrouble } from "../editor/saving";
 import { baseName, bytes } from "../format";
 import { download, saveToDisk } from "../hub/transfer";
 import { go } from "../route";
 import { Button, Empty } from "../ui/controls";
+import { ask } from "../ui/dialog";
 import { attempt } from "../ui/notices";
 import type { OpenFile } from "./file";
 
@@ -31,9 +32,9 @@ export function Content({ file }: { file: OpenFile }) {
     file.edited();
   }
   if (!file.loaded.value) {
-    return file.problem.value ? (
+    return reasonOf(file) ? (
       <Empty icon="warning" title="This file cannot be opened">
-        <p>{file.problem}</p>
+        <p>{reasonOf(file)}</p>
       </Empty>
     ) : null;
   }
@@ -62,6 +63,9 @@ export function Content({ file }: { file: OpenFile }) {
 
 export function FileActions({ file }: { file: OpenFile }) {
   const { place, path } = file;
+  function discard() {
+    ask({ title: `Discard your edits to ${baseName(path)}?`, action: "Discard", danger: true, run: () => file.revert() });
+  }
   return (
     <>
       {path.endsWith(".ipynb") && (
@@ -72,6 +76,7 @@ export function FileActions({ file }: { file: OpenFile }) {
         label="Download"
         onClick={attempt(async () => saveToDisk(baseName(path), await download(place, path)))}
       />
+      {file.dirty.value && <Button onClick={discard}>Discard</Button>}
       {file.loaded.value && !file.binary.value && (
         <Button
           look={file.dirty.value ? "primary" : "outline"}

@@ -46,7 +46,7 @@ export async function droppedFiles(transfer: DataTransfer): Promise<Picked[]> {
 
 /** Uploads into a directory. It asks before it replaces a file. */
 export async function uploadAll(place: Place, dir: string, picked: Picked[], onUploaded: () => void): Promise<void> {
-  const wanted = picked.map(({ path, file }) => ({ path: within(dir, path), file }));
+  const wanted = picked.map(({ path, file }) => ({ path: place.normal(within(dir, path)), file }));
   const present = new Set<string>();
   for (const parent of new Set(wanted.map(({ path }) => parentOf(path)))) {
     try {
@@ -57,7 +57,7 @@ export async function uploadAll(place: Place, dir: string, picked: Picked[], onU
     }
   }
   const taken = wanted.map(({ path }) => path).filter((path) => present.has(path));
-  const start = () => void send(place, wanted).then(onUploaded);
+  const start = () => void send(place, wanted, present).then(onUploaded);
   if (taken.length === 0) start();
   else {
     const title = taken.length === 1 ? "Replace this file?" : `Replace these ${taken.length} files?`;
@@ -71,7 +71,8 @@ export async function uploadAll(place: Place, dir: string, picked: Picked[], onU
   }
 }
 
-async function send(place: Place, wanted: Picked[]) {
+/** It replaces only the files that the person knows to be present. */
+async function send(place: Place, wanted: Picked[], present: Set<string>) {
   const total = wanted.reduce((sum, { file }) => sum + file.size, 0);
   const batch: Batch = { total, sent: signal(0), current: signal(""), failures: signal([]), cancel: new AbortController() };
   batches.value = [...batches.peek(), batch];
@@ -80,7 +81,12 @@ async function send(place: Place, wanted: Picked[]) {
     if (batch.cancel.signal.aborted) break;
     batch.current.value = path;
     try {
-      await upload(place, path, file, { onProgress: (sent) => (batch.sent.value = done + sent), signal: batch.cancel.signal });
+      const sha256 = present.has(path) ? undefined : "none";
+      await upload(place, path, file, {
+        sha256,
+        onProgress: (sent) => (batch.sent.value = done + sent),
+        signal: batch.cancel.signal,
+      });
     } catch (error) {
       if (!hasCode(error, "cancelled")) batch.failures.value = [...batch.failures.peek(), messageOf(error)];
     }

@@ -1,16 +1,19 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { coalesce } from "../coalesce";
-import { isUnder, parentOf, within } from "../format";
+import { baseName, isUnder, parentOf, within } from "../format";
+import { readOnly } from "../hub/rights";
+import { downloadAsZip, saveToDisk } from "../hub/transfer";
 import { writeVersion } from "../hub/version";
 import type * as wire from "../hub/wire";
 import type { Place } from "../hub/workspace";
 import { go, route } from "../route";
-import { Asleep, type ViewProps } from "../shell/view";
+import { Asleep, AsleepBanner, type ViewProps } from "../shell/view";
 import { Button, Empty } from "../ui/controls";
 import { ask } from "../ui/dialog";
 import { useTask, useWatch } from "../ui/hooks";
-import { report } from "../ui/notices";
+import { Icon } from "../ui/icons";
+import { attempt, report } from "../ui/notices";
 import { Browser, Folders, moveAmongEntries } from "./browser";
 import { files } from "./file";
 import { Content, FileActions } from "./pane";
@@ -33,8 +36,8 @@ function PathActions({ folders, path, onMoved }: { folders: Folders; path: strin
       async run(to) {
         const edited = openBeneath(place, path).find((file) => file.dirty.value);
         if (edited) throw new Error(`${edited.path} has edits that are not saved. Save it first.`);
-        await place.call("move", { from: path, to });
-        settle(to);
+        await place.call("move", { from: path, to: place.normal(to) });
+        settle(place.normal(to));
       },
     });
   }
@@ -52,9 +55,27 @@ function PathActions({ folders, path, onMoved }: { folders: Folders; path: strin
   }
   return (
     <>
-      <Button icon="edit" label={`Rename ${path}`} onClick={rename} />
-      <Button icon="trash" label={`Delete ${path}`} onClick={remove} />
+      <Button icon="edit" label={`Rename ${path}`} needs="move" onClick={rename} />
+      <Button icon="trash" label={`Delete ${path}`} needs="remove" onClick={remove} />
     </>
+  );
+}
+
+/** The way back to edits, even to those of a file that is no longer in the list. */
+function Unsaved({ place, current }: { place: Place; current?: string }) {
+  const unsaved = files.unsaved(place);
+  if (unsaved.length === 0) return null;
+  return (
+    <nav class="unsaved" aria-label="Not saved">
+      <h2>Not saved</h2>
+      {unsaved.map(({ path, trouble }) => (
+        <button key={path} class="choice" aria-current={path === current} onClick={() => go({ file: path })}>
+          <Icon name={trouble.value ? "warning" : "edit"} />
+          <span class="name">{path}</span>
+          {trouble.value?.kind === "gone" && <span class="aside">file gone</span>}
+        </button>
+      ))}
+    </nav>
   );
 }
 
@@ -63,13 +84,15 @@ export function FilesView({ place, active }: ViewProps) {
   const picker = useRef<HTMLInputElement>(null);
   const chosenDir = useSignal<string | undefined>(undefined);
   const dropDir = useSignal<string | undefined>(undefined);
-  const path = route.value.file;
-  const file = path === undefined ? undefined : files.open(place, path);
+  const file = route.value.file === undefined ? undefined : files.open(place, route.value.file);
+  const path = file?.path;
   const dir = chosenDir.value ?? parentOf(path ?? "");
 
   useWatch(place, "", active, (changed) => {
     folders.changed(changed);
-    if (file && (changed === undefined || isUnder(file.path, changed))) file.refresh();
+    for (const each of [...files.unsaved(place), ...(file ? [file] : [])]) {
+      if (changed === undefined || isUnder(each.path, changed)) each.refresh();
+    }
   });
   // That watch passes over what .gitignore names, which this view shows.
   useWatch(place, path ?? "", active && file !== undefined, () => file?.refresh());
@@ -103,12 +126,30 @@ export function FilesView({ place, active }: ViewProps) {
       detail: "The directories in its path are made too.",
       field: { label: "Path", value: within(dir, "") },
       action: "Create",
-      async run(made) {
+      async run(typed) {
+        const made = place.normal(typed);
         await writeVersion(place, made, "", undefined);
         folders.changed();
         go({ file: made });
       },
     });
+  }
+  function createFolder() {
+    ask({
+      title: "New folder",
+      field: { label: "Path", value: within(dir, "") },
+      action: "Create",
+      async run(typed) {
+        const made = place.normal(typed);
+        await place.call("mkdir", { path: made });
+        chosenDir.value = made;
+        folders.changed();
+        folders.unfold(made);
+      },
+    });
+  }
+  async function downloadFolder() {
+    saveToDisk(`${baseName(dir) || place.workspace.name}.zip`, await downloadAsZip(place, dir));
   }
   function send(into: string, picked: Picked[]) {
     return uploadAll(place, into, picked, () => {
@@ -133,6 +174,7 @@ export function FilesView({ place, active }: ViewProps) {
     if (!event.dataTransfer?.types.includes("Files")) return;
     event.preventDefault();
     event.stopPropagation(); // the editor would paste the file
+    if (readOnly.value) return;
     const into = targetOf(event);
     dropDir.value = event.type === "dragover" ? into : undefined;
     if (event.type === "drop")
@@ -148,60 +190,66 @@ export function FilesView({ place, active }: ViewProps) {
 
   if (!folders.listings.value.has("")) return <Asleep workspace={place.workspace} />;
   return (
-    <div
-      class={`split files ${file ? "has-file" : ""}`}
-      onDragOverCapture={onDrag}
-      onDragLeave={onDrag}
-      onDropCapture={onDrag}
-      onKeyDown={onKeyDown}
-    >
-      <div class="pane list-pane">
-        <div class="bar tight">
-          <span class="name faint" title="New files and uploads go here">
-            ./{dir}
-          </span>
-          <span class="spacer" />
-          {chosenDir.value && <PathActions folders={folders} path={dir} onMoved={() => (chosenDir.value = "")} />}
-          <Button icon="new-file" label="New file" onClick={create} />
-          <Button icon="upload" label="Upload files" onClick={() => picker.current?.click()} />
-          <input ref={picker} type="file" multiple hidden aria-label="Files to upload" onChange={onPicked} />
+    <>
+      <AsleepBanner workspace={place.workspace} />
+      <div
+        class={`split files ${file ? "has-file" : ""}`}
+        onDragOverCapture={onDrag}
+        onDragLeave={onDrag}
+        onDropCapture={onDrag}
+        onKeyDown={onKeyDown}
+      >
+        <div class="pane list-pane">
+          <div class="bar tight">
+            <span class="name faint" title="New files and uploads go here">
+              ./{dir}
+            </span>
+            <span class="spacer" />
+            {chosenDir.value && <PathActions folders={folders} path={dir} onMoved={() => (chosenDir.value = "")} />}
+            <Button icon="new-file" label="New file" needs="write" onClick={create} />
+            <Button icon="new-folder" label="New folder" needs="mkdir" onClick={createFolder} />
+            <Button icon="upload" label="Upload files" needs="write" onClick={() => picker.current?.click()} />
+            <Button icon="download" label={`Download ./${dir} as a zip file`} onClick={attempt(downloadFolder)} />
+            <input ref={picker} type="file" multiple hidden aria-label="Files to upload" onChange={onPicked} />
+          </div>
+          <nav
+            class="scroller browser"
+            aria-label="Files"
+            data-dir=""
+            onKeyDown={moveAmongEntries}
+            onClick={(event) => event.target === event.currentTarget && (chosenDir.value = "")}
+          >
+            <Browser folders={folders} dir="" current={path} onChoose={choose} />
+          </nav>
+          <Unsaved place={place} current={path} />
+          <Uploads />
         </div>
-        <nav
-          class="scroller browser"
-          aria-label="Files"
-          data-dir=""
-          onKeyDown={moveAmongEntries}
-          onClick={(event) => event.target === event.currentTarget && (chosenDir.value = "")}
-        >
-          <Browser folders={folders} dir="" current={path} onChoose={choose} />
-        </nav>
-        <Uploads />
-      </div>
-      <div class="pane file-pane">
-        {file ? (
-          <>
-            <div class="bar tight">
-              <div class="narrow-only">
-                <Button icon="left" label="Back to the files" onClick={() => go({ file: undefined })} />
+        <div class="pane file-pane">
+          {file ? (
+            <>
+              <div class="bar tight">
+                <div class="narrow-only">
+                  <Button icon="left" label="Back to the files" onClick={() => go({ file: undefined })} />
+                </div>
+                <code class="name">{file.path}</code>
+                <span class="spacer" />
+                <PathActions folders={folders} path={file.path} onMoved={(to) => go({ file: to })} />
+                <FileActions file={file} />
               </div>
-              <code class="name">{file.path}</code>
-              <span class="spacer" />
-              <PathActions folders={folders} path={file.path} onMoved={(to) => go({ file: to })} />
-              <FileActions file={file} />
-            </div>
-            <Content key={file} file={file} />
-          </>
-        ) : (
-          <Empty icon="folder" title="No file is open">
-            <p>Choose one to read or edit it. Drop files or folders here to upload them.</p>
-          </Empty>
+              <Content key={file} file={file} />
+            </>
+          ) : (
+            <Empty icon="folder" title="No file is open">
+              <p>Choose one to read or edit it. Drop files or folders here to upload them.</p>
+            </Empty>
+          )}
+        </div>
+        {dropDir.value !== undefined && (
+          <div class="drop">
+            <p>Drop to upload into ./{dropDir}</p>
+          </div>
         )}
       </div>
-      {dropDir.value !== undefined && (
-        <div class="drop">
-          <p>Drop to upload into ./{dropDir}</p>
-        </div>
-      )}
-    </div>
+    </>
   );
 }

@@ -1,6 +1,6 @@
 // The page's one WebSocket: calls, their events, and coming back after a loss.
 import { signal } from "@preact/signals";
-import { randomId } from "../format";
+import { forPeople } from "./advice";
 import type * as wire from "./wire";
 
 export type Tool = keyof wire.ToolTable;
@@ -9,14 +9,14 @@ export type Result<T extends Tool> = wire.ToolTable[T]["output"];
 
 export type Chunk = Omit<wire.Output, "data"> & { data: Uint8Array };
 type Events = Omit<wire.EventTable, "output"> & { output: Chunk };
-export type HubEvent = { [Name in keyof Events]: Events[Name] & { event: Name } }[keyof Events];
+export type HubEvent = { [Name in keyof Events]: Events[Name] & { event: Name; seq: number } }[keyof Events];
 
 export interface CallOptions {
   /** Cancels the call. No event is delivered after it. */
   signal?: AbortSignal;
   onEvent?: (event: HubEvent) => void;
-  /** Makes the call outlive a lost connection. It is called before the call's events come again, from the first. */
-  onReplay?: () => void;
+  /** Makes the call outlive a lost connection, and run once. Another page with the same key gets its events again. */
+  key?: string;
 }
 
 /** An error of the protocol, or with the code "disconnected", the lack of a connection. */
@@ -30,8 +30,9 @@ export class HubError extends Error {
 }
 
 export const hasCode = (error: unknown, ...codes: string[]): boolean => error instanceof HubError && codes.includes(error.code);
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+export const messageOf = (error: unknown): string => (error instanceof Error ? forPeople(error.message) : String(error));
 export const disconnected = () => new HubError("disconnected", "The hub cannot be reached. Try again once it is connected.");
+export const outOfTouch = () => new HubError("disconnected", "The page was away for too long. Activity shows how this ended.");
 
 /** "refused" is signed out, because the hub turned the token down. */
 export const status = signal<"signed-out" | "refused" | "connecting" | "online" | "offline">("signed-out");
@@ -39,8 +40,13 @@ export const refusal = signal("");
 
 interface OpenCall extends CallOptions {
   message: string;
+  /** The number of the last event that it has had. */
+  seq: number;
   settle: (result: unknown, error?: HubError) => void;
 }
+
+/** A key is sent again only this soon, since the hub forgets it ten minutes after its call's end. */
+export const keyLifeMs = 9 * 60_000;
 
 const tokenKey = "sandhub.token";
 const silenceLimitMs = 20_000;
@@ -51,6 +57,7 @@ let token = sessionStorage.getItem(tokenKey) ?? "";
 let lastId = 0;
 let failures = 0;
 let heard = 0;
+let heardAt = 0;
 let retry: ReturnType<typeof setTimeout> | undefined;
 
 export const savedToken = (): string => token;
@@ -65,7 +72,8 @@ export function connect(given: string): void {
 }
 
 export function signOut(): void {
-  sessionStorage.removeItem(tokenKey);
+  token = "";
+  sessionStorage.clear();
   location.reload();
 }
 
@@ -86,8 +94,8 @@ function dial() {
   attempt.onopen = () => {
     failures = 0;
     for (const call of open.values()) {
-      call.onReplay?.();
-      attempt.send(call.message);
+      if (Date.now() - heardAt < keyLifeMs) attempt.send(call.message);
+      else call.settle(undefined, outOfTouch());
     }
     status.value = "online";
   };
@@ -100,7 +108,7 @@ function hangUp(resumable: boolean) {
     socket.close();
     socket = undefined;
   }
-  for (const call of [...open.values()]) if (!resumable || !call.onReplay) call.settle(undefined, disconnected());
+  for (const call of [...open.values()]) if (!resumable || !call.key) call.settle(undefined, disconnected());
 }
 
 function lose() {
@@ -137,16 +145,21 @@ export async function errorOf(reply: Response): Promise<HubError> {
 
 function receive(frame: string | ArrayBuffer) {
   heard++;
+  heardAt = Date.now();
   let data: Uint8Array | undefined;
   if (typeof frame !== "string") {
     const all = new Uint8Array(frame);
     const end = all.indexOf(10);
     [frame, data] = [decoder.decode(all.subarray(0, end)), all.subarray(end + 1)];
   }
-  const message = JSON.parse(frame) as { id: number; event?: string; result?: unknown; error?: wire.Error };
+  const message = JSON.parse(frame) as { id: number; event?: string; seq?: number; result?: unknown; error?: wire.Error };
   const call = open.get(message.id);
-  if (message.event) call?.onEvent?.((data ? { ...message, data } : message) as unknown as HubEvent);
-  else call?.settle(message.result, message.error && new HubError(message.error.code, message.error.message));
+  if (!message.event) {
+    call?.settle(message.result, message.error && new HubError(message.error.code, message.error.message));
+  } else if (call && (message.seq ?? 0) > call.seq) {
+    call.seq = message.seq ?? 0;
+    call.onEvent?.((data ? { ...message, data } : message) as unknown as HubEvent);
+  }
 }
 
 export function call<T extends Tool>(tool: T, input: Input<T>, options: CallOptions = {}): Promise<Result<T>> {
@@ -155,7 +168,7 @@ export function call<T extends Tool>(tool: T, input: Input<T>, options: CallOpti
     if (options.signal?.aborted) throw cancelled();
     if (socket?.readyState !== WebSocket.OPEN) throw disconnected();
     const id = ++lastId;
-    const message = JSON.stringify({ id, tool, arguments: input, key: options.onReplay && randomId() });
+    const message = JSON.stringify({ id, tool, arguments: input, key: options.key });
     const settle = (result: unknown, error?: HubError) => {
       open.delete(id);
       options.signal?.removeEventListener("abort", cancel);
@@ -167,7 +180,7 @@ export function call<T extends Tool>(tool: T, input: Input<T>, options: CallOpti
       settle(undefined, cancelled());
     };
     options.signal?.addEventListener("abort", cancel);
-    open.set(id, { ...options, message, settle });
+    open.set(id, { ...options, message, seq: 0, settle });
     socket.send(message);
   });
 }

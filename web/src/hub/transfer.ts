@@ -8,12 +8,22 @@ function addressOf(place: Place, path: string): string {
   return `v1/workspaces/${place.workspace.id}/files/${encodeURIComponent(path)}?tree=${encodeURIComponent(place.tree)}`;
 }
 
-/** A file above maxBytes is the error "limit", and is not fetched. */
-export async function download(place: Place, path: string, maxBytes = Infinity): Promise<Blob> {
-  const reply = await fetch(addressOf(place, path), { headers: { Authorization: authorization() } }).catch(() => {
+async function get(address: string): Promise<Response> {
+  const reply = await fetch(address, { headers: { Authorization: authorization() } }).catch(() => {
     throw disconnected();
   });
   if (!reply.ok) throw await errorOf(reply);
+  return reply;
+}
+
+/** The top of the tree is "". */
+export async function downloadAsZip(place: Place, dir: string): Promise<Blob> {
+  return (await get(`${addressOf(place, dir || place.dir)}&zip=true`)).blob();
+}
+
+/** A file above maxBytes is the error "limit", and is not fetched. */
+export async function download(place: Place, path: string, maxBytes = Infinity): Promise<Blob> {
+  const reply = await get(addressOf(place, path));
   const size = Number(reply.headers.get("Content-Length"));
   if (size > maxBytes) {
     await reply.body?.cancel();

@@ -1,6 +1,7 @@
 // Reading and writing a file without overwriting someone else's change.
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
+import { randomId } from "../format";
 import { HubError } from "./connection";
 import { download, upload } from "./transfer";
 import type { Place } from "./workspace";
@@ -10,6 +11,7 @@ const messageRoom = 2 << 20;
 
 /** crypto.subtle is missing from a page that came over plain HTTP. */
 const versionOf = (content: Uint8Array) => bytesToHex(sha256(content));
+export const versionOfText = (text: string): string => versionOf(new TextEncoder().encode(text));
 
 export async function readVersion(place: Place, path: string, maxBytes: number) {
   const content = new Uint8Array(await (await download(place, path, maxBytes)).arrayBuffer());
@@ -32,6 +34,6 @@ export async function writeVersion(place: Place, path: string, text: string, exp
   const over = { sha256: expected ?? "none" };
   if (text.length > messageRoom) await upload(place, path, new Blob([content]), over);
   // If its answer were lost with the connection, the next save would take this one for someone else's.
-  else await place.call("write", { path, content: text, ...over }, { onReplay: () => undefined });
+  else await place.call("write", { path, content: text, ...over }, { key: randomId() });
   return versionOf(content);
 }

@@ -1,5 +1,6 @@
 import { batch, computed, signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
+import { normalPath } from "../format";
 import { call, HubError, type CallOptions, type Input, type Result, type Tool } from "./connection";
 import * as wire from "./wire";
 
@@ -19,7 +20,6 @@ export class Workspace {
   readonly info;
   /** Processor use in cores, between the last two reports. */
   readonly cores = signal<number | undefined>(undefined);
-  /** Listing trees would wake a stopped workspace, so these are the last that were seen. */
   readonly trees = signal<wire.Tree[] | undefined>(undefined);
   readonly processes = signal<wire.Process[] | undefined>(undefined);
   /** The jobs and cells that are running, by their started_at. */
@@ -75,7 +75,7 @@ export class Workspace {
   async start(): Promise<void> {
     this.starting.value = true;
     try {
-      await call("tree_list", { workspace: this.id }); // any such call wakes it
+      await call("process_list", { workspace: this.id }); // any such call wakes it
       await this.#check();
     } finally {
       this.starting.value = false;
@@ -104,18 +104,15 @@ export class Workspace {
     if (!this.ready.peek()) throw new HubError("unavailable", `The workspace is ${this.state.peek()}. Start it first.`);
   }
 
-  /** Lists the trees and the processes anew. */
+  /** Lists the trees anew, and if the workspace runs, the processes. */
   async survey(): Promise<void> {
-    await this.requireRunning();
     const target = { workspace: this.id };
-    const [{ trees }, { processes }] = await Promise.all([call("tree_list", target), call("process_list", target)]);
-    batch(() => {
-      this.trees.value = trees;
-      this.processes.value = processes;
-    });
+    this.trees.value = (await call("tree_list", target)).trees;
+    await this.requireRunning();
+    this.processes.value = (await call("process_list", target)).processes;
   }
 
-  readonly #resurvey = coalesce(() => this.survey().catch(() => undefined), 50);
+  readonly resurvey = coalesce(() => this.survey().catch(() => undefined), 50);
   readonly #recheck = coalesce(() => this.#check().catch(() => undefined), 0);
 
   /** Returns the function that ends the listening. */
@@ -134,9 +131,10 @@ export class Workspace {
 
   async follow(signal: AbortSignal): Promise<void> {
     const unsubscribe = this.ready.subscribe((ready) => {
-      if (ready) this.#resurvey();
+      if (ready) this.resurvey();
     });
     this.busy.value = new Map();
+    this.resurvey();
     try {
       await call(
         "events",
@@ -151,7 +149,7 @@ export class Workspace {
   #note(activity: wire.Activity) {
     const { kind, state, started_at: key } = activity;
     if (kind === "workspace") this.#recheck();
-    if (kind === "process" || /^tree_(create|delete)$/.test(activity.tool) || activity.missed) this.#resurvey();
+    if (kind === "process" || /^tree_(create|delete)$/.test(activity.tool) || activity.missed) this.resurvey();
     if (kind === "call" && (state === "started" || this.busy.peek().has(key))) {
       const busy = new Map(this.busy.peek());
       if (state === "started") busy.set(key, activity);
@@ -166,7 +164,7 @@ export class Workspace {
   readonly #dropEnded = coalesce(async () => {
     const history = await call("history", { workspace: this.id, limit: 10_000 }).catch(() => undefined);
     const busy = new Map(this.busy.peek());
-    for (const ended of history?.calls ?? []) busy.delete(ended.started_at);
+    for (const past of history?.calls ?? []) if (!past.running) busy.delete(past.started_at);
     this.busy.value = busy;
   }, 1000);
 }
@@ -177,6 +175,16 @@ export class Place {
     readonly workspace: Workspace,
     readonly tree: string,
   ) {}
+
+  /** Where commands see its files. */
+  get dir(): string {
+    return this.workspace.trees.peek()?.find((each) => each.name === this.tree)?.dir ?? this.workspace.info.peek().dir;
+  }
+
+  /** The one spelling of a path that a person has typed. */
+  normal(path: string): string {
+    return normalPath(path, this.dir);
+  }
 
   call<T extends Tool>(tool: T, input: Input<T>, options?: CallOptions): Promise<Result<T>> {
     return call(tool, { ...input, workspace: this.workspace.id, tree: this.tree }, options);

@@ -1,9 +1,10 @@
 // The list of workspaces, and which of them the page shows.
 import { batch, computed, effect, signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
-import { goTo, route } from "../route";
+import { pin, route } from "../route";
 import { report } from "../ui/notices";
 import { call, expectPromptly, status } from "./connection";
+import { learnRights } from "./rights";
 import type * as wire from "./wire";
 import { Workspace } from "./workspace";
 
@@ -14,10 +15,11 @@ let wakeChosen = false;
 /** Undefined until the hub has first answered. */
 export const workspaces = signal<Workspace[] | undefined>(undefined);
 
+/** Undefined if the route names a workspace that is gone. No other takes its place, or it would get what is typed. */
 export const chosen = computed(() => {
   const all = workspaces.value ?? [];
   const named = (name?: string) => all.find((each) => each.id === name || each.info.peek().name === name);
-  return named(route.value.workspace) ?? named("default") ?? all[0];
+  return route.value.workspace ? named(route.value.workspace) : (named("default") ?? all[0]);
 });
 
 /** Someone who has just signed in wants to work, so their workspace starts unasked. */
@@ -38,6 +40,9 @@ function adopt(list: wire.Workspace[]) {
   });
 }
 
+/** The name that a workspace had, even if it is gone. */
+export const nameOf = (id: string): string => known.get(id)?.name ?? id;
+
 export async function listWorkspaces(): Promise<void> {
   adopt((await expectPromptly(call("workspace_list", {}))).workspaces);
 }
@@ -48,13 +53,7 @@ const refresh = coalesce(async () => {
   } catch {
     return; // the connection's state is on show, and the next poll tries again
   }
-  const workspace = chosen.peek();
-  const wanted = route.peek().workspace;
-  if (wanted && wanted !== workspace?.id && wanted !== workspace?.info.peek().name) {
-    report(`There is no workspace ${wanted} any more, or this token cannot see it.`);
-    goTo(undefined);
-  }
-  if (wakeChosen) workspace?.start().catch(report);
+  if (wakeChosen) chosen.peek()?.start().catch(report);
   wakeChosen = false;
 }, 0);
 
@@ -66,10 +65,13 @@ export function followWorkspaces(): void {
   setInterval(poll, pollMs);
   document.addEventListener("visibilitychange", poll);
   status.subscribe((now) => {
-    if (now === "online") refresh();
+    if (now === "online") void learnRights().then(refresh, refresh);
     // A restart of the hub stops every workspace. The one that was in use comes back.
     else if (chosen.peek()?.running.peek()) wakeChosen = true;
     if (now !== "online") for (const workspace of known.values()) workspace.doubt();
+  });
+  effect(() => {
+    if (chosen.value && chosen.value.id !== route.value.workspace) pin({ workspace: chosen.value.id });
   });
   effect(() => {
     if (status.value !== "online" || !chosen.value) return;

@@ -1,40 +1,35 @@
 import type { EditorView } from "@codemirror/view";
 import { useComputed } from "@preact/signals";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { Editor } from "../editor/editor";
-import type * as wire from "../hub/wire";
+import { readOnly } from "../hub/rights";
 import { Markdown } from "../output/markdown";
 import { Button } from "../ui/controls";
 import { useNear } from "../ui/hooks";
-import { attempt, report } from "../ui/notices";
-import type { Cell } from "./cell";
+import { attempt } from "../ui/notices";
+import type { Cell, Prompt } from "./cell";
 import { cellExtensions, markError } from "./editing";
-import { isObject } from "./ipynb";
+import { findImage } from "./images";
 import type { Notebook } from "./notebook";
-import { imageOf, Output } from "./outputs";
+import { Output } from "./outputs";
 
 interface CellProps {
   notebook: Notebook;
   cell: Cell;
 }
 
-function Prompt({ notebook, cell, request }: CellProps & { request: wire.InputRequest }) {
+function PromptForm({ notebook, request }: { notebook: Notebook; request: Prompt }) {
   const input = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => input.current?.focus(), [request]);
   const kind = request.password ? ({ type: "password" } as const) : ({ type: "text" } as const);
   function submit(event: Event) {
     event.preventDefault();
-    const text = input.current?.value ?? "";
-    cell.echo?.(`${request.prompt}${request.password ? "········" : text}\n`);
-    cell.prompt.value = undefined;
-    notebook.select(notebook.selected.peek(), true);
-    notebook.place.call("kernel_input", { kernel: notebook.kernel.peek().name, text }).catch((error: unknown) => {
-      if (cell.state.peek() === "running") cell.prompt.value = request;
-      report(error);
-    });
+    request.answer(input.current?.value ?? "");
+    notebook.select(notebook.selected.peek(), false); // in no editor, where what is typed next would be saved
   }
   return (
-    <form class="prompt" onSubmit={submit}>
+    // The selection stays where it was, and gets the keyboard back.
+    <form class="prompt" onSubmit={submit} onFocusIn={(event) => event.stopPropagation()}>
       <label>
         {request.prompt || "Input"}
         <input key={request} ref={input} {...kind} autocomplete="off" spellcheck={false} />
@@ -51,7 +46,7 @@ function Results({ notebook, cell }: CellProps) {
       {outputs.map((output) => (
         <Output output={output} />
       ))}
-      {request && <Prompt notebook={notebook} cell={cell} request={request} />}
+      {request && <PromptForm notebook={notebook} request={request} />}
       {remarks.map((remark) => (
         <p class="remark">{remark}</p>
       ))}
@@ -66,7 +61,7 @@ function edit({ notebook, cell }: CellProps) {
 
 function runByKey({ notebook, cell }: CellProps, { shiftKey, altKey }: KeyboardEvent) {
   const next = notebook.beside(cell, 1);
-  notebook.run([cell]);
+  notebook.runner.run([cell]);
   if (altKey || (shiftKey && !next)) notebook.insertBeside(cell, 1);
   else notebook.select(shiftKey ? next : cell, true);
 }
@@ -75,19 +70,17 @@ function runByKey({ notebook, cell }: CellProps, { shiftKey, altKey }: KeyboardE
 function command(props: CellProps, key: string, before: string): (() => void) | undefined {
   const { notebook, cell } = props;
   const step = (by: number) => () => notebook.select(notebook.beside(cell, by), false);
+  const move = { ArrowUp: step(-1), k: step(-1), ArrowDown: step(1), j: step(1) }[key];
+  if (move || readOnly.peek()) return move;
   return {
     Enter: () => edit(props),
-    ArrowUp: step(-1),
-    k: step(-1),
-    ArrowDown: step(1),
-    j: step(1),
-    a: () => notebook.insertBeside(cell, 0),
-    b: () => notebook.insertBeside(cell, 1),
+    a: () => notebook.insertBeside(cell, 0, false),
+    b: () => notebook.insertBeside(cell, 1, false),
     m: () => notebook.convert(cell, "markdown"),
     y: () => notebook.convert(cell, "code"),
-    z: () => notebook.restore(),
+    z: () => notebook.undo(),
     d: before === "d" ? () => notebook.remove(cell) : undefined,
-    i: before === "i" ? attempt(() => notebook.interrupt()) : undefined,
+    i: before === "i" ? attempt(() => notebook.runner.interrupt()) : undefined,
   }[key];
 }
 
@@ -135,7 +128,7 @@ export function CellView({ notebook, cell, number }: CellProps & { number: numbe
 
   function onKeyDown(event: KeyboardEvent) {
     const modified = event.shiftKey || event.ctrlKey || event.metaKey || event.altKey;
-    let action = event.key === "Enter" && modified ? () => runByKey({ notebook, cell }, event) : undefined;
+    let action = event.key === "Enter" && modified && !readOnly.peek() ? () => runByKey({ notebook, cell }, event) : undefined;
     if (!modified && event.target === root.current) action = command({ notebook, cell }, event.key, lastKey.current);
     lastKey.current = event.target === root.current && !action ? event.key : "";
     if (action) event.preventDefault();
@@ -146,8 +139,7 @@ export function CellView({ notebook, cell, number }: CellProps & { number: numbe
     cell.errorLine.value = undefined;
     notebook.edited();
   }
-  const attachment = (href: string) =>
-    isObject(attachments) ? imageOf(attachments[href.replace(/^attachment:/, "")]) : undefined;
+  const images = useCallback((href: string) => findImage(notebook, attachments, href), [attachments]);
 
   return (
     <div
@@ -162,21 +154,29 @@ export function CellView({ notebook, cell, number }: CellProps & { number: numbe
     >
       <div class="gutter">
         {!rendered && state === "idle" && (
-          <Button icon="play" label="Run the cell" hint="Run (Shift-Enter)" onClick={() => notebook.run([cell])} />
+          <Button
+            icon="play"
+            label="Run the cell"
+            needs="kernel_run"
+            hint="Run (Shift-Enter)"
+            onClick={() => notebook.runner.run([cell])}
+          />
         )}
-        {state !== "idle" && <Button icon="stop" label="Interrupt the cell" onClick={attempt(() => notebook.interrupt())} />}
+        {state !== "idle" && (
+          <Button icon="stop" label="Interrupt the cell" onClick={attempt(() => notebook.runner.interrupt())} />
+        )}
         {type === "code" && <span class="number">[{state !== "idle" ? "*" : typeof count === "number" ? count : " "}]</span>}
       </div>
       {rendered ? (
         <div class="input rendered" onDblClick={() => edit({ notebook, cell })}>
-          <Markdown text={source.trim() ? source : "*Double-click to write Markdown.*"} images={attachment} />
+          <Markdown text={source.trim() ? source : "*Double-click to write Markdown.*"} images={images} />
         </div>
       ) : (
         <div class="input">
           {live.current ? (
             <Editor
               text={source}
-              language={type === "code" ? notebook.kernel.value.language : type}
+              language={type === "code" ? notebook.language.value : type}
               label={`Source of cell ${number}`}
               onChange={onChange}
               extensions={() => cellExtensions(notebook, cell)}
@@ -187,7 +187,7 @@ export function CellView({ notebook, cell, number }: CellProps & { number: numbe
           )}
         </div>
       )}
-      {selected && <Tools notebook={notebook} cell={cell} />}
+      {selected && !readOnly.value && <Tools notebook={notebook} cell={cell} />}
       <Results notebook={notebook} cell={cell} />
     </div>
   );

@@ -31,14 +31,15 @@ async function complete(notebook: Notebook, context: CompletionContext): Promise
   const units = (characters: number) => Array.from(code).slice(0, characters).join("").length;
   const outdated = new AbortController();
   context.addEventListener("abort", () => outdated.abort());
-  const input = { kernel: notebook.kernel.peek().name, code, cursor: Array.from(code.slice(0, context.pos)).length };
+  const { name, language } = notebook.runner.kernel.peek();
+  const input = { kernel: name, language, code, cursor: Array.from(code.slice(0, context.pos)).length };
   const found = await notebook.place.call("kernel_complete", input, { signal: outdated.signal }).catch(() => undefined);
   if (!found) return null;
   return {
     from: units(found.start),
     to: units(found.end),
     options: found.matches.map((label) => ({ label })),
-    validFor: /^[\w.]*\w$|^$/,
+    validFor: /^\w*$/,
   };
 }
 

@@ -1,6 +1,7 @@
 // A notebook's kernel: the choice of it, its controls, and its variables.
 import { useSignal } from "@preact/signals";
 import { coalesce } from "../coalesce";
+import { readOnly } from "../hub/rights";
 import type { Variables as KernelVariables } from "../hub/wire";
 import type { Place } from "../hub/workspace";
 import { Button, Dot } from "../ui/controls";
@@ -41,13 +42,14 @@ function useKernelReading<R>(
 
 export function KernelControls({ notebook, active }: { notebook: Notebook; active: boolean }) {
   const listed = useKernelReading(notebook.place, active, (signal) => notebook.place.call("kernel_list", {}, { signal }));
-  const { name, language } = notebook.kernel.value;
-  const choices = new Map([[name, language]]);
-  for (const each of listed?.languages ?? []) choices.set(each, each);
+  const { runner } = notebook;
+  const { name, language } = runner.kernel.value;
+  const ownKernels = new Map([language, ...(listed?.languages ?? [])].map((each) => [runner.ownKernel(each), each]));
+  const choices = new Map([...ownKernels, [name, language]]);
   for (const each of listed?.kernels ?? []) choices.set(each.name, each.language);
   const own = listed?.kernels.find((each) => each.name === name);
   const reported = own?.saved ? "saved" : (own?.state ?? "not started");
-  const state = notebook.busy.value ? "busy" : reported;
+  const state = runner.busy.value ? "busy" : reported;
   const python = language === "python";
 
   function restart() {
@@ -55,7 +57,15 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
       title: `Restart the kernel ${name}?`,
       detail: "Its variables are lost, for every client that uses it.",
       action: "Restart",
-      run: () => notebook.restart(),
+      run: () => runner.end("kernel_restart"),
+    });
+  }
+  function shutDown() {
+    ask({
+      title: `Shut down the kernel ${name}?`,
+      detail: "Its variables are lost, and its memory is freed.",
+      action: "Shut down",
+      run: () => runner.end("kernel_stop"),
     });
   }
   function fork() {
@@ -66,30 +76,42 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
       detail: "The notebook goes on in a copy, with all the variables. The original stays as it is, and you can choose it again.",
       field: { label: "Name of the copy", value: `${name}-${copy}` },
       action: "Fork",
-      run: (to) => notebook.fork(to),
+      run: (to) => runner.fork(to),
     });
   }
 
   return (
     <>
       <div class="group run">
-        <Button icon="play-all" label="Run all" onClick={() => notebook.run(notebook.cells.value)}>
+        <Button icon="play-all" label="Run all" needs="kernel_run" onClick={() => runner.run(notebook.cells.value)}>
           Run all
         </Button>
-        <Button icon="stop" label="Interrupt" disabled={state !== "busy"} onClick={attempt(() => notebook.interrupt())} />
-        <Button icon="restart" label="Restart the kernel" onClick={restart}>
+        <Button
+          icon="stop"
+          label="Interrupt"
+          needs="kernel_interrupt"
+          disabled={state !== "busy"}
+          onClick={attempt(() => runner.interrupt())}
+        />
+        <Button icon="restart" label="Restart the kernel" needs="kernel_restart" disabled={!own} onClick={restart}>
           Restart
         </Button>
-        <Button icon="tree" label="Fork the kernel" disabled={!python || state === "busy"} onClick={fork}>
+        <Button
+          icon="tree"
+          label="Fork the kernel"
+          needs="kernel_fork"
+          disabled={!python || !own || state === "busy"}
+          onClick={fork}
+        >
           Fork
         </Button>
         <label class="switch" title="A Python cell that fails leaves the variables as they were">
           <input
             type="checkbox"
             role="switch"
-            disabled={!python}
-            checked={python && notebook.atomic.value}
-            onChange={() => (notebook.atomic.value = !notebook.atomic.value)}
+            disabled={!python || readOnly.value}
+            checked={python && runner.atomic.value}
+            onChange={() => runner.choose({ atomic: !runner.atomic.value })}
           />
           Atomic
         </label>
@@ -103,15 +125,27 @@ export function KernelControls({ notebook, active }: { notebook: Notebook; activ
         <select
           aria-label="Kernel"
           value={name}
-          disabled={notebook.busy.value}
+          disabled={runner.busy.value}
           onChange={({ currentTarget: { value } }) => notebook.useKernel(value, choices.get(value) ?? value)}
         >
-          {[...choices.keys()].sort().map((each) => (
-            <option key={each} value={each}>
-              {each}
-            </option>
-          ))}
+          <optgroup label="This notebook's own">
+            {[...ownKernels].map(([each, itsLanguage]) => (
+              <option key={each} value={each} disabled={readOnly.value && itsLanguage !== language}>
+                Own {itsLanguage}
+              </option>
+            ))}
+          </optgroup>
+          <optgroup label="Shared with other clients">
+            {[...choices]
+              .filter(([each]) => !ownKernels.has(each))
+              .map(([each, itsLanguage]) => (
+                <option key={each} value={each} disabled={readOnly.value && itsLanguage !== language}>
+                  {each}
+                </option>
+              ))}
+          </optgroup>
         </select>
+        <Button icon="power" label="Shut down the kernel" needs="kernel_stop" disabled={!own} onClick={shutDown} />
       </div>
     </>
   );
@@ -129,7 +163,7 @@ async function readVariables(place: Place, kernel: string, signal: AbortSignal, 
 }
 
 export function Variables({ notebook, active }: { notebook: Notebook; active: boolean }) {
-  const kernel = notebook.kernel.value.name;
+  const kernel = notebook.runner.kernel.value.name;
   const { place } = notebook;
   const reading = useKernelReading<VariablesReading>(
     place,

@@ -1,31 +1,35 @@
-import { batch, signal } from "@preact/signals";
+import { batch, effect, signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { Document, Shelf } from "../hub/document";
+import type * as wire from "../hub/wire";
 import type { Place } from "../hub/workspace";
 import { Cell } from "./cell";
 import { isObject, jupyterLayout, kernelspec, languageOf, newCell, newNotebook, readNotebook, writeNotebook } from "./ipynb";
+import { matchCells } from "./matching";
+import { Runner, type StashedQueue } from "./runner";
 
 const maxBytes = 128 << 20;
 const autosaveMs = 1000;
 
-/** An open notebook: its cells, its kernel, and the queue of cells that wait for it. It saves itself. */
+/** An open notebook: its cells, and which of them has the keyboard. It saves itself. */
 export class Notebook extends Document {
   readonly cells = signal<Cell[]>([]);
   readonly selected = signal<Cell | undefined>(undefined);
   /** Set to move the keyboard to a cell: into its editor, or onto the cell itself. */
   readonly focus = signal<{ cell: Cell; editor: boolean } | undefined>(undefined);
-  readonly kernel = signal({ name: "python", language: "python" });
-  readonly atomic = signal(false);
-  readonly busy = signal(false);
-  readonly deleted = signal<{ cell: Cell; at: number }[]>([]);
+  readonly language = signal("python");
+  /** What undoes each deletion and each change of a cell's type, the latest last. */
+  readonly undos = signal<(() => void)[]>([]);
+  readonly runner = new Runner(this);
 
   #stored = newNotebook();
   #layout = jupyterLayout;
-  #queue: Cell[] = [];
 
   constructor(place: Place, path: string) {
     super(place, path, maxBytes);
-    this.conflict.subscribe(() => this.autosave()); // a conflict can end by itself
+    effect(() => {
+      if (this.#maySave) this.autosave();
+    });
   }
 
   /** Makes this a notebook that has no file yet. It gets one at its first edit. */
@@ -36,19 +40,32 @@ export class Notebook extends Document {
 
   protected decode(content: Uint8Array): void {
     ({ notebook: this.#stored, layout: this.#layout } = readNotebook(content));
-    const language = languageOf(this.#stored);
     const cells = this.#stored.cells.length > 0 ? this.#stored.cells : [newCell(this.#stored)];
-    if (language !== this.kernel.peek().language) this.kernel.value = { name: language, language };
-    this.cells.value = cells.map((cell) => new Cell(cell));
-    this.selected.value = this.cells.peek()[0];
+    const selected = this.selected.peek();
+    const at = selected ? this.cells.peek().indexOf(selected) : 0;
+    const matched = matchCells(this.cells.peek(), cells);
+    this.language.value = languageOf(this.#stored);
+    this.cells.value = matched;
+    if (!selected || !matched.includes(selected)) this.selected.value = matched[at] ?? matched.at(-1);
   }
 
   encode(): string {
     return writeNotebook({ ...this.#stored, cells: this.cells.peek().map((cell) => cell.toStored()) }, this.#layout);
   }
 
-  protected override get occupied(): boolean {
-    return this.busy.peek();
+  protected override work(): StashedQueue | undefined {
+    return this.runner.toStash();
+  }
+
+  protected override resume(queue: unknown): void {
+    this.runner.fromStash(queue as StashedQueue);
+  }
+
+  /** The copy keeps the kernel, and so the variables. */
+  override async saveAs(path: string): Promise<void> {
+    const kernel = this.runner.kernel.peek();
+    await super.saveAs(path);
+    this.runner.choose({ kernel });
   }
 
   override edited(): void {
@@ -56,18 +73,24 @@ export class Notebook extends Document {
     this.autosave();
   }
 
-  /** It waits while the workspace is stopped, which a save would undo. */
+  /** A save would undo a stop of the workspace, and only the person can settle a conflict. */
+  get #maySave() {
+    const trouble = this.trouble.value?.kind;
+    return this.place.workspace.ready.value && trouble !== "conflict" && trouble !== "gone";
+  }
+
   readonly autosave = coalesce(async () => {
-    if (this.dirty.peek() && !this.conflict.peek() && this.place.workspace.ready.peek()) await this.save();
+    if (this.dirty.peek() && this.#maySave) await this.save();
   }, autosaveMs);
 
   useKernel(name: string, language: string): void {
-    if (language !== this.kernel.peek().language) {
+    if (language !== this.language.peek()) {
       const metadata = { ...(isObject(this.#stored.metadata) ? this.#stored.metadata : {}), kernelspec: kernelspec(language) };
       this.#stored = { ...this.#stored, metadata: { ...metadata, language_info: { name: language } } };
+      this.language.value = language;
       this.edited();
     }
-    this.kernel.value = { name, language };
+    this.runner.choose({ kernel: { name, language } });
   }
 
   select(cell: Cell | undefined, editor: boolean): void {
@@ -82,32 +105,36 @@ export class Notebook extends Document {
     return this.cells.peek()[this.cells.peek().indexOf(cell) + step];
   }
 
-  insert(at: number, type: "code" | "markdown" = "code"): void {
+  insert(at: number, type: "code" | "markdown" = "code", editor = true): void {
     const cell = new Cell(newCell(this.#stored));
     if (type !== "code") cell.convert(type);
     this.#arrange(this.cells.peek().toSpliced(at, 0, cell));
-    this.select(cell, true);
+    this.select(cell, editor);
   }
 
-  insertBeside(cell: Cell, step: 0 | 1): void {
-    this.insert(this.cells.peek().indexOf(cell) + step);
+  insertBeside(cell: Cell, step: 0 | 1, editor = true): void {
+    this.insert(this.cells.peek().indexOf(cell) + step, "code", editor);
   }
 
   remove(cell: Cell): void {
     const at = this.cells.peek().indexOf(cell);
-    this.deleted.value = [...this.deleted.peek().slice(-50), { cell, at }];
-    this.#queue = this.#queue.filter((queued) => queued !== cell);
-    if (cell.state.peek() === "queued") cell.state.value = "idle";
+    this.#remember(() => {
+      this.#arrange(this.cells.peek().toSpliced(at, 0, cell));
+      this.select(cell, false);
+    });
+    this.runner.unqueue(cell);
     this.select(this.beside(cell, 1) ?? this.beside(cell, -1), false);
     this.#arrange(this.cells.peek().toSpliced(at, 1));
   }
 
-  restore(): void {
-    const last = this.deleted.peek().at(-1);
-    if (!last) return;
-    this.deleted.value = this.deleted.peek().slice(0, -1);
-    this.#arrange(this.cells.peek().toSpliced(last.at, 0, last.cell));
-    this.select(last.cell, false);
+  #remember(undo: () => void) {
+    this.undos.value = [...this.undos.peek().slice(-50), undo];
+  }
+
+  undo(): void {
+    const last = this.undos.peek().at(-1);
+    this.undos.value = this.undos.peek().slice(0, -1);
+    last?.();
   }
 
   move(cell: Cell, step: -1 | 1): void {
@@ -124,6 +151,12 @@ export class Notebook extends Document {
 
   convert(cell: Cell, type: "code" | "markdown"): void {
     if (cell.type === type || cell.state.peek() !== "idle") return;
+    const before = cell.type;
+    this.#remember(() => {
+      if (cell.state.peek() === "idle") cell.convert(before);
+      cell.editing.value = false;
+      this.edited();
+    });
     cell.convert(type);
     this.edited();
   }
@@ -133,53 +166,9 @@ export class Notebook extends Document {
     this.edited();
   }
 
-  /** Cells run in turn. One that fails ends the queue, as in Jupyter. */
-  run(cells: Cell[]): void {
-    for (const cell of cells) {
-      cell.editing.value = false;
-      if (cell.type !== "code" || cell.state.peek() !== "idle" || !cell.source.peek().trim()) continue;
-      cell.state.value = "queued";
-      this.#queue.push(cell);
-    }
-    if (!this.busy.peek()) void this.#drain();
-  }
-
-  async #drain() {
-    this.busy.value = true;
-    for (let cell; (cell = this.#queue.shift());) {
-      const { name, language } = this.kernel.peek();
-      const options = { kernel: name, language, atomic: this.atomic.peek() && language === "python" };
-      const fine = await cell.run(
-        this.place,
-        options,
-        this.cells.peek().filter((other) => other !== cell),
-      );
-      this.edited();
-      if (!fine) this.#dropQueue();
-    }
-    this.busy.value = false;
-  }
-
-  #dropQueue() {
-    for (const cell of this.#queue.splice(0)) cell.state.value = "idle";
-  }
-
-  async interrupt(): Promise<void> {
-    this.#dropQueue();
-    await this.place.call("kernel_interrupt", { kernel: this.kernel.peek().name });
-  }
-
-  async restart(): Promise<void> {
-    this.#dropQueue();
-    await this.place.call("kernel_restart", { kernel: this.kernel.peek().name });
-  }
-
-  /** Goes on in a copy of the kernel, and leaves the original as it is. */
-  async fork(to: string): Promise<void> {
-    const { name, language } = this.kernel.peek();
-    await this.place.call("kernel_fork", { kernel: name, to });
-    this.useKernel(to, language);
+  updateDisplays(display: wire.Display, except: Cell): void {
+    for (const cell of this.cells.peek()) if (cell !== except) cell.updateDisplay(display);
   }
 }
 
-export const notebooks = new Shelf((place, path) => new Notebook(place, path));
+export const notebooks = new Shelf("notebook", (place, path) => new Notebook(place, path));

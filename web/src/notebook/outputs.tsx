@@ -60,6 +60,7 @@ function Rich({ data, metadata }: { data: Json; metadata: unknown }) {
     );
   }
   if ("text/markdown" in data) return <Markdown text={joinLines(data["text/markdown"])} />;
+  if ("text/latex" in data) return <Markdown text={joinLines(data["text/latex"])} />;
   if ("application/json" in data) return <Text kind="value" text={stringify(data["application/json"], "  ")} />;
   return <Text kind="value" text={plain || `[${Object.keys(data).join(", ")}]`} />;
 }

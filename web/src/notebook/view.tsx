@@ -2,12 +2,13 @@ import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { coalesce } from "../coalesce";
 import { isUnder } from "../format";
-import { SaveTrouble } from "../editor/saving";
+import { reasonOf, SaveTrouble } from "../editor/saving";
 import { writeVersion } from "../hub/version";
-import { go, route } from "../route";
-import { Asleep, type ViewProps } from "../shell/view";
-import { Button, Empty, offerFocus } from "../ui/controls";
+import { go, pin, route } from "../route";
+import { Asleep, AsleepBanner, type ViewProps } from "../shell/view";
+import { Button, Empty } from "../ui/controls";
 import { ask } from "../ui/dialog";
+import { offerFocus } from "../ui/focus";
 import { useWatch } from "../ui/hooks";
 import { CellView } from "./cell-view";
 import { jupyterLayout, newNotebook, writeNotebook } from "./ipynb";
@@ -28,15 +29,15 @@ function Cells({ notebook, active }: { notebook: Notebook; active: boolean }) {
           <CellView key={cell} notebook={notebook} cell={cell} number={i + 1} />
         ))}
         <div class="add-cell">
-          <Button icon="plus" label="Add a cell of code" onClick={() => notebook.insert(cells.length)}>
+          <Button icon="plus" label="Add a cell of code" needs="write" onClick={() => notebook.insert(cells.length)}>
             Code
           </Button>
-          <Button icon="plus" label="Add a cell of text" onClick={() => notebook.insert(cells.length, "markdown")}>
+          <Button icon="plus" label="Add a cell of text" needs="write" onClick={() => notebook.insert(cells.length, "markdown")}>
             Text
           </Button>
-          {notebook.deleted.value.length > 0 && (
-            <Button icon="left" onClick={() => notebook.restore()}>
-              Undo delete
+          {notebook.undos.value.length > 0 && (
+            <Button icon="left" hint="Undo the last deletion or change of type (Z)" onClick={() => notebook.undo()}>
+              Undo
             </Button>
           )}
         </div>
@@ -46,7 +47,7 @@ function Cells({ notebook, active }: { notebook: Notebook; active: boolean }) {
 }
 
 function SaveState({ notebook, exists }: { notebook: Notebook; exists: boolean }) {
-  const stuck = notebook.conflict.value || notebook.problem.value || !notebook.place.workspace.ready.value;
+  const stuck = notebook.trouble.value !== undefined || !notebook.place.workspace.ready.value;
   let text = exists && notebook.loaded.value ? "Saved" : "";
   if (notebook.dirty.value) text = stuck ? "Not saved" : "Saving…";
   return <span class="save-state">{text}</span>;
@@ -82,13 +83,10 @@ export function NotebookView({ place, active }: ViewProps) {
   });
   useEffect(() => {
     if (!active || !notebook) return;
-    go({ notebook: notebook.path }); // a new notebook that sorts first must not take this one's place
+    pin({ notebook: notebook.path }); // a new notebook that sorts first must not take this one's place
     if (draft) notebook.draft();
     else notebook.refresh();
   }, [notebook, active, ready, draft]);
-  useEffect(() => {
-    for (const each of notebooks.all(place)) each.autosave();
-  }, [ready]);
 
   function create() {
     ask({
@@ -96,7 +94,7 @@ export function NotebookView({ place, active }: ViewProps) {
       field: { label: "Path", value: "untitled.ipynb" },
       action: "Create",
       async run(name) {
-        const made = name.endsWith(".ipynb") ? name : `${name}.ipynb`;
+        const made = place.normal(name.endsWith(".ipynb") ? name : `${name}.ipynb`);
         await writeVersion(place, made, writeNotebook(newNotebook(), jupyterLayout), undefined);
         paths.value = [...(paths.value ?? []), made];
         go({ notebook: made });
@@ -111,18 +109,22 @@ export function NotebookView({ place, active }: ViewProps) {
 
   if (!notebook) return <Asleep workspace={place.workspace} />;
   const loaded = notebook.loaded.value;
+  const stuck = notebooks
+    .unsaved(place)
+    .filter((each) => each.trouble.value)
+    .map((each) => each.path);
   return (
     <div class="pane" onKeyDown={onKeyDown}>
       <div class="bar wraps">
         <div class="group">
           <select aria-label="Notebook" value={notebook.path} onChange={(event) => go({ notebook: event.currentTarget.value })}>
-            {[...new Set([...(listed ?? []), notebook.path])].sort().map((each) => (
+            {[...new Set([...(listed ?? []), ...stuck, notebook.path])].sort().map((each) => (
               <option key={each} value={each}>
-                {each}
+                {stuck.includes(each) ? `${each} (not saved)` : each}
               </option>
             ))}
           </select>
-          <Button icon="new-file" label="New notebook" onClick={create} />
+          <Button icon="new-file" label="New notebook" needs="write" onClick={create} />
           <SaveState notebook={notebook} exists={!draft} />
         </div>
         {loaded && <KernelControls key={notebook} notebook={notebook} active={active} />}
@@ -135,15 +137,16 @@ export function NotebookView({ place, active }: ViewProps) {
           />
         )}
       </div>
+      {loaded && <AsleepBanner workspace={place.workspace} />}
       <SaveTrouble document={notebook} onCopied={(copy) => go({ notebook: copy })} />
       {loaded ? (
         <div key={notebook} class="split stacks">
           <Cells notebook={notebook} active={active} />
           {showVariables.value && <Variables notebook={notebook} active={active} />}
         </div>
-      ) : notebook.problem.value ? (
+      ) : reasonOf(notebook) ? (
         <Empty icon="warning" title={`${notebook.path} cannot be opened`}>
-          <p>{notebook.problem}</p>
+          <p>{reasonOf(notebook)}</p>
           <Button look="outline" onClick={() => go({ view: "files", file: notebook.path })}>
             Open as text
           </Button>

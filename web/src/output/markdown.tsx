@@ -1,14 +1,42 @@
 // Markdown as elements that are made one by one, so that no string is ever taken for markup.
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { useSignal } from "@preact/signals";
+import { decodeHTMLStrict } from "entities/decode";
+import { Marked, type MarkedToken, type Token, type TokenizerExtension, type Tokens } from "marked";
 import { h, type ComponentChild } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
+import { Formula } from "./formula";
 import { isWebLink } from "./links";
 
-/** Gives the data: address of an image that the text names, if it has one at hand. */
-type Images = (href: string) => string | undefined;
+/** Gives the data: address of an image that the text names, if it can get one. */
+export type Images = (href: string) => Promise<string | undefined>;
 
-const entities: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" };
-const plain = (text: string) => text.replace(/&(amp|lt|gt|quot|#39|nbsp);/g, (_, name: string) => entities[name] ?? "");
+interface FormulaToken {
+  type: "formula";
+  raw: string;
+  tex: string;
+  display: boolean;
+}
+
+const displayFormula = /^\$\$([^]{1,20000}?)\$\$|^(\\begin\{([a-z]+\*?)\}[^]{1,20000}?\\end\{\3\})/;
+/** A digit after the second dollar makes both of them prices. */
+const inlineFormula = /^\$((?:\\.|[^\\$\n]){1,2000})\$(?!\d)/;
+
+function formulaAt(text: string, inline: boolean): FormulaToken | undefined {
+  const display = displayFormula.exec(text);
+  const found = display ?? (inline ? inlineFormula.exec(text) : null);
+  return found ? { type: "formula", raw: found[0], tex: found[1] ?? found[2] ?? "", display: display !== null } : undefined;
+}
+
+const formulas: TokenizerExtension[] = [
+  { name: "formula", level: "block", tokenizer: (text) => formulaAt(text, false) },
+  {
+    name: "formula",
+    level: "inline",
+    start: (text) => /\$|\\begin\{/.exec(text)?.index,
+    tokenizer: (text) => formulaAt(text, true),
+  },
+];
+const reader = new Marked({ extensions: formulas });
 
 const link = (href: string, label: ComponentChild) =>
   isWebLink(href) ? (
@@ -19,11 +47,18 @@ const link = (href: string, label: ComponentChild) =>
     label
   );
 
+function Image({ token: { href, text }, images }: { token: Tokens.Image; images?: Images }) {
+  const found = useSignal<string | undefined>(undefined);
+  useEffect(() => void images?.(href).then((address) => (found.value = address)), [href, images]);
+  const source = href.startsWith("data:image/") ? href : found.value;
+  return source ? <img src={source} alt={text} /> : <>{link(href, `[image: ${text || href}]`)}</>;
+}
+
 function draw(tokens: Token[] | undefined, images?: Images): ComponentChild[] {
   const row = (tag: string, cells: Tokens.TableCell[]) => (
     <tr>{cells.map((cell) => h(tag, { style: { textAlign: cell.align } }, draw(cell.tokens, images)))}</tr>
   );
-  return ((tokens ?? []) as MarkedToken[]).map((token) => {
+  return ((tokens ?? []) as (MarkedToken | FormulaToken)[]).map((token) => {
     switch (token.type) {
       case "heading":
         return h(`h${token.depth}`, {}, draw(token.tokens, images));
@@ -56,12 +91,12 @@ function draw(tokens: Token[] | undefined, images?: Images): ComponentChild[] {
         );
       case "link":
         return link(token.href, draw(token.tokens, images));
-      case "image": {
-        const source = token.href.startsWith("data:image/") ? token.href : images?.(token.href);
-        return source ? <img src={source} alt={token.text} /> : link(token.href, `[image: ${token.text || token.href}]`);
-      }
+      case "image":
+        return <Image key={token.href} token={token} images={images} />;
+      case "formula":
+        return <Formula tex={token.tex} display={token.display} />;
       case "text":
-        return token.tokens ? draw(token.tokens, images) : plain(token.text);
+        return token.tokens ? draw(token.tokens, images) : decodeHTMLStrict(token.raw);
       case "escape":
         return token.text;
       case "space":
@@ -76,10 +111,10 @@ function draw(tokens: Token[] | undefined, images?: Images): ComponentChild[] {
 export function Markdown({ text, images }: { text: string; images?: Images }) {
   const content = useMemo(() => {
     try {
-      return draw(Lexer.lex(text), images);
+      return draw(reader.lexer(text), images);
     } catch {
       return <pre>{text}</pre>; // nested too deeply
     }
-  }, [text]);
+  }, [text, images]);
   return <div class="markdown">{content}</div>;
 }

@@ -1,5 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { commandLine, moment } from "../format";
+import { readOnly } from "../hub/rights";
 import type * as wire from "../hub/wire";
 import type { Place } from "../hub/workspace";
 import { LiveOutput } from "../output/live";
@@ -44,12 +45,15 @@ function Line({ label, placeholder, action, required, onSend }: LineProps) {
         aria-label={label}
         placeholder={placeholder}
         required={required}
+        disabled={readOnly.value}
         spellcheck={false}
         autocomplete="off"
         value={text}
         onInput={(event) => (text.value = event.currentTarget.value)}
       />
-      <Button look="outline">{action}</Button>
+      <Button look="outline" needs="exec">
+        {action}
+      </Button>
     </form>
   );
 }
@@ -58,8 +62,8 @@ function Detail({ place, process, active }: { place: Place; process: wire.Proces
   const { id, running, pty, tree } = process;
   const [tone, word] = stateOf(process);
   function openTerminal() {
-    if (tree !== place.tree) goTo(place.workspace.id, tree);
-    go({ view: "terminal", terminal: id });
+    if (tree === place.tree) go({ view: "terminal", terminal: id });
+    else goTo(place.workspace.id, tree, { view: "terminal", terminal: id });
   }
   return (
     <section class="pane" aria-label={`Process ${id}`}>
@@ -74,6 +78,7 @@ function Detail({ place, process, active }: { place: Place; process: wire.Proces
           <>
             <Button
               hint="Send SIGINT, as Ctrl-C would"
+              needs="process_kill"
               onClick={attempt(() => place.call("process_kill", { id, signal: "INT" }))}
             >
               Interrupt
@@ -82,6 +87,7 @@ function Detail({ place, process, active }: { place: Place; process: wire.Proces
               look="outline"
               icon="stop"
               hint="End it, with all that it started"
+              needs="process_kill"
               onClick={attempt(() => place.call("process_kill", { id }))}
             >
               Kill
@@ -98,7 +104,11 @@ function Detail({ place, process, active }: { place: Place; process: wire.Proces
             action="Send"
             onSend={(line) => place.call("process_write", { id, data: `${line}\n` })}
           />
-          <Button hint="End its standard input" onClick={attempt(() => place.call("process_close_stdin", { id }))}>
+          <Button
+            hint="End its standard input"
+            needs="process_close_stdin"
+            onClick={attempt(() => place.call("process_close_stdin", { id }))}
+          >
             End input
           </Button>
         </div>
@@ -109,6 +119,7 @@ function Detail({ place, process, active }: { place: Place; process: wire.Proces
 
 export function ProcessesView({ place, active }: ViewProps) {
   const { workspace } = place;
+  const restarts = useSignal(true);
   // Nothing announces that a process which has ended is forgotten.
   useTask(active && workspace.ready.value, () => void workspace.survey().catch(() => undefined), []);
   if (!workspace.running.value || !workspace.processes.value) return <Asleep workspace={workspace} />;
@@ -116,14 +127,14 @@ export function ProcessesView({ place, active }: ViewProps) {
   const current = processes.find((p) => p.id === route.value.process) ?? processes.find((p) => !p.pty) ?? processes[0];
 
   async function start(cmd: string) {
-    const { id } = await place.call("exec", { cmd, detach: true });
+    const { id } = await place.call("exec", { cmd, detach: true, restart: restarts.value });
     await workspace.survey();
     go({ process: id });
   }
 
   return (
     <>
-      <div class="bar">
+      <div class="bar wraps">
         <Line
           label="Command"
           placeholder="A command to keep running, such as python3 -m http.server"
@@ -131,6 +142,16 @@ export function ProcessesView({ place, active }: ViewProps) {
           required
           onSend={start}
         />
+        <label class="switch" title="After a stop of the workspace or the hub, it starts again from its beginning">
+          <input
+            type="checkbox"
+            role="switch"
+            disabled={readOnly.value}
+            checked={restarts}
+            onChange={() => (restarts.value = !restarts.value)}
+          />
+          Restart with the workspace
+        </label>
       </div>
       <Ports workspace={workspace} active={active} />
       {current ? (

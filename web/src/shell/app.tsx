@@ -1,43 +1,23 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentType } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { ActivityView } from "../activity/view";
 import { reconnect, status } from "../hub/connection";
+import { stashedPaths } from "../hub/stash";
 import type { Place, Workspace } from "../hub/workspace";
-import { chosen } from "../hub/workspaces";
+import { chosen, nameOf, workspaces } from "../hub/workspaces";
 import { ProcessesView } from "../processes/view";
 import { go, goTo, route } from "../route";
 import { TerminalView } from "../terminal/view";
-import { Button, Empty, moveAmongTabs } from "../ui/controls";
+import { Button, Empty } from "../ui/controls";
 import { Dialogs } from "../ui/dialog";
+import { moveAmongTabs, offerFocus } from "../ui/focus";
 import { Icon, type IconName } from "../ui/icons";
-import { Notices } from "../ui/notices";
+import { lazy } from "../ui/lazy";
+import { Notices, report } from "../ui/notices";
 import { Connection, Sidebar } from "./sidebar";
 import { SignIn } from "./sign-in";
 import type { ViewProps } from "./view";
-
-/** The editor is as large as all the rest, so the views that need it load when first shown. */
-function lazy(load: () => Promise<ComponentType<ViewProps>>): ComponentType<ViewProps> {
-  return function Lazy(props) {
-    const loaded = useSignal<ComponentType<ViewProps> | "failed" | undefined>(undefined);
-    useEffect(() => {
-      load().then(
-        (view) => (loaded.value = view),
-        () => (loaded.value = "failed"),
-      );
-    }, [loaded]);
-    const View = loaded.value;
-    if (View !== "failed") return View ? <View {...props} /> : null;
-    return (
-      <Empty icon="warning" title="This view did not load">
-        <p>The hub was out of reach, or has been upgraded since the page was opened.</p>
-        <Button look="primary" onClick={() => location.reload()}>
-          Reload
-        </Button>
-      </Empty>
-    );
-  };
-}
 
 const views: { id: string; title: string; icon: IconName; View: ComponentType<ViewProps> }[] = [
   { id: "terminal", title: "Terminal", icon: "terminal", View: TerminalView },
@@ -50,6 +30,12 @@ const views: { id: string; title: string; icon: IconName; View: ComponentType<Vi
   { id: "activity", title: "Activity", icon: "activity", View: ActivityView },
   { id: "processes", title: "Processes", icon: "processes", View: ProcessesView },
   { id: "files", title: "Files", icon: "folder", View: lazy(async () => (await import("../files/view")).FilesView) },
+  {
+    id: "versions",
+    title: "Versions",
+    icon: "versions",
+    View: lazy(async () => (await import("../versions/view")).VersionsView),
+  },
 ];
 
 /** Alt+Shift and a digit shows a view, from anywhere. For the view on show, it is the keyboard's way out, to the tabs. */
@@ -68,6 +54,12 @@ export function App() {
     addEventListener("keydown", switchView, true);
     return () => removeEventListener("keydown", switchView, true);
   }, []);
+  useLayoutEffect(() => {
+    if (!drawer.value) return;
+    const opener = document.activeElement as HTMLElement | null;
+    document.querySelector<HTMLElement>(".sidebar [aria-current=true]")?.focus();
+    return () => offerFocus({ focus: () => opener?.focus() });
+  }, [drawer.value]);
   if (status.value === "signed-out" || status.value === "refused") return <SignIn />;
   const workspace = chosen.value;
   const place = workspace?.place(route.value.tree ?? "main");
@@ -88,6 +80,14 @@ export function App() {
           </div>
         )}
         {place && <Views key={place} place={place} onMenu={() => (drawer.value = true)} />}
+        {!place && workspaces.value && (
+          <Empty icon="warning" title={`There is no workspace ${nameOf(route.value.workspace ?? "")}`}>
+            <p>It has been deleted, or this token cannot see it.</p>
+            <Button look="primary" onClick={() => goTo(undefined)}>
+              Go to another
+            </Button>
+          </Empty>
+        )}
       </main>
       <Dialogs />
       <Notices />
@@ -116,6 +116,11 @@ function Views({ place, onMenu }: { place: Place; onMenu: () => void }) {
   useEffect(() => {
     document.title = `${title} · sandhub`;
   }, [title]);
+  useEffect(() => {
+    // Cells that a reload has interrupted go on, whichever view is shown.
+    if (stashedPaths("notebook", place).length > 0)
+      import("../notebook/notebook").then(({ notebooks }) => notebooks.all(place), report);
+  }, []);
   return (
     <>
       <header class="top">

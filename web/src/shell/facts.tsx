@@ -22,7 +22,7 @@ function Use({ name, used, limit, format }: { name: string; used?: number; limit
 }
 
 export function Facts({ workspace }: { workspace: Workspace }) {
-  const { sandbox, network, usage, limits, unenforced: gaps } = workspace.info.value;
+  const { sandbox, image, network, usage, limits, unenforced: gaps } = workspace.info.value;
   const reach = typeof network === "string" ? network : network.join(", ") || "none";
 
   return (
@@ -36,6 +36,12 @@ export function Facts({ workspace }: { workspace: Workspace }) {
           <dt>Sandbox</dt>
           <dd class={sandbox === "none" ? "problem" : ""}>{sandbox === "none" ? "none: unconfined" : sandbox}</dd>
         </div>
+        {image && (
+          <div>
+            <dt>Image</dt>
+            <dd title={image}>{image}</dd>
+          </div>
+        )}
         <div>
           <dt>Network</dt>
           <dd title={reach}>{reach}</dd>

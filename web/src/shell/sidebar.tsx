@@ -1,30 +1,17 @@
 import { bytes } from "../format";
 import { call, signOut, status } from "../hub/connection";
+import { may, readOnly } from "../hub/rights";
 import type { Place, Workspace } from "../hub/workspace";
 import { listWorkspaces, workspaces } from "../hub/workspaces";
-import { goTo } from "../route";
-import { Button, Dot } from "../ui/controls";
+import { goTo, route } from "../route";
+import { Badge, Button, Dot } from "../ui/controls";
 import { ask } from "../ui/dialog";
 import { Icon, Logo } from "../ui/icons";
 import { attempt } from "../ui/notices";
 import { theme, toggleTheme } from "../ui/theme";
+import { createWorkspace } from "./create";
 import { Facts } from "./facts";
-
-function createWorkspace(onChosen: () => void) {
-  ask({
-    title: "New workspace",
-    detail: "It has files, a sandbox and a network of its own.",
-    field: { label: "Name" },
-    action: "Create",
-    async run(name) {
-      const { id } = await call("workspace_create", { name });
-      await listWorkspaces();
-      goTo(id);
-      onChosen();
-      attempt(async () => workspaces.value?.find((each) => each.id === id)?.start())();
-    },
-  });
-}
+import { editSettings } from "./settings";
 
 function stopWorkspace(workspace: Workspace) {
   ask({
@@ -77,7 +64,7 @@ function deleteTree(workspace: Workspace, name: string) {
     danger: true,
     async run() {
       await call("tree_delete", { workspace: workspace.id, name });
-      goTo(workspace.id);
+      if (route.value.tree === name) goTo(workspace.id);
     },
   });
 }
@@ -114,12 +101,17 @@ function Trees({ place, onChosen }: { place: Place; onChosen: () => void }) {
             <span class="name">{name}</span>
           </button>
           {name !== "main" && (
-            <Button icon="trash" label={`Delete the tree ${name}`} onClick={() => deleteTree(workspace, name)} />
+            <Button
+              icon="trash"
+              label={`Delete the tree ${name}`}
+              needs="tree_delete"
+              onClick={() => deleteTree(workspace, name)}
+            />
           )}
         </li>
       ))}
       <li class="row">
-        <button class="choice faint" onClick={() => createTree(place, onChosen)}>
+        <button class="choice faint" disabled={!may("tree_create")} onClick={() => createTree(place, onChosen)}>
           <Icon name="plus" />
           <span class="name">New tree</span>
         </button>
@@ -144,14 +136,24 @@ function Entry({ workspace, place, onChosen }: { workspace: Workspace; place?: P
             onChosen();
           }}
         >
-          <Dot tone={running ? "good" : "plain"} />
+          <Dot tone={running ? "good" : workspace.info.value.paused ? "busy" : "plain"} />
           <span class="name">{name}</span>
           {!current && <span class="aside">{running && memory ? bytes(memory * 2 ** 20) : workspace.state.value}</span>}
         </button>
-        {current && running && <Button icon="power" label={`Stop ${name}`} onClick={() => stopWorkspace(workspace)} />}
+        {current && (
+          <Button
+            icon="settings"
+            label={`Settings of ${name}`}
+            needs="workspace_update"
+            onClick={() => editSettings(workspace)}
+          />
+        )}
+        {current && running && (
+          <Button icon="power" label={`Stop ${name}`} needs="workspace_stop" onClick={() => stopWorkspace(workspace)} />
+        )}
         {current && !running && <Button icon="play" label={`Start ${name}`} onClick={attempt(() => workspace.start())} />}
         {current && name !== "default" && (
-          <Button icon="trash" label={`Delete ${name}`} onClick={() => deleteWorkspace(workspace)} />
+          <Button icon="trash" label={`Delete ${name}`} needs="workspace_delete" onClick={() => deleteWorkspace(workspace)} />
         )}
       </div>
       {current && <Trees place={place} onChosen={onChosen} />}
@@ -166,10 +168,16 @@ export function Sidebar({ place, onChosen }: { place?: Place; onChosen: () => vo
       <div class="brand">
         <Logo />
         sandhub
+        {readOnly.value && <Badge tone="busy">read-only</Badge>}
       </div>
       <div class="heading">
         <h2>Workspaces</h2>
-        <Button icon="plus" label="New workspace" onClick={() => createWorkspace(onChosen)} />
+        <Button
+          icon="plus"
+          label="New workspace"
+          needs="workspace_create"
+          onClick={() => createWorkspace({ onMade: onChosen })}
+        />
       </div>
       <ul class="workspaces" aria-label="Workspaces">
         {workspaces.value?.map((workspace) => (

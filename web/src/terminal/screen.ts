@@ -39,6 +39,24 @@ function clipboardKeys(terminal: Terminal, event: KeyboardEvent): boolean {
   return !(key === "v" && (event.shiftKey || navigator.userAgent.includes("Windows")));
 }
 
+/** xterm.js scrolls only for a wheel. */
+function scrollAtSwipe(terminal: Terminal, host: HTMLElement) {
+  let lastY = 0;
+  host.addEventListener("touchstart", ({ touches }) => (lastY = touches[0]?.clientY ?? 0), { passive: true });
+  host.addEventListener(
+    "touchmove",
+    (event) => {
+      const touch = event.touches[0];
+      if (!touch || event.touches.length > 1) return;
+      const lineHeight = host.clientHeight / terminal.rows;
+      const lines = Math.trunc((lastY - touch.clientY) / lineHeight);
+      lastY -= lines * lineHeight;
+      terminal.scrollLines(lines);
+    },
+    { passive: true },
+  );
+}
+
 export function openScreen(host: HTMLElement) {
   const terminal = new Terminal({
     allowProposedApi: true,
@@ -57,6 +75,7 @@ export function openScreen(host: HTMLElement) {
   terminal.attachCustomKeyEventHandler((event) => clipboardKeys(terminal, event));
   const unsubscribe = theme.subscribe(() => queueMicrotask(() => (terminal.options.theme = palette())));
   terminal.open(host);
+  scrollAtSwipe(terminal, host);
   return {
     terminal,
     fit: () => {

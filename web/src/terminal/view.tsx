@@ -1,20 +1,29 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { coalesce } from "../coalesce";
 import { commandLine } from "../format";
 import { hasCode } from "../hub/connection";
+import { may, readOnly } from "../hub/rights";
 import type * as wire from "../hub/wire";
 import type { Place } from "../hub/workspace";
-import { go, route } from "../route";
+import { go, pin, route } from "../route";
 import { Asleep, type ViewProps } from "../shell/view";
-import { Button, Empty, moveAmongTabs, offerFocus } from "../ui/controls";
+import { Button, Empty } from "../ui/controls";
+import { ask } from "../ui/dialog";
+import { moveAmongTabs, offerFocus } from "../ui/focus";
 import { useTask } from "../ui/hooks";
 import { attempt, report } from "../ui/notices";
 import { Link } from "./link";
 import { measure, openScreen } from "./screen";
 
-const shell = ["bash"];
+const isShell = (program: string) => program === "bash" || program === "sh";
 /** A sandbox's home has no .bashrc to set a prompt. This sets one once, after any that there is has run. */
-const env = { COLORTERM: "truecolor", PROMPT_COMMAND: String.raw`PS1='\[\e[1;34m\]\w\[\e[0m\] \$ '; unset PROMPT_COMMAND` };
+const env = {
+  COLORTERM: "truecolor",
+  PROMPT_COMMAND: String.raw`PS1='\[\e]0;\W\a\e[1;34m\]\w\[\e[0m\] \$ '; unset PROMPT_COMMAND`,
+};
+
+const nameOf = (process: wire.Process) => process.foreground ?? commandLine(process.cmd);
 
 interface PaneProps {
   place: Place;
@@ -32,10 +41,15 @@ function Pane({ place, process, shown, fresh }: PaneProps) {
     if (!element) return;
     const { terminal, fit, close } = openScreen(element);
     // Watching another client's program must not change the screen that it reads.
-    const drives = commandLine(process.cmd) === commandLine(shell);
+    const drives = isShell(commandLine(process.cmd));
     const link = new Link(place, process.id, terminal, { fresh, drives, fit });
     const observer = new ResizeObserver(link.resize);
     const claim = () => drives && link.claim();
+    // The tab names the program in the foreground. That changes after a line, and at each prompt, which sets the title.
+    const rename = coalesce(place.workspace.resurvey, 300);
+    terminal.onData((data) => data === "\r" && rename());
+    terminal.onTitleChange(rename);
+    const unsubscribe = readOnly.subscribe((locked) => (terminal.options.disableStdin = locked));
     fit();
     observer.observe(element);
     addEventListener("resize", claim);
@@ -43,6 +57,7 @@ function Pane({ place, process, shown, fresh }: PaneProps) {
     return () => {
       removeEventListener("resize", claim);
       observer.disconnect();
+      unsubscribe();
       close();
     };
   }, []);
@@ -76,14 +91,21 @@ export function TerminalView({ place, active }: ViewProps) {
   if (current && active) opened.add(current.id);
   if (!workspace.ready.value) for (const id of opened) if (!terminals.some((p) => p.id === id)) opened.delete(id);
 
+  useLayoutEffect(() => {
+    if (!current || !active) return;
+    if (!terminals.some((p) => p.id === route.peek().terminal)) pin({ terminal: current.id }); // a new one gets only a tab
+    document.querySelector(".terminal-tab.current")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [current?.id, active, route.value.terminal]);
+
   async function start() {
     starting.value = true;
     try {
       const size = area.current ? measure(area.current) : {};
-      const { id } = await place.call("exec", { cmd: shell, env, detach: true, pty: true, ...size });
+      const hasBash = !workspace.info.value.image || (await place.call("exec", { cmd: "command -v bash" })).success;
+      const { id } = await place.call("exec", { cmd: [hasBash ? "bash" : "sh"], env, detach: true, pty: true, ...size });
       fresh.add(id ?? "");
       await workspace.survey();
-      go({ terminal: id });
+      pin({ terminal: id });
     } finally {
       starting.value = false;
     }
@@ -95,14 +117,26 @@ export function TerminalView({ place, active }: ViewProps) {
     if (running) await place.call("process_kill", { id });
   }
 
+  async function closeOrAsk({ id }: wire.Process) {
+    await workspace.survey();
+    const process = workspace.processes.value?.find((p) => p.id === id);
+    if (!process) return;
+    const program = nameOf(process);
+    if (!process.running || isShell(program)) return close(process);
+    ask({
+      title: `Close the terminal ${id}?`,
+      detail: `It is running ${program}, which ends at once, with whatever it has not saved.`,
+      action: "Close",
+      danger: true,
+      run: () => close(process),
+    });
+  }
+
   const wanted = workspace.wantsShell.value && active && workspace.ready.value;
   useEffect(() => {
     if (!wanted) return;
     workspace.wantsShell.value = false;
-    if (terminals.some((p) => p.running)) return;
-    start().catch((error: unknown) => {
-      if (!hasCode(error, "forbidden")) report(error); // a read-only token asked for nothing
-    });
+    if (may("exec") && !terminals.some((p) => p.running)) start().catch(report);
   }, [wanted]);
 
   return (
@@ -118,14 +152,21 @@ export function TerminalView({ place, active }: ViewProps) {
                   tabIndex={p === current ? 0 : -1}
                   onClick={() => go({ terminal: p.id })}
                 >
-                  <span class="name">{commandLine(p.cmd)}</span>
+                  <span class="name">{nameOf(p)}</span>
                   <span class="faint">{p.id}</span>
                 </button>
-                <Button icon="close" label={`Close terminal ${p.id}`} onClick={attempt(() => close(p))} />
+                <Button
+                  icon="close"
+                  label={`Close terminal ${p.id}`}
+                  needs="process_kill"
+                  onClick={attempt(() => closeOrAsk(p))}
+                />
               </div>
             ))}
           </div>
-          <Button icon="plus" label="New terminal" onClick={attempt(start)} />
+          <Button icon="plus" label="New terminal" needs="exec" onClick={attempt(start)} />
+          <span class="spacer" />
+          <span class="way-out faint">Alt+Shift+1 leaves the terminal</span>
         </div>
       )}
       <div class="screens" ref={area}>
@@ -139,7 +180,7 @@ export function TerminalView({ place, active }: ViewProps) {
         {processes && !current && !starting.value && !wanted && (
           <Empty icon="terminal" title="No terminal is open">
             <p>A terminal lives in the sandbox. It outlasts this page, and any client can join it.</p>
-            <Button look="primary" icon="plus" onClick={attempt(start)}>
+            <Button look="primary" icon="plus" needs="exec" onClick={attempt(start)}>
               New terminal
             </Button>
           </Empty>

@@ -1,4 +1,6 @@
 import type { ComponentChildren } from "preact";
+import type { Tool } from "../hub/connection";
+import { may, readOnly } from "../hub/rights";
 import { Icon, type IconName } from "./icons";
 
 interface ButtonProps {
@@ -10,20 +12,24 @@ interface ButtonProps {
   look?: "primary" | "danger" | "outline";
   pressed?: boolean;
   disabled?: boolean;
+  /** It is disabled for a token that may not call this. */
+  needs?: Tool;
   /** Without it, the button submits its form. */
   onClick?: () => unknown;
   children?: ComponentChildren;
 }
 
-export function Button({ icon, label, hint, look, pressed, disabled, onClick, children }: ButtonProps) {
+export function Button({ icon, label, hint, look, pressed, disabled, needs, onClick, children }: ButtonProps) {
+  const forbidden = needs !== undefined && !may(needs);
+  const why = readOnly.value ? "This token is read-only" : "This token may not do this";
   return (
     <button
       type={onClick ? "button" : "submit"}
       class={`button ${look ?? ""} ${children ? "" : "square"}`}
       aria-label={label}
       aria-pressed={pressed}
-      title={hint ?? label}
-      disabled={disabled}
+      title={forbidden ? why : (hint ?? label)}
+      disabled={forbidden || disabled}
       onClick={onClick}
     >
       {icon && <Icon name={icon} />}
@@ -48,24 +54,3 @@ export const Badge = ({ tone, children }: { tone: Tone; children: ComponentChild
   <span class={`badge ${tone}`}>{children}</span>
 );
 export const Dot = ({ tone }: { tone: Tone }) => <span class={`dot ${tone}`} />;
-
-/** The tab that the arrow keys have reached, for as long as it has the focus. */
-let browsing: HTMLElement | undefined;
-
-/** Lets the arrow keys, Home and End move through a tablist. */
-export function moveAmongTabs(event: KeyboardEvent): void {
-  const tabs = [...(event.currentTarget as HTMLElement).querySelectorAll<HTMLElement>("[role=tab]")];
-  const at = tabs.indexOf(event.target as HTMLElement);
-  const to = { ArrowLeft: at - 1, ArrowRight: (at + 1) % tabs.length, Home: 0, End: -1 }[event.key];
-  if (at < 0 || to === undefined) return;
-  event.preventDefault();
-  tabs.at(to)?.focus();
-  browsing = tabs.at(to);
-  browsing?.addEventListener("blur", () => (browsing = undefined), { once: true });
-  browsing?.click();
-}
-
-/** Moves the focus to what a view has just shown, unless the person is only passing through its tab. */
-export function offerFocus(target: { focus(): void }): void {
-  if (!browsing) target.focus();
-}

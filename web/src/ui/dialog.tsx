@@ -1,5 +1,6 @@
-// The one modal question at a time: a confirmation, or a name.
+// The one modal question at a time: a confirmation, a name, or a short form.
 import { signal, useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../hub/connection";
 import { Button } from "./controls";
@@ -7,11 +8,13 @@ import { Button } from "./controls";
 interface Question {
   title: string;
   detail?: string;
-  field?: { label: string; value?: string };
+  field?: { label: string; value?: string; optional?: boolean };
+  /** What follows the field. run gets the values of its named controls. */
+  more?: ComponentChildren;
   action: string;
   danger?: boolean;
   /** If it fails, the dialog shows why, and keeps what was typed. */
-  run: (text: string) => unknown;
+  run: (text: string, valueOf: (name: string) => string, closed: AbortSignal) => unknown;
 }
 
 const question = signal<Question | undefined>(undefined);
@@ -29,16 +32,21 @@ function Dialog({ asked }: { asked: Question }) {
   const text = useSignal(asked.field?.value ?? "");
   const problem = useSignal("");
   const working = useSignal(false);
+  const life = useRef(new AbortController()).current;
   useLayoutEffect(() => {
     dialog.current?.showModal();
-    const input = dialog.current?.querySelector("input");
+    const input = asked.field && dialog.current?.querySelector("input");
     input?.setSelectionRange(input.value.lastIndexOf("/") + 1, input.value.replace(/(?<=[^/])\.\w+$/, "").length);
+    return () => life.abort();
   }, []);
 
-  async function submit() {
+  async function submit(form: HTMLFormElement) {
+    const values = new FormData(form);
+    const valueOf = (name: string) => (values.get(name) as string | null) ?? "";
+    problem.value = "";
     working.value = true;
     try {
-      await asked.run(text.value.trim());
+      await asked.run(text.value.trim(), valueOf, life.signal);
       dialog.current?.close();
     } catch (error) {
       problem.value = messageOf(error);
@@ -51,7 +59,7 @@ function Dialog({ asked }: { asked: Question }) {
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          void submit();
+          void submit(event.currentTarget);
         }}
       >
         <h2 id="question">{asked.title}</h2>
@@ -60,7 +68,7 @@ function Dialog({ asked }: { asked: Question }) {
           <label class="field">
             {asked.field.label}
             <input
-              required
+              required={!asked.field.optional}
               spellcheck={false}
               autocomplete="off"
               value={text}
@@ -68,6 +76,7 @@ function Dialog({ asked }: { asked: Question }) {
             />
           </label>
         )}
+        {asked.more}
         {problem.value && (
           <p class="problem" role="alert">
             {problem}

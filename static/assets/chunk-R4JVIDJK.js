@@ -1,0 +1,2 @@
+/*! Licences: ../licenses.txt */
+var t;function c(e){let n=[...e.currentTarget.querySelectorAll("[role=tab]")],o=n.indexOf(e.target),r={ArrowLeft:o-1,ArrowRight:(o+1)%n.length,Home:0,End:-1}[e.key];o<0||r===void 0||(e.preventDefault(),n.at(r)?.focus(),t=n.at(r),t?.addEventListener("blur",()=>t=void 0,{once:!0}),t?.click())}function i(){let e=document.activeElement;return e!==null&&e.matches("input, textarea, [contenteditable=true]")&&e.checkVisibility()}function u(e){!t&&!i()&&e.focus()}export{c as a,u as b};
