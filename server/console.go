@@ -34,6 +34,7 @@ const (
 // assetTypes does not depend on the host's MIME tables, as package mime does.
 var assetTypes = map[string]string{
 	".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml", ".txt": "text/plain; charset=utf-8",
+	".woff2": "font/woff2",
 }
 
 // mountConsole serves the console. Its files hold no secret, so they need no token.

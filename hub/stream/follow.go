@@ -2,8 +2,8 @@ package stream
 
 import "context"
 
-// followSize is a little under what one event can carry.
-const followSize = 62 << 10
+// followSize is what one event can carry, with room for the escapes of ordinary text.
+const followSize = 56 << 10
 
 // Pair is a command's stdout and stderr.
 type Pair [2]*Log

@@ -36,10 +36,17 @@ func appendText(dst, text []byte) []byte {
 	}
 }
 
-// fittingText returns how many bytes of text fit in room once they are escaped. It never splits a character.
+// fittingText returns a number of bytes of text that fit in room once they are escaped, and are not far too few. It never splits a character.
 func fittingText(text []byte, room int) (taken int) {
 	if len(text)*len(`\u0000`) <= room {
 		return len(text)
+	}
+	for ; taken+blockSize <= len(text); taken += blockSize {
+		bound, isASCII := sizeBound((*[blockSize]byte)(text[taken:]))
+		if !isASCII || bound > room {
+			break
+		}
+		room -= bound
 	}
 	for {
 		plain := plainPrefix(text[taken:min(len(text), taken+room)])
@@ -57,13 +64,34 @@ func fittingText(text []byte, room int) (taken int) {
 	}
 }
 
-// plainPrefix counts the leading ASCII bytes that need no escape. It tests eight bytes at a time: a
-// subtraction sets the high bit of the first byte that is too small, and of no earlier byte.
+const ones = 0x0101010101010101
+
+// blockSize is small enough for the count of a block's special bytes to fit in a byte.
+const blockSize = 128
+
+// sizeBound is quicker than a count of the exact size that a block of ASCII has once it is escaped.
+func sizeBound(block *[blockSize]byte) (bound int, isASCII bool) {
+	var all, counts uint64
+	for at := 0; at < blockSize; at += 32 {
+		a, b := binary.LittleEndian.Uint64(block[at:]), binary.LittleEndian.Uint64(block[at+8:])
+		c, d := binary.LittleEndian.Uint64(block[at+16:]), binary.LittleEndian.Uint64(block[at+24:])
+		all |= a | b | c | d
+		counts += specialBytes(a)>>7 + specialBytes(b)>>7 + specialBytes(c)>>7 + specialBytes(d)>>7
+	}
+	special := int(counts * ones >> 56) // the sum of the eight counts
+	return blockSize + special*len(`u0000`), all&(0x80*ones) == 0
+}
+
+// specialBytes sets the high bit of each of eight bytes that is not ASCII or needs an escape. A subtraction does that for
+// a byte that is too small. Its borrow can mark the next byte too, but no byte before the first special one.
+func specialBytes(word uint64) uint64 {
+	return (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & (0x80 * ones)
+}
+
+// plainPrefix counts the leading ASCII bytes that need no escape.
 func plainPrefix(text []byte) (n int) {
-	const ones = 0x0101010101010101
 	for ; n+8 <= len(text); n += 8 {
-		word := binary.LittleEndian.Uint64(text[n:])
-		if special := (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & (0x80 * ones); special != 0 {
+		if special := specialBytes(binary.LittleEndian.Uint64(text[n:])); special != 0 {
 			return n + bits.TrailingZeros64(special)/8
 		}
 	}

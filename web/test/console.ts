@@ -1,10 +1,10 @@
-// The console in a real Chromium, or with BROWSER=firefox, in Firefox. Importing this gives a test file a hub and a browser of its own.
+// The console in a real Chromium. Importing this gives a test file a hub and a browser of its own.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { after, before, test, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { chromium, firefox, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
+import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
 import type { ToolTable } from "../src/hub/wire";
 import { Hub, token } from "./hub";
 
@@ -23,12 +23,8 @@ function findProgram(...names: string[]): string {
 
 before(async () => {
   await hub.start();
-  if (process.env.BROWSER === "firefox") {
-    browser = await firefox.launch({ channel: "moz-firefox", executablePath: findProgram("firefox", "firefox-esr") });
-  } else {
-    const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
-    browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  }
+  const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
+  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 });
 
 after(async () => {

@@ -22,8 +22,14 @@ _spares: dict[int, int] = {}
 # The cells' own files on the standard descriptors. Dropping one would close its descriptor.
 _kept: dict[int, object] = {}
 _last_written: object = None
+
+
+def _ignore() -> None:
+    pass
+
+
 # Runs between a write to one stream and one to the other. The driver sets it.
-on_switch: Callable[[], None]
+on_switch: Callable[[], None] = _ignore
 
 
 class _Descriptor(io.FileIO):
