@@ -79,6 +79,7 @@ func TestNoSecretReachesTheRecords(t *testing.T) {
 	s.Call("batch", O{"calls": []O{{"tool": "exec", "arguments": O{"cmd": "true", "env": O{"A": secret}}}}})
 	s.Call("workspace_update", O{"env": O{"A": secret}})
 	s.Refused("invalid", "", "exec", O{"cmd": "true", "enw": O{"A": secret}})
+	s.Refused("invalid", "", "exec", O{"cmd": "true", "env": O{"A=" + secret: ""}})
 	cell := s.Send("kernel_run", O{"code": "len(input())", "allow_input": true, "stream": true})
 	expect(t, s.Next(cell), O{"event": "input_request"})
 	s.Call("kernel_input", O{"text": secret})

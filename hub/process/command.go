@@ -78,7 +78,8 @@ func (c Command) Check() error {
 func CheckEnv(env map[string]string) error {
 	for name, value := range env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
-			return wire.Invalid.Errorf("env %.100q: a name cannot be empty or hold =, and neither a name nor a value can hold a NUL byte", name)
+			shown, _, _ := strings.Cut(name, "=") // what follows may be a secret, and errors are recorded
+			return wire.Invalid.Errorf("env %.100q: a name cannot be empty or hold =, and neither a name nor a value can hold a NUL byte", shown)
 		}
 		if len(name)+len(value) >= maxArgument {
 			return wire.Limit.Errorf("env %.100q is above Linux's limit of 128 KiB; pass large data as stdin or in a file", name)

@@ -53,17 +53,20 @@ func (p *Process) Resize(ctx context.Context, cols, rows int) error {
 }
 
 // Foreground names the program to which a shell has given its terminal. It is "" while the shell itself has it.
-func (p *Process) Foreground() (name string) {
+// hasChildren also covers a job that is suspended, or in the background.
+func (p *Process) Foreground() (name string, hasChildren bool) {
 	if !p.Command.HasTerminal() || !p.Running() {
-		return ""
+		return "", false
 	}
 	raw, err := p.child.Terminal.SyscallConn()
 	if err != nil {
-		return ""
+		return "", false
 	}
 	_ = raw.Control(func(fd uintptr) { // it fails once the process has ended
 		group, _ := unix.IoctlGetUint32(int(fd), unix.TIOCGPGRP)
 		session, _ := unix.IoctlGetUint32(int(fd), unix.TIOCGSID)
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", session)) // some kernels lack it
+		hasChildren = len(children) > 0
 		if group == 0 || group == session {
 			return
 		}
@@ -72,5 +75,5 @@ func (p *Process) Foreground() (name string) {
 			name = strings.ToValidUTF8(strings.TrimSpace(string(comm)), "")
 		}
 	})
-	return name
+	return name, hasChildren
 }

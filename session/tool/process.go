@@ -216,10 +216,11 @@ func listProcesses(_ context.Context, c *call.Call, _ wire.Target) (wire.Process
 	processes := []wire.Process{}
 	for _, p := range c.Workspace.Processes.Detached() {
 		state, _ := p.State()
+		foreground, hasChildren := p.Foreground()
 		processes = append(processes, wire.Process{
 			ID: p.ID, Cmd: wire.Cmd{Script: p.Command.Script, Argv: p.Command.Argv}, State: state,
 			StartedAt: p.StartedAt.UTC().Truncate(time.Millisecond), Restarts: p.Restarts, Pty: p.Command.HasTerminal(), Tree: p.Tree,
-			KeepAwake: p.Command.KeepAwake, Foreground: p.Foreground(),
+			KeepAwake: p.Command.KeepAwake, Foreground: foreground, HasChildren: hasChildren,
 		})
 	}
 	return wire.Processes{Processes: processes}, nil

@@ -239,12 +239,13 @@ type Process struct {
 	ID  string `json:"id"`
 	Cmd Cmd    `json:"cmd" jsonschema:"the first 2 KiB of the command"`
 	State
-	StartedAt  time.Time `json:"started_at"`
-	Restarts   int       `json:"restarts"`
-	Pty        bool      `json:"pty"`
-	KeepAwake  bool      `json:"keep_awake,omitempty"`
-	Tree       string    `json:"tree"`
-	Foreground string    `json:"foreground,omitempty" jsonschema:"the name of the program to which a shell has given its terminal"`
+	StartedAt   time.Time `json:"started_at"`
+	Restarts    int       `json:"restarts"`
+	Pty         bool      `json:"pty"`
+	KeepAwake   bool      `json:"keep_awake,omitempty"`
+	Tree        string    `json:"tree"`
+	Foreground  string    `json:"foreground,omitempty" jsonschema:"the name of the program to which a shell has given its terminal"`
+	HasChildren bool      `json:"has_children,omitempty" jsonschema:"the program on the terminal has started another, which has not ended"`
 }
 
 // Processes is the result of process_list.

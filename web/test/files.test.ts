@@ -259,3 +259,13 @@ scenario("a folder is made and downloaded, an edit is discarded, and Back return
   await button(page, "Start workspace").click();
   await page.locator(".banner").waitFor({ state: "detached" });
 });
+
+scenario("edits in a tree that is deleted elsewhere can be downloaded", async (scene) => {
+  await scene.call("write", { path: "a.txt", content: "first" });
+  await scene.call("tree_create", { name: "t" });
+  const page = await scene.open({ view: "files", tree: "t", file: "a.txt" });
+  await append(page, " mine");
+  await scene.call("tree_delete", { name: "t" });
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download your unsaved a.txt").click()]);
+  assert.equal(await readFile(await download.path(), "utf8"), "first mine");
+});

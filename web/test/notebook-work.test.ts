@@ -166,3 +166,54 @@ scenario("a change from outside leaves the focus and the scroll position", async
   await page.keyboard.type("7");
   await shows(sourceOf(page, 57), "x = 567");
 });
+
+scenario("a prompt keeps the keyboard: after a visit to another view, and with Shift-Enter", async (scene) => {
+  const page = await scene.open({ view: "notebook" });
+  await run(page, 1, "print(input('Word? '))");
+  await page.getByLabel("Word?").waitFor();
+  await showView(page, "Activity");
+  await showView(page, "Notebook");
+  await page.keyboard.type("typed");
+  await page.keyboard.press("Shift+Enter");
+  await printed(scene, ["Word? typed\ntyped\n", ""]);
+  await shows(cellOf(page, 1), "[1]");
+});
+
+scenario("the queue of a notebook that is too large to stash goes on after a reload", async (scene) => {
+  const cells = [code("a", gated), code("b", "print('queued')", { metadata: { ballast: "x".repeat(6 << 20) } })];
+  await scene.call("write", { path: "notebook.ipynb", content: notebookOf(...cells) });
+  const page = await openWithGate(scene);
+  await button(page, "Run all").click();
+  await shows(cellOf(page, 1).locator(".outputs"), "before");
+  await page.reload();
+  await openGate(scene);
+  await printed(scene, ["before\nafter\n", "queued\n"]);
+});
+
+scenario("a queued cell that is corrected outside does not run its old code", async (scene) => {
+  const write = (second: string) =>
+    scene.call("write", { path: "notebook.ipynb", content: notebookOf(code("a", gated), code("b", second)) });
+  await write("print('old')");
+  const page = await openWithGate(scene);
+  await button(page, "Run all").click();
+  await shows(cellOf(page, 1).locator(".outputs"), "before");
+  await page.getByText("Saved", { exact: true }).waitFor();
+  await write("print('new')");
+  await shows(cellOf(page, 2), /new[^]*did not run/);
+  await openGate(scene);
+  await printed(scene, ["before\nafter\n", ""]);
+});
+
+scenario("stopping a cell that waits behind an agent's leaves the agent's alone", async (scene) => {
+  const page = await openWithGate(scene);
+  const agents = scene.call("kernel_run", { code: "open('gate').read()" });
+  await eventually(async () => assert.ok((await scene.call("history", { tool: "kernel_run" })).calls[0]?.process));
+  await kernelOf(page).selectOption("python");
+  const outputs = await run(page, 1, "mine = 1");
+  await button(page, "Interrupt").click();
+  await shows(outputs, "cancelled");
+  await eventually(async () => assert.equal((await scene.call("history", { tool: "kernel_run" })).calls[0]?.error, "cancelled"));
+  await openGate(scene);
+  assert.equal((await agents).status, "ok");
+  assert.equal((await scene.call("kernel_run", { code: "mine" })).error?.name, "NameError");
+});

@@ -168,7 +168,10 @@ scenario("a tab names its program, and closing an editor needs an answer", async
   await shows(page.getByRole("dialog"), "It is running vim");
   await answer(page, "Cancel");
   assert.equal((await scene.call("process_list", {})).processes[0]?.foreground, "vim");
+  await scene.call("process_write", { id: "p1", data: "\x1a" });
+  await page.getByRole("tab", { name: "bash p1" }).waitFor();
   await button(page, "Close terminal p1").click();
+  await shows(page.getByRole("dialog"), "It is running a job");
   await answer(page, "Close");
   await page.getByText("No terminal is open").waitFor();
 });
@@ -186,4 +189,13 @@ scenario("a swipe scrolls the terminal", async (scene) => {
     await device.send("Input.dispatchTouchEvent", { type, touchPoints: [{ x: 150, y }] });
   }
   await shows(screenOf(page), /row5\s/);
+});
+
+scenario("another client's terminal does not get the keys of one that has ended", async (scene) => {
+  const page = await openShell(scene);
+  await scene.call("exec", { cmd: "echo theirs; cat", detach: true, pty: true });
+  await page.getByRole("tab", { name: /p2$/ }).waitFor();
+  await enter(page, "exit");
+  await shows(screenOf(page), "theirs");
+  assert.equal(await page.locator(".xterm :focus").count(), 0);
 });

@@ -132,7 +132,9 @@ function Filters({ filter, clients }: { filter: Signal<Filter>; clients: string[
 function Calls({ workspace, entries, active }: { workspace: Workspace; entries: Entry[]; active: boolean }) {
   const { held, handlers } = useHold();
   const lasting = new Set(workspace.running.value ? workspace.processes.value?.filter((p) => p.running).map((p) => p.id) : []);
-  const pinned = entries.filter((entry) => entry.running && !entry.note);
+  const terminals = new Set(workspace.processes.value?.filter((p) => p.pty).map((p) => p.id));
+  const isRunning = (entry: Entry) => entry.running === true || lasting.has(entry.process ?? "");
+  const pinned = entries.filter((entry) => !entry.note && isRunning(entry) && !terminals.has(entry.process ?? ""));
   const shown = useSteady([...pinned, ...entries.filter((entry) => !pinned.includes(entry))], held);
   // Following a detached process would keep the workspace awake for as long as the page is open.
   const newest = shown.filter((entry) => entry.live && isRun(entry)).slice(0, unfolded);
@@ -151,7 +153,7 @@ function Calls({ workspace, entries, active }: { workspace: Workspace; entries: 
             key={entry.started_at}
             workspace={workspace}
             entry={entry}
-            running={entry.running === true || lasting.has(entry.process ?? "")}
+            running={isRunning(entry)}
             openUnasked={newest.includes(entry)}
             active={active}
             held={held}

@@ -13,7 +13,8 @@ export type Trouble =
 
 /** A document as it was before a reload. */
 interface Stashed {
-  text: string;
+  /** Without it, the document is read from its file. */
+  text?: string;
   dirty: boolean;
   version?: string;
   sent?: string;
@@ -30,6 +31,8 @@ export abstract class Document {
   /** The version of a save that was on its way at a reload. */
   #sent?: string;
   #sending?: string;
+  /** Work from before a reload, which waits for the file to be read. */
+  #waitingWork?: unknown;
   #edits = 0;
   #turn = Promise.resolve();
 
@@ -96,6 +99,12 @@ export abstract class Document {
         this.trouble.value = undefined;
       }
     });
+    this.#resumeWork();
+  }
+
+  #resumeWork() {
+    if (this.#waitingWork !== undefined) this.resume?.(this.#waitingWork);
+    this.#waitingWork = undefined;
   }
 
   /** Takes up a change to the file, unless that would lose an edit. It wakes no workspace. */
@@ -166,14 +175,22 @@ export abstract class Document {
   }
 
   fromStash({ text, dirty, version, sent, work }: Stashed): void {
+    this.#waitingWork = work;
+    if (text === undefined) {
+      this.refresh();
+      return;
+    }
     this.decode(new TextEncoder().encode(text));
     this.#version = version;
     this.#sent = sent;
     this.loaded.value = true;
     if (dirty) this.edited();
-    if (work !== undefined) this.resume?.(work);
+    this.#resumeWork();
   }
 }
+
+/** The documents of all shelves. */
+export const openDocuments: Document[] = [];
 
 /** Keeps documents for the life of the tab, so that neither looking at something else nor a reload loses an edit. */
 export class Shelf<D extends Document> {
@@ -188,7 +205,11 @@ export class Shelf<D extends Document> {
       if (unfinished().length > 0) event.preventDefault();
     });
     addEventListener("pagehide", ({ persisted }) => {
-      if (!persisted) for (const document of unfinished()) stash(kind, document.place, document.path, document.toStash());
+      for (const document of persisted ? [] : unfinished()) {
+        const { place, path } = document;
+        const whole = document.toStash();
+        if (!stash(kind, place, path, whole)) stash(kind, place, path, { ...whole, text: undefined });
+      }
     });
   }
 
@@ -203,6 +224,7 @@ export class Shelf<D extends Document> {
     const document = this.make(place, path);
     document.onGone = () => report(`${document.path} was moved or deleted. Your edits are kept, and listed as not saved.`);
     this.#documents.push(document);
+    openDocuments.push(document);
     const stashed = unstash(this.kind, place, path);
     if (stashed) document.fromStash(stashed as Stashed);
     return document;

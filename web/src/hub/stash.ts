@@ -4,12 +4,13 @@ import type { Place } from "./workspace";
 
 const prefixOf = (kind: string, place: Place) => `sandhub.${kind}/${place.workspace.id}/${place.tree}/`;
 
-/** Whatever does not fit is left out. The browser's question before a reload guards that. */
-export function stash(kind: string, place: Place, path: string, value: unknown): void {
+/** Reports whether the value has fitted. The browser's question before a reload guards what has not. */
+export function stash(kind: string, place: Place, path: string, value: unknown): boolean {
   try {
     if (savedToken()) sessionStorage.setItem(prefixOf(kind, place) + path, JSON.stringify(value));
+    return true;
   } catch {
-    // The storage is full.
+    return false;
   }
 }
 

@@ -980,6 +980,8 @@ export interface Process {
   tree: string;
   /** the name of the program to which a shell has given its terminal */
   foreground?: string;
+  /** the program on the terminal has started another, which has not ended */
+  has_children?: boolean;
 }
 
 export interface ProcessAttach {

@@ -127,6 +127,7 @@ export function CellView({ notebook, cell, number }: CellProps & { number: numbe
   useEffect(() => view.current?.dispatch({ effects: markError.of(errorLine) }), [errorLine, live.current]);
 
   function onKeyDown(event: KeyboardEvent) {
+    if ((event.target as Element).closest(".prompt")) return;
     const modified = event.shiftKey || event.ctrlKey || event.metaKey || event.altKey;
     let action = event.key === "Enter" && modified && !readOnly.peek() ? () => runByKey({ notebook, cell }, event) : undefined;
     if (!modified && event.target === root.current) action = command({ notebook, cell }, event.key, lastKey.current);

@@ -4,10 +4,10 @@ import { joinLines, type StoredCell } from "./ipynb";
 
 /**
  * The cells for a new version of a notebook. It uses the old ones again, so that they keep the focus, their place on
- * the screen, and their runs. A cell that runs or waits is never dropped, and never given other code.
+ * the screen, and their runs. A cell that runs is never dropped, and never given other code.
  */
 export function matchCells(old: Cell[], version: StoredCell[]): Cell[] {
-  const isBusy = (cell: Cell) => cell.state.peek() !== "idle";
+  const isRunning = (cell: Cell) => cell.state.peek() === "running";
   const contentOf = (cell: StoredCell) => `${cell.cell_type}\n${joinLines(cell.source)}`;
   const unused = new Set(old);
   const matches: (Cell | undefined)[] = [];
@@ -19,7 +19,7 @@ export function matchCells(old: Cell[], version: StoredCell[]): Cell[] {
     });
     version.forEach((stored, at) => {
       const cell = matches[at] ? undefined : byKey.get(keyOf(stored, at))?.shift();
-      if (!cell || (isBusy(cell) && contentOf(cell.toStored()) !== contentOf(stored))) return;
+      if (!cell || (isRunning(cell) && contentOf(cell.toStored()) !== contentOf(stored))) return;
       matches[at] = cell;
       unused.delete(cell);
     });
@@ -32,7 +32,7 @@ export function matchCells(old: Cell[], version: StoredCell[]): Cell[] {
     matches[at]?.take(stored);
     return matches[at] ?? new Cell(stored);
   });
-  for (const cell of [...unused].filter(isBusy)) {
+  for (const cell of [...unused].filter(isRunning)) {
     const stored = cell.stored.peek();
     if (stored.id !== undefined) cell.stored.value = { ...stored, id: randomId() }; // the new version may have that id
     cells.splice(old.indexOf(cell), 0, cell);

@@ -43,7 +43,13 @@ export class Notebook extends Document {
     const cells = this.#stored.cells.length > 0 ? this.#stored.cells : [newCell(this.#stored)];
     const selected = this.selected.peek();
     const at = selected ? this.cells.peek().indexOf(selected) : 0;
+    const queued = this.cells.peek().filter((cell) => cell.state.peek() === "queued");
+    const sources = queued.map((cell) => cell.source.peek());
     const matched = matchCells(this.cells.peek(), cells);
+    if (queued.some((cell, i) => !matched.includes(cell) || cell.source.peek() !== sources[i])) {
+      this.runner.unqueue();
+      for (const cell of queued) cell.remarks.value = ["This did not run, since someone else has changed a cell in the queue."];
+    }
     this.language.value = languageOf(this.#stored);
     this.cells.value = matched;
     if (!selected || !matched.includes(selected)) this.selected.value = matched[at] ?? matched.at(-1);
@@ -110,6 +116,16 @@ export class Notebook extends Document {
     if (type !== "code") cell.convert(type);
     this.#arrange(this.cells.peek().toSpliced(at, 0, cell));
     this.select(cell, editor);
+  }
+
+  /** The cell that had a place and a source before a reload. It is added again if the file lacks it. */
+  findOrAdd(index: number, source: string): Cell {
+    const cells = this.cells.peek();
+    const found = [cells[index], ...cells].find((cell) => cell?.source.peek() === source);
+    if (found) return found;
+    const added = new Cell({ ...newCell(this.#stored), source });
+    this.#arrange(cells.toSpliced(index, 0, added));
+    return added;
   }
 
   insertBeside(cell: Cell, step: 0 | 1, editor = true): void {

@@ -42,6 +42,7 @@ export class Run {
   /** What to say if the kernel ends, when the person has asked for that. */
   ended?: string;
   readonly #collector = new Collector((display) => this.host.updateDisplays(display, this.cell));
+  readonly #withdrawal = new AbortController();
   #begun = false;
   #over = false;
 
@@ -62,7 +63,8 @@ export class Run {
     });
     try {
       const input = { code, kernel, language, atomic, stream: true, allow_input: true, timeout_ms: longestRunMs };
-      const result = await this.host.place.call("kernel_run", input, { key, onEvent: (event) => this.#take(event) });
+      const options = { key, signal: this.#withdrawal.signal, onEvent: (event: HubEvent) => this.#take(event) };
+      const result = await this.host.place.call("kernel_run", input, options);
       this.#collector.conclude(result);
       this.#show({ execution_count: result.count || null, outputs: this.#collector.outputs().map(inLines) });
       if (code === cell.source.peek()) cell.errorLine.value = result.error?.line;
@@ -87,6 +89,12 @@ export class Run {
     this.#begun = true;
     this.#show({ execution_count: null });
     this.host.edited();
+  }
+
+  /** Cancels a run that may still be waiting behind another client's cell, and reports whether it has. */
+  withdraw(): boolean {
+    if (!this.#begun) this.#withdrawal.abort();
+    return !this.#begun;
   }
 
   #show(change: Json = {}) {

@@ -16,7 +16,7 @@ interface Choices {
 /** The queue as it was before a reload. */
 export interface StashedQueue {
   at: number;
-  runs: { cell: number; order: Order }[];
+  runs: { index: number; source: string; order: Order }[];
 }
 
 /** A notebook's kernel, and the cells that run in it or wait for it. */
@@ -105,13 +105,15 @@ export class Runner {
 
   async interrupt(): Promise<void> {
     this.unqueue();
+    if (this.#queue.peek()[0]?.withdraw()) return;
     await this.notebook.place.call("kernel_interrupt", { kernel: this.kernel.peek().name });
   }
 
   async end(tool: "kernel_restart" | "kernel_stop"): Promise<void> {
     this.unqueue();
     const [running] = this.#queue.peek();
-    if (running) running.ended = tool === "kernel_restart" ? "The kernel was restarted." : "The kernel was shut down.";
+    if (running && !running.withdraw())
+      running.ended = tool === "kernel_restart" ? "The kernel was restarted." : "The kernel was shut down.";
     await this.notebook.place.call(tool, { kernel: this.kernel.peek().name });
   }
 
@@ -123,15 +125,16 @@ export class Runner {
   }
 
   toStash(): StashedQueue | undefined {
-    const runs = this.#queue.value.map(({ cell, order }) => ({ cell: this.notebook.cells.peek().indexOf(cell), order }));
+    const runs = this.#queue.value.map(({ cell, order }) => ({
+      index: this.notebook.cells.peek().indexOf(cell),
+      source: cell.source.peek(),
+      order,
+    }));
     return runs.length > 0 ? { at: Date.now(), runs } : undefined;
   }
 
   fromStash({ at, runs }: StashedQueue): void {
-    const resumed = runs.flatMap(({ cell: index, order }) => {
-      const cell = this.notebook.cells.peek()[index];
-      return cell ? new Run(this.notebook, cell, order) : [];
-    });
+    const resumed = runs.map(({ index, source, order }) => new Run(this.notebook, this.notebook.findOrAdd(index, source), order));
     if (Date.now() - at < keyLifeMs) this.#add(resumed);
     else if (resumed[0]) resumed[0].cell.remarks.value = [messageOf(outOfTouch())];
   }

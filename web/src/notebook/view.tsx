@@ -20,7 +20,8 @@ const draftPath = "notebook.ipynb";
 function Cells({ notebook, active }: { notebook: Notebook; active: boolean }) {
   const cells = notebook.cells.value;
   useLayoutEffect(() => {
-    if (active) offerFocus({ focus: () => notebook.select(notebook.selected.peek(), true) });
+    const prompt = document.querySelector<HTMLElement>(".cells .prompt input");
+    if (active) offerFocus(prompt ?? { focus: () => notebook.select(notebook.selected.peek(), true) });
   }, [active]);
   return (
     <div class="scroller">

@@ -15,6 +15,7 @@ import { moveAmongTabs, offerFocus } from "../ui/focus";
 import { Icon, type IconName } from "../ui/icons";
 import { lazy } from "../ui/lazy";
 import { Notices, report } from "../ui/notices";
+import { Rescue } from "./rescue";
 import { Connection, Sidebar } from "./sidebar";
 import { SignIn } from "./sign-in";
 import type { ViewProps } from "./view";
@@ -83,6 +84,7 @@ export function App() {
         {!place && workspaces.value && (
           <Empty icon="warning" title={`There is no workspace ${nameOf(route.value.workspace ?? "")}`}>
             <p>It has been deleted, or this token cannot see it.</p>
+            <Rescue workspace={route.value.workspace} />
             <Button look="primary" onClick={() => goTo(undefined)}>
               Go to another
             </Button>
@@ -117,10 +119,12 @@ function Views({ place, onMenu }: { place: Place; onMenu: () => void }) {
     document.title = `${title} · sandhub`;
   }, [title]);
   useEffect(() => {
-    // Cells that a reload has interrupted go on, whichever view is shown.
-    if (stashedPaths("notebook", place).length > 0)
-      import("../notebook/notebook").then(({ notebooks }) => notebooks.all(place), report);
-  }, []);
+    // Cells that a reload has interrupted go on, whichever view and tree are shown.
+    const places = workspace.trees.value?.map(({ name }) => workspace.place(name)) ?? [];
+    for (const each of places.filter((other) => stashedPaths("notebook", other).length > 0)) {
+      import("../notebook/notebook").then(({ notebooks }) => notebooks.all(each), report);
+    }
+  }, [workspace.trees.value]);
   return (
     <>
       <header class="top">
@@ -154,6 +158,7 @@ function Views({ place, onMenu }: { place: Place; onMenu: () => void }) {
       {gone ? (
         <Empty icon="tree" title={`There is no tree ${tree}`}>
           <p>It may have been deleted.</p>
+          <Rescue workspace={workspace.id} tree={tree} />
           <Button look="primary" onClick={() => goTo(workspace.id)}>
             Go to main
           </Button>

@@ -31,9 +31,10 @@ interface PaneProps {
   shown: boolean;
   /** It has just been started here, so none of its output is replay. */
   fresh: boolean;
+  takesFocus: boolean;
 }
 
-function Pane({ place, process, shown, fresh }: PaneProps) {
+function Pane({ place, process, shown, fresh, takesFocus }: PaneProps) {
   const host = useRef<HTMLDivElement>(null);
   const [parts, setParts] = useState<{ link: Link; focus: () => void }>();
   useLayoutEffect(() => {
@@ -70,7 +71,7 @@ function Pane({ place, process, shown, fresh }: PaneProps) {
     [parts, process.restarts],
   );
   useLayoutEffect(() => {
-    if (shown && parts) offerFocus(parts);
+    if (shown && parts && takesFocus) offerFocus(parts);
   }, [shown, parts]);
   return <div ref={host} class="screen" role="tabpanel" aria-label={`Terminal ${process.id}`} hidden={!shown} />;
 }
@@ -88,6 +89,11 @@ export function TerminalView({ place, active }: ViewProps) {
     (p) => p.pty && p.tree === place.tree && !closed.value.includes(p.id) && (p.running || (opened.has(p.id) && p.exit_code)),
   );
   const current = terminals.find((p) => p.id === route.value.terminal) ?? terminals.at(-1);
+  // One that takes the place of a terminal which has ended must not get the keys that were meant for that.
+  const successor = useRef<string | undefined>(undefined);
+  if (!active || current?.id !== successor.current) successor.current = undefined;
+  if (active && current && current.id !== route.value.terminal && opened.has(route.value.terminal ?? ""))
+    successor.current = current.id;
   if (current && active) opened.add(current.id);
   if (!workspace.ready.value) for (const id of opened) if (!terminals.some((p) => p.id === id)) opened.delete(id);
 
@@ -122,10 +128,10 @@ export function TerminalView({ place, active }: ViewProps) {
     const process = workspace.processes.value?.find((p) => p.id === id);
     if (!process) return;
     const program = nameOf(process);
-    if (!process.running || isShell(program)) return close(process);
+    if (!process.running || (isShell(program) && !process.has_children)) return close(process);
     ask({
       title: `Close the terminal ${id}?`,
-      detail: `It is running ${program}, which ends at once, with whatever it has not saved.`,
+      detail: `It is running ${isShell(program) ? "a job" : program}, which ends at once, with whatever it has not saved.`,
       action: "Close",
       danger: true,
       run: () => close(process),
@@ -173,7 +179,14 @@ export function TerminalView({ place, active }: ViewProps) {
         {terminals.map(
           (p) =>
             opened.has(p.id) && (
-              <Pane key={p.id} place={place} process={p} shown={active && p === current} fresh={fresh.has(p.id)} />
+              <Pane
+                key={p.id}
+                place={place}
+                process={p}
+                shown={active && p === current}
+                fresh={fresh.has(p.id)}
+                takesFocus={fresh.has(p.id) || p.id !== successor.current}
+              />
             ),
         )}
         <Asleep workspace={workspace} />

@@ -42,7 +42,10 @@ export function TreeChanges({ workspace, tree, active }: { workspace: Workspace;
       action: "Apply",
       async run() {
         const { success, stderr } = await main.call("exec", { cmd: ["git", "apply", "--whitespace=nowarn"], stdin: diff });
-        if (!success) throw new Error(`Nothing was changed. ${stderr}`);
+        if (!success)
+          throw new Error(
+            `Nothing was changed. Main may have some of these changes already, or others in the same lines. ${stderr}`,
+          );
         applied.value = diff;
       },
     });

@@ -1,2 +1,0 @@
-/*! Licences: ../licenses.txt */
-import{x as i}from"./chunk-ETVYWTG6.js";var r=(e,t)=>`sandhub.${e}/${t.workspace.id}/${t.tree}/`;function c(e,t,n,s){try{i()&&sessionStorage.setItem(r(e,t)+n,JSON.stringify(s))}catch{}}function g(e,t,n){let s=r(e,t)+n,o=sessionStorage.getItem(s);return sessionStorage.removeItem(s),o===null?void 0:JSON.parse(o)}function f(e,t){let n=r(e,t);return Object.keys(sessionStorage).flatMap(s=>s.startsWith(n)?s.slice(n.length):[])}export{c as a,g as b,f as c};
