@@ -79,6 +79,7 @@ func TestACopyHasLinksHolesTheHomeAndTheSkills(t *testing.T) {
 	h := hubtest.Start(t)
 	source := inNew(h, O{"name": "source", "env": O{"FIRST": "1", "BOTH": "old"}})
 	source.Sh("echo one >a; mkdir -m 3777 sub; ln a sub/b; truncate -s 1G ~/sparse; echo installed >~/package; touch $TMPDIR/mine")
+	source.Sh(`python3 -c 'import os; os.setxattr("a", "user.origin", b"kept")'`)
 	source.Call("skill_save", O{"name": "greet", "description": "", "cmd": "echo hi"})
 	source.Call("tree_create", O{"name": "side"})
 	inNew(h, O{"name": "copy", "from": "source", "env": O{"SECOND": "2", "BOTH": "new"}})
@@ -87,6 +88,7 @@ func TestACopyHasLinksHolesTheHomeAndTheSkills(t *testing.T) {
 	const check = "echo two >>a; cat sub/b ~/package; du -k ~/sparse | cut -f1; echo >>~/package; test ! -e $TMPDIR/mine -a -k sub -a -g sub"
 	for _, query := range []string{"workspace=copy", "workspace=source&tree=side"} {
 		same(t, h.Session(query).Sh(check), "one\ntwo\ninstalled\n0\n")
+		same(t, h.Session(query).Sh(`python3 -c 'import os; print(os.getxattr("a", "user.origin").decode())'`), "kept\n")
 	}
 	copied := h.Session("workspace=copy")
 	same(t, copied.Sh("echo $FIRST $SECOND $BOTH"), "1 2 new\n")

@@ -105,6 +105,7 @@ func TestAnUploadPastTheLimitIsRefusedAndStopsNothing(t *testing.T) {
 	s.Sh("echo old >file")
 	s.Detach(sleeper("7709"))
 	has(t, h.HTTP("PUT", "/v1/workspaces/small/files/file", strings.NewReader(strings.Repeat("x", 6<<20))).Body, "does not fit")
+	s.Refused("limit", "does not fit", "write", O{"path": "file", "content": strings.Repeat("x", 6<<20)})
 	same(t, s.Sh("cat *"), "old\n")
 	expect(t, s.Call("process_list"), O{"processes.0.running": true, "processes.0.restarts": 0})
 }

@@ -81,6 +81,7 @@ func TestAnImageWithNoBashUsesSh(t *testing.T) {
 	h := hubtest.Start(t, under(t, sandbox.Bwrap))
 	s := inNew(h, O{"image": hubtest.Saved(t, hubtest.Image(t, v1.Config{Env: []string{"PATH=/bin"}}, layer))})
 	same(t, s.Sh("busybox --install -s /bin; sudo -n -u root A=b printenv A || sudo A=b sh -c 'echo $A'; echo $0"), "b\nsh\n")
+	same(t, s.Sh("sudo -i pwd"), s.Sh("echo $HOME"))
 	same(t, s.Sh("echo long #"+strings.Repeat("x", 200<<10)), "long\n")
 	has(t, s.Sh("nohup true & echo done", O{"pty": true}), "done")
 	expect(t, s.Call("execute", O{"filename": "run.sh", "content": "echo script\n"}), O{"text": Part("script")})
@@ -131,6 +132,16 @@ func TestWorkdirAndMountsNeedNoImage(t *testing.T) {
 		admin.Refused("invalid", "workdir", "workspace_create", O{"workdir": path})
 	}
 	admin.Refused("invalid", "overlaps", "workspace_create", O{"workdir": data + "/below", "mounts": []string{data}})
+}
+
+func TestABranchWhoseMountIsGoneIsRefused(t *testing.T) {
+	t.Parallel()
+	data := hubtest.Dir(t)
+	h, admin := start(t)
+	taken := inNew(h, O{"mounts": []string{data}}).Call("snapshot_create")
+	must(0, os.Remove(data))
+	admin.Refused("not_found", data, "workspace_create", O{"snapshot": taken["id"]})
+	same(t, inNew(h, O{"snapshot": taken["id"], "mounts": []string{}}).Sh("echo runs"), "runs\n")
 }
 
 func TestGitIsGuardedOnAnImageAndAtAnotherPath(t *testing.T) {

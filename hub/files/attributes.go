@@ -58,3 +58,34 @@ func errAttribute(info fs.FileInfo, name string, err error) error {
 	}
 	return wire.Forbidden.Errorf("%s is unchanged, since a new version could not keep its attribute %q (%v); write to it in place, with exec", info.Name(), name, err)
 }
+
+// UserAttributes returns the extended attributes that programs have given a file. The others hold ids and labels of this host.
+func UserAttributes(file *os.File) map[string]string {
+	fd := int(file.Fd())
+	if size, err := unix.Flistxattr(fd, nil); err != nil || size == 0 {
+		return nil
+	}
+	attributes := map[string]string{}
+	buffer := make([]byte, maxAttribute)
+	size, _ := unix.Flistxattr(fd, buffer)
+	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
+		if !strings.HasPrefix(name, "user.") || strings.HasPrefix(name, "user.overlay.") {
+			continue
+		}
+		if size, err := unix.Fgetxattr(fd, name, buffer); err == nil {
+			attributes[name] = string(buffer[:size])
+		}
+	}
+	return attributes
+}
+
+// CopyUserAttributes gives out the UserAttributes of in, if its file system has extended attributes.
+func CopyUserAttributes(out, in *os.File) error {
+	for name, value := range UserAttributes(in) {
+		err := unix.Fsetxattr(int(out.Fd()), name, []byte(value), 0)
+		if err != nil && !errors.Is(err, unix.ENOTSUP) {
+			return err
+		}
+	}
+	return nil
+}

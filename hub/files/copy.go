@@ -69,7 +69,7 @@ func (e changedError) Unwrap() error {
 	return wire.Conflict.Errorf("%s changed while it was being copied; stop what is writing there, and try again", e.path)
 }
 
-// copyAll copies recursively, and preserves modes, times, holes, and hard and symbolic links. It skips sockets and devices.
+// copyAll copies recursively, and preserves modes, times, holes, links and the UserAttributes of files. It skips sockets and devices.
 func copyAll(ctx context.Context, from, to string) error {
 	return (&copier{links: map[fileID]string{}}).copy(ctx, from, to)
 }
@@ -213,7 +213,10 @@ func copyFile(from, to string, size int64) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
-	return CopyContent(out, in, size, true)
+	if err := CopyContent(out, in, size, true); err != nil {
+		return err
+	}
+	return CopyUserAttributes(out, in)
 }
 
 // NextData returns the first offset, from a given one on, that is not in a hole of both files, or else size.

@@ -37,6 +37,11 @@ func (s *Services) ChooseSystem(ctx context.Context, record Record, args wire.Wo
 	if args.Mounts != nil {
 		system.Mounts = nil
 	}
+	for _, inherited := range system.Mounts { // the host may have changed since the source was made
+		if _, err := s.Data.HostPath("the mount", inherited.Source); err != nil {
+			return system, err
+		}
+	}
 	for _, path := range args.Mounts {
 		var mount sandbox.Mount
 		if mount.Place, err = resolve("the mount", path); err != nil {

@@ -6,9 +6,9 @@ import (
 	"sandhub/session/wire"
 )
 
-// AdmitBytes refuses bytes that a client is about to write, if they would take the workspace past its disk_mb.
+// admitBytes refuses bytes that a client is about to write, if they would take the workspace past its disk_mb.
 // Otherwise the limit would stop the workspace's commands for what they have not done.
-func (w *Workspace) AdmitBytes(size int) error {
+func (w *Workspace) admitBytes(size int) error {
 	limitMB := *w.limits().DiskMB
 	if limitMB == 0 {
 		return nil
@@ -26,7 +26,15 @@ func (w *Workspace) AdmitBytes(size int) error {
 	return nil
 }
 
-// Admitting returns a reader that fails once AdmitBytes refuses what it reads.
+// AdmitFile refuses a file that does not fit in disk_mb. A small one always fits, so that a full workspace can be tidied up.
+func (w *Workspace) AdmitFile(size int) error {
+	if size <= diskSlack {
+		return nil
+	}
+	return w.admitBytes(size)
+}
+
+// Admitting returns a reader that fails once what it has read does not fit in disk_mb.
 func (w *Workspace) Admitting(content io.Reader) io.Reader { return admittingReader{w, content} }
 
 type admittingReader struct {
@@ -37,7 +45,7 @@ type admittingReader struct {
 func (r admittingReader) Read(buffer []byte) (int, error) {
 	size, err := r.content.Read(buffer)
 	if size > 0 {
-		if refusal := r.workspace.AdmitBytes(size); refusal != nil {
+		if refusal := r.workspace.admitBytes(size); refusal != nil {
 			return 0, refusal
 		}
 	}

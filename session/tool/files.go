@@ -3,6 +3,7 @@ package tool
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ import (
 func fileTools() []*call.Tool {
 	return []*call.Tool{
 		call.Define("read", call.Reads, readFiles, "Reads files, or a range of their lines. A file that cannot be read has an error of its own."),
-		call.Define("write", 0, inTree[wire.Write, wire.Sized](files.Write), "Writes a whole file, in one step, and makes its directories."),
+		call.Define("write", 0, writeFile, "Writes a whole file, in one step, and makes its directories."),
 		call.Define("edit", 0, inTree[wire.Edit, wire.Edited](files.Edit), "Replaces text in files. All edits apply, or none does. "+
 			"Everything else in a file stays as it is, with its line ends and its mode."),
 		call.Define("grep", call.Reads, inTree[wire.Grep, wire.Matches](files.Grep), "Searches files for lines, in the order of their paths. It skips binary files, .git, and what git ignores."),
@@ -34,6 +35,17 @@ func inTree[A, R any](operation files.Operation) func(context.Context, *call.Cal
 		err = c.Files(ctx, c.Lease, files.Call{Operation: operation, Arguments: args, Result: &result})
 		return result, err
 	}
+}
+
+func writeFile(ctx context.Context, c *call.Call, args wire.Write) (wire.Sized, error) {
+	size := len(args.Content)
+	if args.Encoding == "base64" {
+		size = base64.StdEncoding.DecodedLen(size)
+	}
+	if err := c.Workspace.AdmitFile(size); err != nil {
+		return wire.Sized{}, err
+	}
+	return inTree[wire.Write, wire.Sized](files.Write)(ctx, c, args)
 }
 
 const maxPictures = 8

@@ -4,7 +4,8 @@ while [ $# -gt 0 ]; do
 	case $1 in
 	--) shift && break ;;
 	-[ugpCDT] | -[EHnS][ug] | --user | --group) shift 2 ;;
-	-[is] | --login | --shell) shell=$(command -v bash || echo sh) && shift ;;
+	-i | --login) cd || exit; shell=$(command -v bash || echo sh) && shift ;;
+	-s | --shell) shell=$(command -v bash || echo sh) && shift ;;
 	-*) shift ;;
 	*) break ;;
 	esac

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -96,25 +95,5 @@ func haveSameContent(a, b *node) (bool, error) {
 		}
 		at += size
 	}
-	return maps.Equal(attributesOf(first), attributesOf(second)), nil
-}
-
-// attributesOf returns the extended attributes that programs have given a file. The others hold ids and labels of this host.
-func attributesOf(file *os.File) map[string]string {
-	fd := int(file.Fd())
-	if size, err := unix.Flistxattr(fd, nil); err != nil || size == 0 {
-		return nil
-	}
-	attributes := map[string]string{}
-	buffer := make([]byte, 64<<10) // Linux's limit, on the list and on a value
-	size, _ := unix.Flistxattr(fd, buffer)
-	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
-		if !strings.HasPrefix(name, "user.") || strings.HasPrefix(name, "user.overlay.") {
-			continue
-		}
-		if size, err := unix.Fgetxattr(fd, name, buffer); err == nil {
-			attributes[name] = string(buffer[:size])
-		}
-	}
-	return attributes
+	return maps.Equal(files.UserAttributes(first), files.UserAttributes(second)), nil
 }

@@ -143,10 +143,8 @@ func (p *place) copyFile(it item) error {
 	}
 	out := os.NewFile(uintptr(fd), it.path)
 	err = files.CopyContent(out, in, it.Size, it.Bytes < it.Size)
-	for name, value := range attributesOf(in) {
-		if failure := unix.Fsetxattr(fd, name, []byte(value), 0); err == nil && !errors.Is(failure, unix.ENOTSUP) {
-			err = failure
-		}
+	if err == nil {
+		err = files.CopyUserAttributes(out, in)
 	}
 	if err == nil {
 		err = errors.Join(p.giveAway(fd, ""), unix.Fchmod(fd, it.Mode&0o7777), setTime(fd, it.Modified))
