@@ -269,3 +269,16 @@ scenario("edits in a tree that is deleted elsewhere can be downloaded", async (s
   const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download your unsaved a.txt").click()]);
   assert.equal(await readFile(await download.path(), "utf8"), "first mine");
 });
+
+scenario("lines that are inserted above, from outside, do not move the middle of a file", async (scene) => {
+  await scene.call("exec", { cmd: "seq -f 'line %g' 500 >long.txt" });
+  const page = await scene.open({ view: "files", file: "long.txt" });
+  await shows(editorOf(page), "line 1");
+  await page.locator(".file-pane .cm-scroller").evaluate((scroller) => scroller.scrollTo(0, scroller.scrollHeight / 2));
+  const line = page.getByText("line 260", { exact: true });
+  await line.click();
+  const before = await line.boundingBox();
+  await scene.call("exec", { cmd: "sed -i -e '1s/^/new\\nlines\\n/' -e '261s/$/ changed/' long.txt" });
+  await shows(editorOf(page), "261 changed");
+  await eventually(async () => assert.ok(Math.abs(((await line.boundingBox())?.y ?? 0) - (before?.y ?? 0)) < 2));
+});

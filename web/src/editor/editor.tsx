@@ -108,8 +108,10 @@ export function Editor(props: EditorProps) {
   useLayoutEffect(() => {
     const editor = view.current;
     if (!editor || props.text === held.current) return;
+    const changes = editor.state.changes(changesBetween(held.current, props.text));
     editor.dispatch({
-      changes: changesBetween(held.current, props.text),
+      changes,
+      effects: editor.scrollSnapshot().map(changes),
       annotations: [Transaction.remote.of(true), Transaction.addToHistory.of(false)],
     });
     held.current = props.text;
