@@ -30,6 +30,22 @@ scenario("a cell that began before the page opened shows its code, and is stoppe
   await shows(row, "interrupted");
 });
 
+scenario("output that someone reads stays when its cell ends, and the traceback follows it", async (scene) => {
+  await scene.call("exec", { cmd: "mkfifo gate" });
+  const page = await scene.open({ view: "activity" });
+  const cell = scene.call("kernel_run", { code: "print(6 * 7, flush=True)\nopen('gate').read()\n1 / 0" });
+  const row = rowOf(page, "kernel_run");
+  const log = row.getByRole("log", { name: /^Output of/ });
+  await shows(log, "42");
+  await log.click();
+  await scene.call("exec", { cmd: ": > gate" });
+  await cell;
+  const rest = row.getByRole("log", { name: "Answer" });
+  await shows(rest, "ZeroDivisionError");
+  assert.equal(await log.count(), 1);
+  assert.doesNotMatch(await rest.innerText(), /^42$/m);
+});
+
 scenario("cut output offers its middle, and is then whole", async (scene) => {
   await scene.call("exec", { cmd: "seq -f 'é%g' 30000", tail: 1 });
   const page = await scene.open({ view: "activity" });

@@ -67,15 +67,16 @@ scenario("100 MB from a cell", async (scene) => {
 
 scenario("100 MB from another client's job", async (scene) => {
   const page = await scene.open({ view: "activity" });
-  const job = scene.call("exec", { cmd: `mkfifo gate; echo ready; cat gate; ${flood}` });
+  const job = scene.call("exec", { cmd: `mkfifo gate; echo ready; cat gate; ${flood}; cat gate` });
   await shows(page.getByRole("log"), "ready");
   await measure(scene, page, async () => {
     await scene.call("exec", { cmd: ": > gate" });
     await shows(page.getByRole("log").filter({ hasText: "ready" }), "end-2");
   });
-  assert.equal((await job).exit_code, 0);
   await page.getByRole("button", { name: /in between/ }).click();
   await page.getByText(/MB no longer kept/).waitFor();
+  await scene.call("exec", { cmd: ": > gate" });
+  assert.equal((await job).exit_code, 0);
 });
 
 scenario("a loop of rich outputs keeps the first and the last", async (scene) => {

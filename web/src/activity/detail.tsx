@@ -33,23 +33,25 @@ function patchOf({ diff, files = [] }: Shown): string {
   return diff ?? files.map((file) => (isObject(file) && typeof file.diff === "string" ? file.diff : "")).join("");
 }
 
-function outputsOf(result: Shown, printed?: wire.Printed): Json[] {
+function outputsOf(result: Shown, printed: wire.Printed | undefined, withStreams: boolean): Json[] {
   const collector = new Collector(() => undefined);
   const { stdout = result.text, stderr } = printed ?? result;
-  if (stdout) collector.print("stdout", stdout);
-  if (stderr) collector.print("stderr", stderr);
+  if (withStreams && stdout) collector.print("stdout", stdout);
+  if (withStreams && stderr) collector.print("stderr", stderr);
   for (const display of result.outputs ?? []) collector.add(outputOf(display));
   collector.conclude(result);
   return collector.outputs();
 }
 
-function Answer({ record }: { record: wire.CallRecord }) {
+/** Below a log, it shows only what the log lacks. */
+function Answer({ record, belowLog }: { record: wire.CallRecord; belowLog: boolean }) {
   const result = (record.result ?? {}) as Shown;
   const patch = patchOf(result);
-  const outputs = useMemo(() => outputsOf(result, record.output), [record]);
+  const outputs = useMemo(() => outputsOf(result, record.output, !belowLog), [record, belowLog]);
   const isCommand = record.process !== undefined || "stdout" in result;
   const isPlain = !isCommand && !patch && outputs.length === 0 && Object.keys(result).length > 0;
   const isSilent = isCommand && outputs.length === 0 && !record.error && !record.missing;
+  if (isSilent && belowLog) return null;
   return (
     <div class="outputs" role="log" aria-live="off" aria-label="Answer">
       {outputs.map((output) => (
@@ -92,18 +94,19 @@ export function Detail({ workspace, entry, running, active }: DetailProps) {
   const onlyInLog = process?.startsWith("p") === true && kept !== undefined && !kept.output && !kept.error;
   const live = process !== undefined && (running || kept?.running === true || wantsLog.value || onlyInLog);
   const truncated = (kept?.result as Shown | undefined)?.truncated === true && process !== undefined;
+  const keepLog = () => (wantsLog.value = true);
   return (
     <>
       {source && <pre class="source">{source}</pre>}
-      {live && <LiveOutput key={process} workspace={workspace} id={process} active={active} />}
-      {!live && kept && <Answer record={kept} />}
+      {live && <LiveOutput key={process} workspace={workspace} id={process} active={active} onRead={keepLog} />}
+      {kept && !kept.running && <Answer record={kept} belowLog={live} />}
       {problem.value && <p class="problem outputs">{problem}</p>}
       <footer>
         <details>
           <summary>{[fullTime(entry.started_at), entry.by, process].filter(Boolean).join(" · ")}</summary>
           <Output output={asJson(others)} />
         </details>
-        {truncated && !live && <Button onClick={() => (wantsLog.value = true)}>Look for what was cut</Button>}
+        {truncated && !live && <Button onClick={keepLog}>Look for what was cut</Button>}
       </footer>
     </>
   );

@@ -27,8 +27,16 @@ function Runs({ runs }: { runs: (Run | number)[] }) {
   );
 }
 
+interface LiveOutputProps {
+  workspace: Workspace;
+  id: string;
+  active: boolean;
+  /** Called when someone clicks or scrolls in it, or moves the focus there. */
+  onRead?: () => void;
+}
+
 /** The output of a job, a cell or a process, as it comes. It follows only while active, and resumes where it was. */
-export function LiveOutput({ workspace, id, active }: { workspace: Workspace; id: string; active: boolean }) {
+export function LiveOutput({ workspace, id, active, onRead }: LiveOutputProps) {
   const transcript = useMemo(() => new Transcript({ bytes: 16 << 10, lines: 100 }, { bytes: 64 << 10, lines: 1000 }), []);
   const shown = useSignal({ ...transcript.text(), cuts: transcript.cuts() });
   const draw = useMemo(() => coalesce(() => void (shown.value = { ...transcript.text(), cuts: transcript.cuts() }), 80), []);
@@ -87,7 +95,18 @@ export function LiveOutput({ workspace, id, active }: { workspace: Workspace; id
     ending.value ||
     (workspace.running.value ? "Waiting for output…" : `The workspace is ${workspace.state.value}. Start it to see the output.`);
   return (
-    <div class="live-output" ref={ref} onScroll={onScroll} role="log" aria-live="off" aria-label={`Output of ${id}`} tabIndex={0}>
+    <div
+      class="live-output"
+      ref={ref}
+      onScroll={onScroll}
+      onPointerDown={onRead}
+      onWheel={onRead}
+      onFocusIn={onRead}
+      role="log"
+      aria-live="off"
+      aria-label={`Output of ${id}`}
+      tabIndex={0}
+    >
       <Runs runs={head} />
       {hidden > 0 && (
         <button class="cut" disabled={revealing.value} onClick={attempt(reveal)}>
