@@ -63,14 +63,18 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress fu
 	return w, err
 }
 
-// newRecord checks the name and the directory, and chooses an id.
+// newRecord checks the name, the settings and the directory, and chooses an id.
 func (h *Hub) newRecord(args wire.WorkspaceCreate) (record workspace.Record, err error) {
 	id := newWorkspaceID()
-	record = workspace.Record{ID: id, Name: cmp.Or(args.Name, id), Settings: args.Settings}
+	record = workspace.Record{ID: id, Name: cmp.Or(args.Name, id)}
 	if !wire.PrintableName(record.Name) || strings.Contains(record.Name, "/") || workspaceID.MatchString(args.Name) {
 		return record, wire.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters with no slash, and not the form of an id", args.Name)
 	}
-	if err := cmp.Or(checkSources(args), h.checkNameIsFree(record.Name)); err != nil || args.Dir == "" {
+	if err := cmp.Or(checkSources(args), h.checkNameIsFree(record.Name)); err != nil {
+		return record, err
+	}
+	record.Settings, err = h.services.ParseSettings(args.Settings)
+	if err != nil || args.Dir == "" {
 		return record, err
 	}
 	if !filepath.IsAbs(args.Dir) {
@@ -96,7 +100,7 @@ func checkSources(args wire.WorkspaceCreate) error {
 
 // inherit gives a record what it takes from a snapshot, which it then uses, or from another workspace, which it returns.
 func (h *Hub) inherit(record *workspace.Record, args wire.WorkspaceCreate) (source *workspace.Workspace, err error) {
-	var inherited wire.Settings
+	var inherited workspace.Settings
 	switch {
 	case args.From != "":
 		if source, err = h.Workspace(args.From); err != nil {
@@ -114,7 +118,7 @@ func (h *Hub) inherit(record *workspace.Record, args wire.WorkspaceCreate) (sour
 	default:
 		return nil, nil
 	}
-	record.Settings = workspace.Inherit(inherited, args.Settings)
+	record.Settings = workspace.Inherit(inherited, record.Settings)
 	return source, err
 }
 

@@ -18,6 +18,7 @@ import (
 	"sandhub/hub/egress"
 	"sandhub/hub/events"
 	"sandhub/hub/sandbox"
+	"sandhub/hub/secret"
 	"sandhub/hub/store"
 	"sandhub/hub/stream"
 	"sandhub/hub/volume"
@@ -47,6 +48,8 @@ type Config struct {
 	Mounts  []string
 	// Secrets are files of the host that no sandbox may see, beside the data directory.
 	Secrets []string
+	// SecretsKey is the file with the key of workspaces' secrets. By default, one is made in the data directory.
+	SecretsKey string
 	// IdleTimeout is how long a workspace runs without activity. Zero is for ever.
 	IdleTimeout  time.Duration
 	OutputBudget int64
@@ -85,6 +88,8 @@ func (c Config) pausedBytes() int64 {
 type Hub struct {
 	Tokens *auth.Tokens
 	Keys   events.Keys
+	// Feed has the activities of all workspaces.
+	Feed *events.Feed
 
 	services *workspace.Services
 	// endLife ends services.Life.
@@ -98,7 +103,9 @@ type Hub struct {
 	mu sync.RWMutex
 	// workspaces has each workspace under its id and under its name.
 	workspaces map[string]*workspace.Workspace
-	closed     bool
+	// ordered has each workspace once, in the order of Position.
+	ordered []*workspace.Workspace
+	closed  bool
 }
 
 // Open opens a data directory, which no other hub may be using. The caller must Close the hub.
@@ -111,11 +118,12 @@ func Open(config Config) (*Hub, error) {
 		return nil, err
 	}
 	life, endLife := context.WithCancel(context.Background())
-	h := &Hub{endLife: endLife, pools: newPools(), emptyPools: func() {}, workspaces: map[string]*workspace.Workspace{}}
+	h := &Hub{Feed: events.NewFeed(""), endLife: endLife, pools: newPools(), emptyPools: func() {}, workspaces: map[string]*workspace.Workspace{}}
 	h.services = &workspace.Services{
 		Defaults: workspace.Defaults{IdleTimeout: config.IdleTimeout, Network: config.Network, Limits: config.Limits},
 		Data:     data, Budget: stream.NewBudget(cmp.Or(config.OutputBudget, DefaultOutputBudget)), Capacity: workspace.NewCapacity(config.MaxRunning, config.pausedBytes()),
-		Uplink: config.Uplink, Log: config.Log, Life: life,
+		Uplink: config.Uplink, Log: config.Log, Life: life, Started: time.Now(),
+		Vault: secret.NewVault(cmp.Or(config.SecretsKey, data.Path("secrets.key")), data.Path("drivers")),
 	}
 	if err := h.open(config); err != nil {
 		h.Close()
@@ -197,7 +205,7 @@ func (h *Hub) openSandboxes(config Config) (err error) {
 	if problem := errors.Join(s.Launcher.GroupProblem(), removal); problem != nil {
 		s.Cgroups = &cgroup.Root{Problem: problem}
 	}
-	return s.CheckSettings(wire.Settings{Network: config.Network})
+	return s.CheckSettings(workspace.Settings{Network: config.Network})
 }
 
 // openCgroups returns a group in which to test a sandbox, or nil if the hub has no cgroups.
@@ -251,8 +259,10 @@ func (h *Hub) Close() {
 	stops.Wait()
 	h.endLife()
 	s := h.services
+	h.Feed.Close(workspace.ErrShuttingDown)
 	s.Tasks.Wait()
 	if s.Store != nil {
+		s.SaveActivity(h.Workspaces(), true)
 		s.Warn("closing the database", s.Store.Close())
 	}
 	s.Data.Close()

@@ -7,7 +7,6 @@ import (
 
 	"sandhub/hub/volume/snapshot"
 	"sandhub/hub/workspace"
-	"sandhub/session/wire"
 )
 
 // pools has the branches that wait to be handed out. One that is taken from here is never put back.
@@ -42,7 +41,7 @@ func (p *pools) ready(id string) (count int) {
 }
 
 // take returns nil unless the pool has a branch that can take the settings.
-func (p *pools) take(id string, settings wire.Settings) *workspace.Workspace {
+func (p *pools) take(id string, settings workspace.Settings) *workspace.Workspace {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	pool := p.bySnapshot[id]

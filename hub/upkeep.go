@@ -15,12 +15,19 @@ const (
 	lowDiskPoll = 100 * time.Millisecond
 )
 
+const (
+	expiryPoll   = time.Second
+	activityPoll = 10 * time.Second
+)
+
 // startUpkeep starts the work that the hub does in the background, until it closes.
 func (h *Hub) startUpkeep() {
 	s := h.services
 	s.Tasks.Go(func() { s.History.Run(s.Life) })
 	s.Tasks.Go(func() { s.Capacity.EnforcePausedBudget(s.Life) })
 	s.Tasks.Go(func() { h.every(time.Minute, h.tidyUp) })
+	s.Tasks.Go(func() { h.every(expiryPoll, h.deleteExpired) })
+	s.Tasks.Go(func() { h.every(activityPoll, func() { s.SaveActivity(h.Workspaces(), false) }) })
 	s.Tasks.Go(h.enforceDiskLimits)
 	s.Tasks.Go(s.CollectSnapshots)
 
@@ -59,6 +66,23 @@ func (h *Hub) tidyUp() {
 		h.Tokens.RemoveExpired(),
 		s.Store.ExpireProcesses(now.Add(-process.Retention).UnixNano()),
 		s.Store.ExpireKeys(now.UnixNano())))
+}
+
+func (h *Hub) deleteExpired() {
+	s := h.services
+	for _, w := range h.Workspaces() {
+		if !w.Expired() {
+			continue
+		}
+		err := w.DeleteIfExpired(s.Life, func() {
+			s.Log.Info("a workspace has expired, and is deleted", "workspace", w.ID)
+			h.forget(w)
+		})
+		if s.Life.Err() != nil {
+			return
+		}
+		s.Warn("deleting a workspace that has expired", err)
+	}
 }
 
 func (h *Hub) enforceDiskLimits() {

@@ -36,10 +36,11 @@ type request struct {
 	Mark       uint64 `json:"mark,omitempty"`
 	Text       string `json:"text,omitempty"`
 	// Path is that of a save, Room is how many bytes it may take, and Skip lists the variables not to restore.
-	Path string            `json:"path,omitempty"`
-	Room int64             `json:"room,omitempty"`
-	Skip []string          `json:"skip,omitempty"`
-	Env  map[string]string `json:"env,omitempty"`
+	Path string   `json:"path,omitempty"`
+	Room int64    `json:"room,omitempty"`
+	Skip []string `json:"skip,omitempty"`
+	// Env has null for a variable to unset.
+	Env map[string]*string `json:"env,omitempty"`
 }
 
 type message struct {

@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -17,22 +17,25 @@ import (
 
 const grantKey = "grant"
 
-// authorize lets through the requests that have a token, unless a page of another origin sent them.
+// authorize lets through the requests that have a token, unless a page of an origin that is not allowed sent them.
 // A request ends when its token does.
 func (s *server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
-		if origin := r.Header.Get("Origin"); origin != "" {
-			if parsed, err := url.Parse(origin); err != nil || !strings.EqualFold(parsed.Host, r.Host) {
-				s.metrics.refusals.WithLabelValues("origin").Inc()
-				return wire.Forbidden.Errorf("a page from %.200q may not call this hub; behind a reverse proxy, pass the Host header on", origin)
-			}
+		origin := foreignOrigin(r)
+		if origin != "" && !slices.Contains(s.config.Origins, origin) {
+			s.metrics.refusals.WithLabelValues("origin").Inc()
+			return wire.Forbidden.Errorf("a page from %.200q may not call this hub; name it with --allow-origin, or behind a reverse proxy, pass the Host header on", origin)
 		}
 		grant, ok := s.grantOf(tokenOf(r))
 		if !ok {
 			s.metrics.refusals.WithLabelValues("token").Inc()
 			c.Response().Header().Set("WWW-Authenticate", "Bearer")
 			return wire.Unauthorized.Errorf(`the token is missing, wrong or no longer valid; send "Authorization: Bearer TOKEN" or ?token=TOKEN. The hub says where its token is when it starts`)
+		}
+		if origin != "" && grant.IsAdmin() {
+			s.metrics.refusals.WithLabelValues("origin").Inc()
+			return wire.Forbidden.Errorf("a page of another origin may not use the admin token; have your server make one for its workspace, with token_create")
 		}
 		if grant.Life != nil {
 			ctx, end := context.WithCancelCause(r.Context())

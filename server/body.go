@@ -53,11 +53,11 @@ func (r *deadlineReader) Read(buffer []byte) (int, error) {
 }
 
 // deadlineWriter gives up on a client that has stopped reading, which would keep its workspace awake.
-type deadlineWriter struct{ response *echo.Response }
+type deadlineWriter struct{ *echo.Response }
 
 func (w deadlineWriter) Write(data []byte) (int, error) {
-	control := http.NewResponseController(w.response.Writer)
+	control := http.NewResponseController(w.Writer)
 	_ = control.SetWriteDeadline(time.Now().Add(5 * bodyTimeout))
 	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // only a closed connection fails it
-	return w.response.Write(data)
+	return w.Response.Write(data)
 }

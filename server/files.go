@@ -1,6 +1,8 @@
 package server
 
 import (
+	"compress/gzip"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -8,12 +10,20 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"sandhub/hub/files"
 	"sandhub/session/call"
 	"sandhub/session/wire"
+)
+
+// The formats of a directory in a transfer.
+const (
+	tarFormat  = "tar"
+	gzipFormat = "tar.gz"
+	zipFormat  = "zip"
 )
 
 // fileOf returns the caller and the path of an upload or a download.
@@ -29,61 +39,124 @@ func (s *server) upload(c echo.Context) error {
 	var query struct {
 		Tree     string `schema:"tree"`
 		SHA256   string `schema:"sha256"`
+		Mode     string `schema:"mode"`
 		Anywhere bool   `schema:"anywhere"`
+		Archive  string `schema:"archive"`
 	}
-	if err := decodeQuery(c.Request(), &query, "tree, sha256 and anywhere"); err != nil {
+	if err := decodeQuery(c.Request(), &query, "tree, sha256, mode, anywhere and archive"); err != nil {
 		return err
 	}
 	caller, file := s.fileOf(c, query.Tree)
-	upload := files.Call{Operation: files.Upload, Anywhere: query.Anywhere, Arguments: wire.Write{Path: file, SHA256: query.SHA256}, Send: streamingBody(c), Result: &wire.Sized{}}
+	write := wire.Write{Path: file, SHA256: query.SHA256}
+	if query.Mode != "" {
+		write.Mode = new(wire.Mode)
+		if err := write.Mode.UnmarshalJSON([]byte(strconv.Quote(query.Mode))); err != nil {
+			return wire.Invalid.Errorf("%v", err)
+		}
+	}
+	upload := files.Call{Operation: files.Upload, Anywhere: query.Anywhere, Arguments: write, Send: streamingBody(c), Result: &wire.Sized{}}
+	if query.Archive != "" {
+		if query.SHA256 != "" || query.Mode != "" {
+			return wire.Invalid.Errorf("sha256 and mode are for one file; leave them out with archive")
+		}
+		content, err := decompress(upload.Send, query.Archive)
+		if err != nil {
+			return err
+		}
+		upload = files.Call{Operation: files.Unpack, Anywhere: query.Anywhere, Arguments: wire.Watch{Path: file}, Send: content, Result: &wire.Unpacked{}}
+	}
 	return answerWith(c, caller.Files(c.Request().Context(), 0, file, upload))
+}
+
+// decompress runs in the hub, so that disk_mb is checked against what an archive holds.
+func decompress(body io.Reader, format string) (io.Reader, error) {
+	switch format {
+	case tarFormat:
+		return body, nil
+	case gzipFormat:
+		content, err := gzip.NewReader(body)
+		if err != nil {
+			return nil, wire.Invalid.Errorf("the body is not compressed with gzip; for a plain archive, use archive=tar")
+		}
+		return content, nil
+	}
+	return nil, wire.Invalid.Errorf(`archive is %.40q; an upload takes "tar" or "tar.gz"`, format)
 }
 
 func (s *server) download(c echo.Context) error {
 	var query struct {
 		Tree     string `schema:"tree"`
 		Anywhere bool   `schema:"anywhere"`
-		Zip      bool   `schema:"zip"`
+		Archive  string `schema:"archive"`
 	}
-	if err := decodeQuery(c.Request(), &query, "tree, anywhere and zip"); err != nil {
+	if err := decodeQuery(c.Request(), &query, "tree, anywhere and archive"); err != nil {
 		return err
 	}
 	caller, file := s.fileOf(c, query.Tree)
-	var size wire.Sized
-	download := files.Call{Operation: files.Download, Anywhere: query.Anywhere, Arguments: wire.Watch{Path: file}, Result: &size}
-	if query.Zip {
-		download.Operation = files.Archive
+	var download files.Call
+	switch query.Archive {
+	case "":
+		download = fileDownload(c, file)
+	case tarFormat, gzipFormat, zipFormat:
+		download = archiveDownload(c, file, query.Archive)
+	default:
+		return wire.Invalid.Errorf(`archive is %.40q; use "tar", "tar.gz" or "zip"`, query.Archive)
 	}
-	download.Receive = func(content io.Reader) (err error) {
-		if query.Zip {
-			beginAttachment(c, path.Base(path.Join("/files", file))+".zip")
-			err = files.ReceiveChunks(deadlineWriter{c.Response()}, content)
-		} else {
-			c.Response().Header().Set("Content-Length", strconv.FormatInt(size.Size, 10))
-			beginAttachment(c, path.Base(file))
-			_, err = io.CopyN(deadlineWriter{c.Response()}, content, size.Size)
+	download.Anywhere = query.Anywhere
+	answer := caller.Files(c.Request().Context(), call.Reads, file, download)
+	switch {
+	case answer.Error == nil:
+		return nil
+	case c.Response().Committed: // only a broken connection can tell the client now
+		panic(http.ErrAbortHandler)
+	}
+	return answer.Error
+}
+
+func fileDownload(c echo.Context, file string) files.Call {
+	var opened files.Opened
+	receive := func(conn io.ReadWriter) error {
+		setAttachment(c, path.Base(file))
+		c.Response().Header().Set("ETag", fmt.Sprintf("%+.100q", opened.Version))
+		// It gets no time, since whole seconds cannot tell two versions apart.
+		http.ServeContent(deadlineWriter{c.Response()}, c.Request(), "", time.Time{}, files.NewRemoteFile(conn, opened))
+		length, _ := strconv.ParseInt(c.Response().Header().Get("Content-Length"), 10, 64)
+		if c.Request().Method == http.MethodGet && c.Response().Size < length {
+			return wire.Unavailable.Errorf("the download was interrupted")
+		}
+		return nil
+	}
+	return files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &opened, Receive: receive}
+}
+
+func archiveDownload(c echo.Context, dir, format string) files.Call {
+	receive := func(conn io.ReadWriter) (err error) {
+		setAttachment(c, path.Base(path.Join("/files", dir))+"."+format)
+		c.Response().WriteHeader(http.StatusOK)
+		out := deadlineWriter{c.Response()}
+		switch {
+		case c.Request().Method == http.MethodHead:
+		case format == gzipFormat:
+			compressed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // that level is valid
+			if err = files.ReceiveChunks(compressed, conn); err == nil {
+				err = compressed.Close()
+			}
+		default:
+			err = files.ReceiveChunks(out, conn)
 		}
 		if err != nil {
 			return wire.Unavailable.Errorf("the download was interrupted: %v", err)
 		}
 		return nil
 	}
-	answer := caller.Files(c.Request().Context(), call.Reads, file, download)
-	switch {
-	case answer.Error == nil:
-		return nil
-	case query.Zip && c.Response().Committed: // with no length, only a broken connection tells the client
-		panic(http.ErrAbortHandler)
-	}
-	return answer.Error
+	return files.Call{Operation: files.Pack, Arguments: files.PackArguments{Path: dir, Zip: format == zipFormat}, Result: &wire.None{}, Receive: receive}
 }
 
-// beginAttachment is for a file from the sandbox, which no browser may run with the console's origin.
-func beginAttachment(c echo.Context, name string) {
+// setAttachment is for a file from the sandbox, which no browser may run with the console's origin.
+func setAttachment(c echo.Context, name string) {
 	header := c.Response().Header()
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	header.Set("Cache-Control", "no-store")
-	c.Response().WriteHeader(http.StatusOK)
 }

@@ -10,6 +10,7 @@ import (
 	"sandhub/hub/auth"
 	"sandhub/server/mcp"
 	"sandhub/session/call"
+	"sandhub/session/model"
 	"sandhub/session/wire"
 )
 
@@ -39,7 +40,7 @@ func (s *server) mountMCP(e *echo.Echo) {
 	}, s.authorize)
 }
 
-func mcpHub(caller *call.Caller) mcp.Hub {
+func mcpHub(caller *call.Caller) model.Hub {
 	return func(ctx context.Context, name string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error) {
 		var sink *call.Sink
 		if event != nil {

@@ -188,7 +188,7 @@ func TestFoldersAreMadeAndDownloaded(t *testing.T) {
 	s.Call("mkdir", O{"path": "top/empty"})
 	s.Sh("echo text >top/é.txt; ln -s /etc/passwd top/link")
 	s.Refused("outside_workspace", "", "mkdir", O{"path": "../out"})
-	body := h.HTTP("GET", "/v1/workspaces/default/files/top?zip=true", nil).Body
+	body := h.HTTP("GET", "/v1/workspaces/default/files/top?archive=zip", nil).Body
 	archive := must(zip.NewReader(strings.NewReader(body), int64(len(body))))
 	same(t, string(must(fs.ReadFile(archive, "é.txt"))), "text\n")
 	same(t, string(must(fs.ReadFile(archive, "link"))), "/etc/passwd")

@@ -44,6 +44,8 @@ type Config struct {
 	Builder *container.Builder
 	// PreviewDomain is what the host names of ports end in. It may have a scheme and a port.
 	PreviewDomain string
+	// Origins are those of the pages that may call the hub with a scoped token, as ParseOrigin returns them.
+	Origins []string
 	// MaxSessions is how many WebSockets can be open. Zero is any number.
 	MaxSessions int
 	// HeaderTimeout is how long a client may take over a request's headers. The default is 10 seconds.
@@ -112,14 +114,15 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 func (s *server) routes() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = answerError
-	e.Pre(s.track, s.preview)
+	e.Pre(s.track, s.preview, s.shareWithOrigins())
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/metrics", s.metrics.serve, s.authorize)
 	mountConsole(e)
 	e.GET("/v1/ws", s.upgrade, s.authorize)
 	e.GET("/v1/tools", s.listTools, s.authorize)
 	e.POST("/v1/tools/:name", s.callTool, s.authorize)
-	e.GET("/v1/workspaces/:workspace/files/*", s.download, s.authorize)
+	e.GET("/v1/openapi.json", s.describeRoutes)
+	e.Match([]string{http.MethodGet, http.MethodHead}, "/v1/workspaces/:workspace/files/*", s.download, s.authorize)
 	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize)
 	s.mountMCP(e)
 	return e

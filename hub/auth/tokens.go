@@ -119,18 +119,19 @@ func (t *Tokens) Authenticate(secret string) (Grant, bool) {
 
 // List returns the valid tokens, oldest first.
 func (t *Tokens) List() (list []wire.Token) {
-	for _, token := range t.all() {
-		if token.valid() {
-			list = append(list, token.describe())
-		}
+	for _, token := range t.matching((*token).valid) {
+		list = append(list, token.describe())
 	}
 	return list
 }
 
-func (t *Tokens) all() []*token {
+// matching returns some tokens, oldest first.
+func (t *Tokens) matching(matches func(*token) bool) []*token {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(t.byHash), func(a, b *token) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	found := slices.DeleteFunc(slices.Collect(maps.Values(t.byHash)), func(each *token) bool { return !matches(each) })
+	slices.SortFunc(found, func(a, b *token) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	return found
 }
 
 // Revoke ends a token.
@@ -156,10 +157,7 @@ func (t *Tokens) RemoveExpired() error {
 
 // remove ends the matching tokens at once, even if the database then fails.
 func (t *Tokens) remove(matches func(*token) bool) (found bool, err error) {
-	for _, token := range t.all() {
-		if !matches(token) {
-			continue
-		}
+	for _, token := range t.matching(matches) {
 		token.end()
 		found = true
 		err = t.store.DeleteToken(token.ID)

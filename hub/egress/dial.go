@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Uplink struct {
 	Upstream func(*http.Request) (*url.URL, error)
 	// Own lists this host's addresses, which are refused even if they are public.
 	Own func() []netip.Addr
+	// Roots verify the hosts that get secrets. Nil stands for the system's.
+	Roots *x509.CertPool
 	// DialLoopback, unless nil, connects to the sandbox's own loopback. Many clients take only 127.0.0.1 for local.
 	DialLoopback func(netip.AddrPort) (net.Conn, error)
 }
@@ -69,12 +72,17 @@ type route struct {
 	loopback netip.AddrPort
 }
 
+func portOf(target *url.URL) int {
+	port, _ := strconv.ParseUint(cmp.Or(target.Port(), "80"), 10, 16)
+	return int(port)
+}
+
 // resolveRoute checks the target against the rules. It resolves the host once, and keeps only the allowed
 // addresses. The proxy dials those addresses and never the name, so DNS rebinding cannot bypass the
 // check.
 func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (allowed route, err error) {
 	host := target.Hostname()
-	port, _ := strconv.ParseUint(cmp.Or(target.Port(), "80"), 10, 16)
+	port := portOf(target)
 	refuse := func(why string) error {
 		return &Refusal{fmt.Sprintf("%.260s", strings.Trim(strconv.QuoteToASCII(target.Host), `"`)), why}
 	}
@@ -84,7 +92,7 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 		return route{loopback: netip.AddrPortFrom(literal, uint16(port))}, nil
 	case !rules.Public && len(rules.Hosts) == 0:
 		return allowed, refuse(`this workspace has no network. To give it one, call workspace_update with "network": "public", or with a list of hosts`)
-	case !rules.AllowsName(host, int(port)):
+	case !rules.AllowsName(host, port):
 		return allowed, refuse(`it is not among this workspace's hosts. To allow it, add it to "network" with workspace_update`)
 	}
 	if allowed.upstream, err = p.uplink.Upstream(&http.Request{URL: target}); err != nil {
@@ -105,7 +113,7 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 	own := p.uplink.Own()
 	for _, address := range found {
 		address = address.Unmap()
-		if rules.AllowsAddress(address, int(port)) && !slices.Contains(own, address) {
+		if rules.AllowsAddress(address, port) && !slices.Contains(own, address) {
 			allowed.addresses = append(allowed.addresses, netip.AddrPortFrom(address, uint16(port)))
 		}
 	}
@@ -113,6 +121,14 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 		return allowed, refuse(`its address is not a public one. To allow a private address, list it in "network" with workspace_update; the hub's own host needs "network": "host"`)
 	}
 	return allowed, nil
+}
+
+// dial connects to the host and port of a CONNECT.
+func (p *Proxy) dial(ctx context.Context, allowed route, target string) (net.Conn, error) {
+	if allowed.upstream != nil {
+		return p.dialThrough(ctx, allowed.upstream, target)
+	}
+	return p.dialDirect(ctx, allowed)
 }
 
 func (p *Proxy) dialDirect(ctx context.Context, allowed route) (conn net.Conn, err error) {

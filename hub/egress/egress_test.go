@@ -71,7 +71,7 @@ func through(t *testing.T, uplink Uplink) (proxy *url.URL, get func(address stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(Serve(listener, Rules{Public: true}, uplink, func(*Refusal, int) {}).Close)
+	t.Cleanup(Serve(listener, Rules{Public: true}, uplink, Hooks{Refused: func(*Refusal, int) {}}).Close)
 	proxy = &url.URL{Scheme: "http", Host: listener.Addr().String()}
 	return proxy, func(address string) string {
 		transport := secure.Client().Transport.(*http.Transport).Clone()

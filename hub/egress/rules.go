@@ -2,6 +2,7 @@
 package egress
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -16,6 +17,36 @@ type Rules struct {
 	// Public allows every name. Hosts allows the entries that it lists, in the form that CheckHost describes.
 	Public bool
 	Hosts  []string
+	// Secrets allow nothing. They apply to the connections that the rest allows.
+	Secrets []Secret
+}
+
+// Secret is a value that the proxy puts into the HTTPS requests to some hosts.
+type Secret struct {
+	Name, Placeholder string
+	// Hosts are as in Rules, but an entry without a port means 443.
+	Hosts []string
+	Value func() (string, error)
+}
+
+// secretsFor returns the secrets that a host may get.
+func (r Rules) secretsFor(host string, port int) (secrets []Secret) {
+	for _, secret := range r.Secrets {
+		matches := func(entry string) bool {
+			name, entryPort := splitEntry(entry)
+			return cmp.Or(entryPort, 443) == port && covers(name, host)
+		}
+		if slices.ContainsFunc(secret.Hosts, matches) {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
+// reachSameHosts reports whether two sets of rules differ at most in the values of their secrets.
+func (r Rules) reachSameHosts(other Rules) bool {
+	same := func(a, b Secret) bool { return a.Name == b.Name && slices.Equal(a.Hosts, b.Hosts) }
+	return r.Public == other.Public && slices.Equal(r.Hosts, other.Hosts) && slices.EqualFunc(r.Secrets, other.Secrets, same)
 }
 
 var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
@@ -54,13 +85,18 @@ func canonical(host string) string {
 }
 
 func (r Rules) lists(host string, port int) bool {
-	host = canonical(host)
 	return slices.ContainsFunc(r.Hosts, func(entry string) bool {
 		name, entryPort := splitEntry(entry)
-		suffix, wildcard := strings.CutPrefix(name, "*")
-		_, err := netip.ParseAddr(host)
-		return (entryPort == 0 || entryPort == port) && (name == host || wildcard && err != nil && strings.HasSuffix(host, suffix))
+		return (entryPort == 0 || entryPort == port) && covers(name, host)
 	})
+}
+
+// covers reports whether the name in an entry stands for a host.
+func covers(name, host string) bool {
+	host = canonical(host)
+	suffix, wildcard := strings.CutPrefix(name, "*")
+	_, err := netip.ParseAddr(host)
+	return name == host || wildcard && err != nil && strings.HasSuffix(host, suffix)
 }
 
 // AllowsName reports whether the host name that a client gave may be resolved.

@@ -3,6 +3,7 @@ package events
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,10 @@ func UniqueNow() time.Time {
 
 // Feed passes a workspace's activities to its watchers. A slow watcher misses some, and delays nobody.
 type Feed struct {
+	workspace string
+	// parent, unless nil, gets every activity too.
+	parent atomic.Pointer[Feed]
+
 	mu       sync.Mutex
 	watchers map[*watcher]bool
 	// runningCalls holds the calls that have started and not ended, by their start time.
@@ -37,20 +42,33 @@ type Feed struct {
 }
 
 type watcher struct {
+	// kinds, unless empty, are the only ones that it wants.
+	kinds  []string
 	queue  chan wire.Activity
 	missed int
 }
 
-// NewFeed returns a feed with no watchers.
-func NewFeed() *Feed {
-	return &Feed{watchers: map[*watcher]bool{}, runningCalls: map[int64]wire.Activity{}}
+// NewFeed returns a feed with no watchers, for the workspace with an id. That is "" for the whole hub's feed.
+func NewFeed(workspace string) *Feed {
+	return &Feed{workspace: workspace, watchers: map[*watcher]bool{}, runningCalls: map[int64]wire.Activity{}}
 }
+
+// ForwardTo makes all later activities appear in another feed too.
+func (f *Feed) ForwardTo(parent *Feed) { f.parent.Store(parent) }
 
 // Publish sends an activity to the watchers. It never blocks.
 func (f *Feed) Publish(activity wire.Activity) {
 	if activity.StartedAt.IsZero() {
 		activity.StartedAt = UniqueNow()
 	}
+	activity.Workspace = f.workspace
+	f.deliver(activity)
+	if parent := f.parent.Load(); parent != nil {
+		parent.deliver(activity)
+	}
+}
+
+func (f *Feed) deliver(activity wire.Activity) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if activity.Kind == "call" && activity.State == "started" {
@@ -64,6 +82,9 @@ func (f *Feed) Publish(activity wire.Activity) {
 }
 
 func (w *watcher) offer(activity wire.Activity) {
+	if len(w.kinds) > 0 && !slices.Contains(w.kinds, activity.Kind) {
+		return
+	}
 	activity.Missed = w.missed
 	select {
 	case w.queue <- activity:
@@ -85,9 +106,9 @@ func (f *Feed) Close(reason error) {
 }
 
 // Watch emits the calls that are running, and then each activity, until ctx ends or the feed closes.
-// It sees every activity that happens after it has called registered.
-func (f *Feed) Watch(ctx context.Context, registered func(), emit func(wire.Activity) error) error {
-	w, err := f.addWatcher()
+// It sees every activity that happens after it has called registered. No kinds stand for all.
+func (f *Feed) Watch(ctx context.Context, kinds []string, registered func(), emit func(wire.Activity) error) error {
+	w, err := f.addWatcher(kinds)
 	if err != nil {
 		return err
 	}
@@ -110,13 +131,13 @@ func (f *Feed) Watch(ctx context.Context, registered func(), emit func(wire.Acti
 	}
 }
 
-func (f *Feed) addWatcher() (*watcher, error) {
+func (f *Feed) addWatcher(kinds []string) (*watcher, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed != nil {
 		return nil, f.closed
 	}
-	w := &watcher{queue: make(chan wire.Activity, feedBacklog)}
+	w := &watcher{kinds: kinds, queue: make(chan wire.Activity, feedBacklog)}
 	f.watchers[w] = true
 	for _, activity := range f.runningCalls {
 		w.offer(activity)

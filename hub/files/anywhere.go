@@ -11,10 +11,13 @@ import (
 
 // reaching returns a view of the tree for an operation with wire.Reach.Anywhere. If one of its paths is outside
 // the working directory, the view's top is the deepest directory that holds them all.
-func (t *Tree) reaching(operation Operation, paths []string) (*Tree, error) {
+func (t *Tree) reaching(operation Operation, arguments any, paths []string) (*Tree, error) {
 	view := *t
 	view.anywhere = true
 	follow := operation != Move && operation != Remove
+	if stat, ok := arguments.(wire.Stat); ok {
+		follow = stat.Follow
+	}
 	searches := operation == Grep || operation == List || operation == Watch
 	top := ""
 	inside := true

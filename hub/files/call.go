@@ -31,8 +31,8 @@ type Call struct {
 	Event func(json.RawMessage) error
 	// Send is the content of an upload. If it fails, the file stays as it was.
 	Send io.Reader
-	// Receive is called with the content of a download, after Result is filled.
-	Receive func(io.Reader) error
+	// Receive is called after Result is filled, with the connection for NewRemoteFile or ReceiveChunks.
+	Receive func(io.ReadWriter) error
 }
 
 // Run performs the call over a connection to Tree.Serve, and closes it.
@@ -75,7 +75,10 @@ func (c Call) roundTrip(conn io.ReadWriter) error {
 			if err := json.Unmarshal(answer.Result, c.Result); err != nil || c.Receive == nil {
 				return err
 			}
-			return c.Receive(in)
+			return c.Receive(struct {
+				io.Reader
+				io.Writer
+			}{in, conn})
 		}
 	}
 }
@@ -117,12 +120,12 @@ func sendChunks(conn io.Writer, content io.Reader) error {
 			return refusal
 		}
 		if err != nil {
-			return wire.Invalid.Errorf("the upload was interrupted, and the file is unchanged: %v", err)
+			return wire.Invalid.Errorf("the upload was interrupted, and has changed nothing: %v", err)
 		}
 	}
 }
 
-// ReceiveChunks copies the content of an upload or an Archive. It fails unless that is whole.
+// ReceiveChunks copies the content of an upload or a Pack. It fails unless that is whole.
 func ReceiveChunks(out io.Writer, in io.Reader) error {
 	buffer := make([]byte, 128<<10)
 	for {

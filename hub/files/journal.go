@@ -24,7 +24,7 @@ func HasJournal(state string) bool {
 	return err == nil
 }
 
-// swap is the journal's record of one file. On disk, a NUL byte follows each name.
+// swap is the journal's record of one file. Backup is empty if Target is new. On disk, a NUL byte follows each name.
 type swap struct{ Target, Staged, Backup string }
 
 // rewrite is the new content of one file.
@@ -36,12 +36,24 @@ type rewrite struct {
 
 // commit replaces all of the files, or none. The caller holds t.changing.
 func (t *Tree) commit(rewrites []rewrite) error {
-	if err := t.finishJournal(); err != nil {
-		return fmt.Errorf("an earlier edit could not be undone: %w", err)
-	}
 	swaps := make([]swap, len(rewrites))
 	for i, r := range rewrites {
 		swaps[i] = swap{Target: r.name, Staged: scratchBeside(r.name), Backup: scratchBeside(r.name)}
+	}
+	return t.swapAll(swaps, func(i int) error {
+		r := rewrites[i]
+		_, err := t.stage(swaps[i].Staged, r.name, r.mode, func(out io.Writer) error {
+			_, err := out.Write(r.content)
+			return err
+		})
+		return explain(r.path, err)
+	})
+}
+
+// swapAll makes all of the swaps, or none. stage, unless nil, creates each staged file. The caller holds t.changing.
+func (t *Tree) swapAll(swaps []swap, stage func(i int) error) error {
+	if err := t.finishJournal(); err != nil {
+		return fmt.Errorf("an earlier edit could not be undone: %w", err)
 	}
 	undo := filepath.Join(t.state, undoJournal)
 	var failure error
@@ -56,22 +68,23 @@ func (t *Tree) commit(rewrites []rewrite) error {
 	do("the journal of edits", func() error {
 		var record []byte
 		for _, s := range swaps {
-			record = fmt.Appendf(record, "%s\x00%s\x00%s\x00", t.shown(s.Target), t.shown(s.Staged), t.shown(s.Backup))
+			if s.Backup != "" {
+				s.Backup = t.shown(s.Backup)
+			}
+			record = fmt.Appendf(record, "%s\x00%s\x00%s\x00", t.shown(s.Target), t.shown(s.Staged), s.Backup)
 		}
 		return os.WriteFile(undo, record, 0o600)
 	})
-	for i, r := range rewrites {
-		do(r.path, func() error {
-			_, err := t.stage(swaps[i].Staged, r.name, r.mode, func(out io.Writer) error {
-				_, err := out.Write(r.content)
-				return err
-			})
-			return err
-		})
-		do(r.path, func() error { return t.root.Link(r.name, swaps[i].Backup) })
+	for i, s := range swaps {
+		if stage != nil {
+			do(t.shown(s.Target), func() error { return stage(i) })
+		}
+		if s.Backup != "" {
+			do(t.shown(s.Target), func() error { return t.root.Link(s.Target, s.Backup) })
+		}
 	}
-	for i, r := range rewrites {
-		do(r.path, func() error { return t.root.Rename(swaps[i].Staged, r.name) })
+	for _, s := range swaps {
+		do(t.shown(s.Target), func() error { return t.root.Rename(s.Staged, s.Target) })
 	}
 	do("the journal of edits", func() error { return os.Rename(undo, filepath.Join(t.state, doneJournal)) })
 	if err := t.finishJournal(); err != nil && failure != nil {
@@ -95,18 +108,27 @@ func (t *Tree) finishJournal() error {
 			s := swap{names[0], names[1], names[2]}
 			system := t.systemOf(s.Target)
 			if _, err := system.Lstat(s.Staged); err != nil && kind == undoJournal {
-				if err := system.Rename(s.Backup, s.Target); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				if err := s.undo(system); err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err
 				}
 			}
-			_ = system.RemoveAll(s.Backup)
-			_ = system.RemoveAll(s.Staged)
+			if s.Backup != "" { // otherwise Staged is in a scratch directory, and shows that Target is not the swap's
+				_ = system.RemoveAll(s.Backup)
+				_ = system.RemoveAll(s.Staged)
+			}
 		}
 		if err := os.Remove(path); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s swap) undo(system fileSystem) error {
+	if s.Backup == "" {
+		return system.Rename(s.Target, s.Staged)
+	}
+	return system.Rename(s.Backup, s.Target)
 }
 
 // trackScratch records a scratch file, so that it is removed even if the supervisor is killed. The returned
@@ -123,11 +145,14 @@ func (t *Tree) trackScratch(name string) (remove func()) {
 
 // cleanUpAfterCrash removes the scratch files of a killed supervisor, and undoes its uncommitted edit.
 func (t *Tree) cleanUpAfterCrash() error {
+	if err := t.finishJournal(); err != nil { // it needs the scratch files
+		return err
+	}
 	notes, _ := fs.Glob(os.DirFS(t.state), ScratchPrefix+"*")
 	for _, note := range notes {
 		if name, err := os.Readlink(filepath.Join(t.state, note)); err == nil {
 			t.trackScratch(name)()
 		}
 	}
-	return t.finishJournal()
+	return nil
 }

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"encoding/hex"
+	"fmt"
 	"io/fs"
 	"strings"
 	"time"
@@ -54,8 +55,7 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 		}
 		info, err := found.Info()
 		if err == nil {
-			modified := time.Unix(min(max(info.ModTime().Unix(), 0), lastJSONSecond), 0).UTC()
-			result.Entries = append(result.Entries, wire.Entry{Path: t.shown(name), Type: typeOf(info.Mode()), Size: info.Size(), Modified: modified})
+			result.Entries = append(result.Entries, t.entryOf(name, info))
 		} else if !isNotExist(err) {
 			skipped.add(name, err)
 		}
@@ -68,6 +68,27 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 	}
 	result.Skips = t.showSkips(skipped.sorted())
 	return result, err
+}
+
+func (t *Tree) entryOf(name string, info fs.FileInfo) wire.Entry {
+	modified := time.Unix(min(max(info.ModTime().Unix(), 0), lastJSONSecond), 0).UTC()
+	return wire.Entry{Path: t.shown(name), Type: typeOf(info.Mode()), Size: info.Size(), Modified: modified}
+}
+
+func (t *Tree) stat(_ context.Context, args wire.Stat) (described wire.FileInfo, _ error) {
+	name, err := t.resolve(args.Path, args.Follow)
+	if err != nil {
+		return described, err
+	}
+	info, err := t.root.Lstat(name)
+	if err != nil {
+		return described, explain(args.Path, err)
+	}
+	described = wire.FileInfo{Entry: t.entryOf(name, info), Mode: fmt.Sprintf("%03o", info.Mode().Perm())}
+	if info.Mode().Type() == fs.ModeSymlink {
+		described.Link, err = t.root.Readlink(name)
+	}
+	return described, explain(args.Path, err)
 }
 
 func cursorOf(name string) string {

@@ -46,7 +46,7 @@ func (t *Tree) read(ctx context.Context, args wire.Read) (wire.Files, error) {
 
 func (t *Tree) readFile(ctx context.Context, path string, args wire.Read, charset encoding.Encoding, room int) (wire.Found, error) {
 	if args.Anywhere {
-		view, err := t.reaching(Read, []string{path})
+		view, err := t.reaching(Read, args, []string{path})
 		if err != nil {
 			return wire.Found{}, err
 		}
@@ -166,13 +166,4 @@ func (r *countingReader) Read(buffer []byte) (int, error) {
 	n, err := r.in.Read(buffer)
 	r.size += int64(n)
 	return n, err
-}
-
-func (t *Tree) download(x *exchange, args wire.Watch) (wire.Sized, error) {
-	file, _, info, err := t.open(args.Path)
-	if err != nil {
-		return wire.Sized{}, err
-	}
-	x.body = file
-	return wire.Sized{Size: info.Size()}, nil
 }

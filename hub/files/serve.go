@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 
 	"sandhub/session/wire"
 )
@@ -25,7 +26,9 @@ const (
 	Watch    Operation = "watch"
 	Upload   Operation = "upload"
 	Download Operation = "download"
-	Archive  Operation = "zip"
+	Pack     Operation = "download_archive"
+	Unpack   Operation = "upload_archive"
+	Stat     Operation = "stat"
 	Mkdir    Operation = "mkdir"
 	Copy     Operation = "copy"
 	Diff     Operation = "diff"
@@ -54,9 +57,9 @@ type exchange struct {
 	out       io.Writer
 	operation Operation
 	anywhere  bool
-	// body, if an operation sets it, is sent after the result, and closed.
-	body io.ReadCloser
-	// stream is like body, but for content of unknown size. It is sent in chunks, whose end says that it is whole.
+	// file, if an operation sets it, is served after the result, and closed.
+	file *os.File
+	// stream, if an operation sets it, is sent after the result in chunks, whose end says that it is whole.
 	stream    func(io.Writer) error
 	closeView func()
 }
@@ -68,7 +71,7 @@ var handlers = map[Operation]handler{
 	Grep: unary((*Tree).grep), List: unary((*Tree).list), Move: unary((*Tree).move),
 	Remove: unary((*Tree).remove), Copy: unary((*Tree).copy), Diff: unary((*Tree).diff),
 	Watch: streaming((*Tree).watch), Upload: streaming((*Tree).upload), Download: streaming((*Tree).download),
-	Archive: streaming((*Tree).archive), Mkdir: unary((*Tree).mkdir),
+	Pack: streaming((*Tree).pack), Unpack: streaming((*Tree).receiveArchive), Stat: unary((*Tree).stat), Mkdir: unary((*Tree).mkdir),
 }
 
 func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
@@ -80,7 +83,7 @@ func streaming[A, R any](run func(*Tree, *exchange, A) (R, error)) handler {
 		if !x.anywhere || x.operation == Read { // a read takes a view for each of its files
 			return run(t, x, arguments)
 		}
-		view, err := t.reaching(x.operation, wire.Paths(arguments))
+		view, err := t.reaching(x.operation, arguments, wire.Paths(arguments))
 		if err != nil {
 			return nil, err
 		}
@@ -120,9 +123,9 @@ func (t *Tree) Serve(conn io.ReadWriteCloser) {
 	encoder := json.NewEncoder(conn)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(answer) // a failure means that the caller has gone
-	if x.body != nil {
-		defer x.body.Close()
-		_, _ = io.Copy(conn, x.body)
+	if x.file != nil {
+		defer x.file.Close()
+		x.serveRanges()
 	}
 	if x.stream != nil {
 		content, sink := io.Pipe()

@@ -50,6 +50,9 @@ func Open(dir, state, home string) (*Tree, error) {
 	return &Tree{workDir: dir, workRoot: root, dir: dir, state: state, home: home, root: root, changing: semaphore.NewWeighted(1)}, nil
 }
 
+// Close releases the directory.
+func (t *Tree) Close() { t.workRoot.Close() }
+
 // Recover cleans up after an interrupted edit. Call it before any operation.
 func (t *Tree) Recover() {
 	// Ignore a failure, because commands must be able to run and fix its cause. The next edit retries, and

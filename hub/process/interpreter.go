@@ -30,6 +30,8 @@ type Interpreter struct {
 	mark     uint64
 	ctx      context.Context
 	cancel   context.CancelFunc
+	// env is what the kernel has been given. It changes during a turn.
+	env *Environment
 	// logUsers counts who needs the pipes' current logs: the interpreter itself, and a running cell.
 	logUsers atomic.Int32
 }
@@ -37,8 +39,8 @@ type Interpreter struct {
 // StartInterpreter starts a kernel. The caller must Close it.
 func (t *Table) StartInterpreter(ctx context.Context, place Place, language string) (*Interpreter, error) {
 	instance := place.Instance
-	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language), Env: environment(place, Command{}), NoInput: true, Limits: place.Rlimits}
-	in := &Interpreter{instance: instance, budget: t.config.Budget}
+	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language), Env: place.Env.of(Command{}), NoInput: true, Limits: place.Rlimits}
+	in := &Interpreter{instance: instance, budget: t.config.Budget, env: place.Env}
 	return in.open(func(stdout, stderr *os.File) (*kernel.Kernel, error) {
 		host := kernel.Host{Sockets: supervisor.SocketPair, Clock: instance.Clock, SaveDir: instance.View.State, EnforceMemoryLimit: place.EnforceMemoryLimit}
 		return kernel.Start(ctx, language, host, func(control *os.File) (kernel.Process, error) {
@@ -54,7 +56,7 @@ func (t *Table) StartInterpreter(ctx context.Context, place Place, language stri
 
 // Fork implements kernel.Interpreter.
 func (in *Interpreter) Fork() (*Interpreter, error) {
-	forked := &Interpreter{instance: in.instance, budget: in.budget, mark: in.instance.NewMark()}
+	forked := &Interpreter{instance: in.instance, budget: in.budget, env: in.env, mark: in.instance.NewMark()}
 	return forked.open(func(stdout, stderr *os.File) (*kernel.Kernel, error) {
 		return in.kernel.Fork(stdout, stderr, forked.mark)
 	})

@@ -19,9 +19,7 @@ import (
 type Place struct {
 	Tree     string
 	Instance *sandbox.Instance
-	Env      map[string]string
-	// RuntimeEnv is the hub's own variables, beneath Env.
-	RuntimeEnv map[string]string
+	Env      *Environment
 	// Rlimits are resource limits, by their numbers.
 	Rlimits map[int]uint64
 	// EnforceMemoryLimit reports whether the workspace is over a limit that is enforced by measuring, and if so, kills a process.

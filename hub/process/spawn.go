@@ -1,7 +1,6 @@
 package process
 
 import (
-	"maps"
 	"os"
 	"regexp"
 
@@ -47,26 +46,10 @@ func (p *pipes) open(instance *sandbox.Instance, command Command) error {
 	return nil
 }
 
-// environment is the workspace's variables, with those of a command on top.
-func environment(place Place, command Command) map[string]string {
-	env := maps.Clone(place.RuntimeEnv)
-	if command.HasTerminal() {
-		env["TERM"] = "xterm-256color"
-	}
-	maps.Copy(env, place.Env)
-	maps.Copy(env, command.Env)
-	for _, name := range []string{"JAVA_TOOL_OPTIONS", "NODE_OPTIONS"} { // of two options, the later one wins
-		if own := place.RuntimeEnv[name]; own != "" && env[name] != own && env[name] != "" {
-			env[name] = own + " " + env[name]
-		}
-	}
-	return env
-}
-
 // spawn starts the command, and returns the files that its stdout and stderr come from. Table.serve must follow.
 func (p *Process) spawn(place Place, command Command) (outputs []*os.File, err error) {
 	request := supervisor.Command{
-		Argv: command.Argv, Dir: command.Dir, Env: environment(place, command), Cols: command.Cols, Rows: command.Rows, Limits: place.Rlimits,
+		Argv: command.Argv, Dir: command.Dir, Env: place.Env.of(command), Cols: command.Cols, Rows: command.Rows, Limits: place.Rlimits,
 	}
 	var streams pipes
 	defer func() {

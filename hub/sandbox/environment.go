@@ -49,6 +49,16 @@ func imageEnvironment(view View, image *Image) []string {
 	return slices.Concat(own, unattended, image.Env)
 }
 
+// Variable returns the value that commands have unless they are given another, or nil.
+func (s *Sandbox) Variable(name string) *string {
+	for _, entry := range s.env {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return &value
+		}
+	}
+	return nil
+}
+
 // lastOfEach keeps the last value of each variable, since programs differ on which of two counts.
 func lastOfEach(env []string) (unique []string) {
 	seen := map[string]bool{}

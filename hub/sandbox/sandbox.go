@@ -29,6 +29,8 @@ type Sandbox struct {
 	// Program is the command that starts this program in the sandbox.
 	Program []string
 
+	// env is what every command starts from.
+	env []string
 	// hostFiles is the working directory on the host.
 	hostFiles   string
 	onImage     bool
@@ -82,6 +84,7 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 		HostNetwork: spec.HostNetwork, StateFiles: map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
 	}}
 	defer func() { closeFiles(start.configFiles) }()
+	box.env = start.config.Env
 	if !l.Promises(HidesProcesses) {
 		box.markPrefix = start.config.MarkPrefix
 	}

@@ -4,11 +4,11 @@ import "database/sql"
 
 // Workspace is a workspace's row.
 type Workspace struct {
-	Serial                     int
-	ID, Name, Dir              string
-	Settings, System, Snapshot string
-	Pooled                     bool
-	CreatedAt, JobLease        int64
+	Serial                            int
+	ID, Name, Dir                     string
+	Settings, System, Snapshot        string
+	Pooled                            bool
+	CreatedAt, LastActiveAt, JobLease int64
 }
 
 // Tree is a tree's row.
@@ -31,15 +31,15 @@ type Skill struct{ Workspace, Name, Description, Cmd, Params string }
 // Workspaces returns all workspaces, oldest first.
 func (s *Store) Workspaces() ([]Workspace, error) {
 	return all(s, func(w *Workspace) []any {
-		return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease, &w.System, &w.Snapshot, &w.Pooled}
-	}, "SELECT serial, id, name, dir, settings, created_at, job_lease, system, snapshot, pooled FROM workspaces ORDER BY serial")
+		return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease, &w.System, &w.Snapshot, &w.Pooled, &w.LastActiveAt}
+	}, "SELECT serial, id, name, dir, settings, created_at, job_lease, system, snapshot, pooled, last_active_at FROM workspaces ORDER BY serial")
 }
 
 // AddWorkspace adds a workspace with its first tree, and sets its Serial.
 func (s *Store) AddWorkspace(w *Workspace, tree string, contents Contents) error {
 	return s.transact(func(tx *sql.Tx) error {
-		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease, system, snapshot, pooled) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING serial",
-			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease, w.System, w.Snapshot, w.Pooled).Scan(&w.Serial)
+		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease, system, snapshot, pooled, last_active_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING serial",
+			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease, w.System, w.Snapshot, w.Pooled, w.LastActiveAt).Scan(&w.Serial)
 		if err == nil {
 			_, err = tx.Exec("INSERT INTO trees VALUES (?, ?, '', ?, ?)", w.ID, tree, w.CreatedAt, contents.Layers)
 		}
@@ -52,12 +52,24 @@ func (s *Store) AddWorkspace(w *Workspace, tree string, contents Contents) error
 
 // HandOut makes a pooled workspace an ordinary one.
 func (s *Store) HandOut(id, name, settings string, createdAt int64) error {
-	return s.exec("UPDATE workspaces SET name = ?, settings = ?, created_at = ?, pooled = 0 WHERE id = ?", name, settings, createdAt, id)
+	return s.exec("UPDATE workspaces SET name = ?1, settings = ?2, created_at = ?3, last_active_at = ?3, pooled = 0 WHERE id = ?4", name, settings, createdAt, id)
 }
 
 // SetSettings replaces a workspace's settings.
-func (s *Store) SetSettings(id, settings string) error {
-	return s.exec("UPDATE workspaces SET settings = ? WHERE id = ?", settings, id)
+func (s *Store) SetSettings(id, settings string, lastActiveAt int64) error {
+	return s.exec("UPDATE workspaces SET settings = ?, last_active_at = max(last_active_at, ?) WHERE id = ?", settings, lastActiveAt, id)
+}
+
+// SetLastActive records when some workspaces were last active, by their ids.
+func (s *Store) SetLastActive(times map[string]int64) error {
+	return s.transact(func(tx *sql.Tx) error {
+		for id, at := range times {
+			if _, err := tx.Exec("UPDATE workspaces SET last_active_at = max(last_active_at, ?) WHERE id = ?", at, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // SetDir moves the workspace with a name to another directory, and forgets the processes and the kernels' saves

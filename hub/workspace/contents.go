@@ -11,7 +11,7 @@ import (
 )
 
 // SettingsOf returns the settings that a snapshot has.
-func SettingsOf(taken *snapshot.Snapshot) (wire.Settings, error) {
+func SettingsOf(taken *snapshot.Snapshot) (Settings, error) {
 	return decodeSettings(string(taken.Settings))
 }
 

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 
 	"sandhub/hub/volume"
 	"sandhub/session/wire"
@@ -16,7 +17,15 @@ func (d deletion) Unwrap() error { return d.error }
 // works in stays as it is. If Delete returns an error, nothing has been removed. Otherwise it has
 // called committed as soon as the workspace was gone, before it removed the files.
 func (w *Workspace) Delete(committed func()) error {
-	trash, err := w.stopAndCommitDelete()
+	return w.deleteWhen(context.Background(), always, NotFound(w.Name), committed)
+}
+
+// deleteWhen does nothing unless the condition holds. gone is the error of the calls that it ends.
+func (w *Workspace) deleteWhen(ctx context.Context, when condition, gone error, committed func()) error {
+	trash, err := w.stopAndCommitDelete(ctx, when, gone)
+	if errors.Is(err, errInUse) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -27,17 +36,19 @@ func (w *Workspace) Delete(committed func()) error {
 	return nil
 }
 
-func (w *Workspace) stopAndCommitDelete() (volume.Trash, error) {
-	if err := w.lock(context.Background()); err != nil {
+func (w *Workspace) stopAndCommitDelete(ctx context.Context, when condition, gone error) (volume.Trash, error) {
+	if err := w.lock(ctx); err != nil {
 		return volume.Trash{}, err
 	}
 	defer w.unlock()
-	gone := NotFound(w.Name)
-	w.stop(always, deletion{gone})
+	if !w.stop(when, deletion{gone}) && !w.machine.is(stopped, when) {
+		return volume.Trash{}, errInUse
+	}
 	trash, err := w.services.commitDelete(w.services.Data.Workspace(w.ID), w.ID)
 	if err != nil {
 		return trash, errNotDeleted("workspace", err)
 	}
+	w.Feed.Publish(wire.Activity{Kind: "workspace", State: "deleted", Call: wire.Call{Summary: w.Name}})
 	w.retire(remove, gone)
 	w.Processes.Clear()
 	for _, tree := range w.Trees() {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"sandhub/hub/cgroup"
@@ -15,22 +16,46 @@ import (
 // out of date, Describe waits up to diskWait for a new measurement.
 func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace {
 	usage := w.describeUsage(w.disk.all.read(diskWait))
-	// Clients know only two states. "stopped" promises them that the workspace has no place under --max-running.
-	shown := stopped
 	current := w.machine.current()
-	if current.countsAsRunning() {
-		shown = running
-	}
+	settings := w.Settings()
 	var mounts []string
 	for _, mount := range w.system.Mounts {
 		mounts = append(mounts, mount.Place)
 	}
 	return wire.Workspace{
-		Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts, EnvNames: slices.Sorted(maps.Keys(w.Settings().Env)),
-		ID: w.ID, Name: w.Name, State: string(shown), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
+		Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts, EnvNames: slices.Sorted(maps.Keys(settings.Env)),
+		Labels: union(settings.Labels, nil), SecretHosts: settings.secretHosts(),
+		LastActiveAt: w.machine.lastActive().UTC().Truncate(time.Millisecond), DeleteAfterMS: w.deleteAfter().Milliseconds(),
+		ID: w.ID, Name: w.Name, State: string(current.shown()), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
 		CreatedAt: w.CreatedAt.UTC().Truncate(time.Millisecond), IdleTimeoutMS: w.idleTimeout().Milliseconds(),
 		Network: w.Network(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),
 	}
+}
+
+// shown returns one of the two states that clients know. "stopped" promises them that the workspace has no place under --max-running.
+func (s state) shown() state {
+	if s.countsAsRunning() {
+		return running
+	}
+	return stopped
+}
+
+// Matches reports whether a filter lets the workspace through. It leaves pages to the caller.
+func (w *Workspace) Matches(filter wire.WorkspaceFilter) bool {
+	labels := w.Settings().Labels
+	for name, wanted := range filter.Labels {
+		if value, isSet := labels[name]; !isSet || value != wanted {
+			return false
+		}
+	}
+	if wanted := state(filter.State); wanted != "" {
+		if current := w.machine.current(); current != wanted && current.shown() != wanted {
+			return false
+		}
+	}
+	search := strings.ToLower(filter.Search)
+	found := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
+	return found(w.Name) || found(w.ID) || slices.ContainsFunc(slices.Collect(maps.Values(labels)), found)
 }
 
 func (w *Workspace) describeUsage(disk measurement) wire.Usage {
@@ -70,6 +95,9 @@ func (w *Workspace) Unenforced(tree *Tree) []string {
 	}
 	if asked := w.Settings().Network; asked != nil && asked.Mode != w.Network().Mode {
 		gaps = append(gaps, fmt.Sprintf("The workspace's own network needs bwrap, so it has %q instead.", w.Network().Mode))
+	}
+	if len(w.Settings().Secrets) > 0 && !w.proxied() {
+		gaps = append(gaps, "The workspace does not use the hub's proxy, so requests go out with the placeholders of its secrets.")
 	}
 	return gaps
 }

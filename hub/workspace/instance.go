@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"os"
 
 	"sandhub/hub/cgroup"
@@ -66,7 +67,7 @@ func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sand
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := w.checkSystem(); err != nil {
+	if err := cmp.Or(w.checkSystem(), w.services.prepareTrust(w.Settings())); err != nil {
 		return nil, nil, err
 	}
 	spec.Group = group
@@ -85,7 +86,7 @@ func (w *Workspace) startSandbox(tree *Tree, group *cgroup.Group) (*sandbox.Sand
 	}
 	box, err := w.services.Launcher.Start(spec)
 	if err == nil && w.proxied() {
-		err = w.network.open(box, rulesOf(w.Network()), w.uplink(), w.reportRefusal)
+		err = w.network.open(box, w.rules(), w.uplink(), w.proxyHooks())
 		if err != nil {
 			box.Stop()
 		}

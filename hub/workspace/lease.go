@@ -27,6 +27,9 @@ type Lease struct {
 // Use starts a tree's sandbox, and wakes the workspace as far as level says. The caller must Release the lease.
 func (w *Workspace) Use(ctx context.Context, tree *Tree, level Wake) (*Lease, error) {
 	w.machine.addUser()
+	if w.deleteAfter() > 0 { // after a crash, it must not look unused
+		w.services.SaveActivity([]*Workspace{w}, false)
+	}
 	in, err := w.wake(ctx, tree, level)
 	if err == nil {
 		err = in.refreshGit(ctx)
@@ -165,5 +168,6 @@ func (l *Lease) OpenCell(ctx context.Context, name, language string, capture pro
 	if err != nil {
 		return nil, err
 	}
+	turn.Interpreter.Follow(l.workspace.environment())
 	return l.workspace.Processes.OpenCell(ctx, l.tree.Name, turn, capture)
 }

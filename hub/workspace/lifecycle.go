@@ -69,7 +69,7 @@ func (w *Workspace) startPlace(ctx context.Context, name string) (process.Place,
 
 func (w *Workspace) placeIn(tree *Tree, in *instance) process.Place {
 	return process.Place{
-		Tree: tree.Name, Instance: in.Instance, Env: w.Settings().Env, RuntimeEnv: runtimeEnvironment(w.limits(), w.proxied()),
+		Tree: tree.Name, Instance: in.Instance, Env: w.environment(),
 		Rlimits: w.rlimits(in.User), EnforceMemoryLimit: w.enforceMemoryLimit,
 	}
 }

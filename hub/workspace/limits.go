@@ -52,7 +52,7 @@ func CheckLimits(given *wire.Limits) error {
 // limits returns the limits in force. None of them is nil, and zero is no limit.
 func (w *Workspace) limits() wire.Limits { return w.services.limitsOf(w.Settings()) }
 
-func (s *Services) limitsOf(settings wire.Settings) wire.Limits {
+func (s *Services) limitsOf(settings Settings) wire.Limits {
 	limits := firstLimits(settings.Limits, &s.Defaults.Limits, &builtInLimits)
 	if limits.TmpMB == nil {
 		limits.TmpMB = new(max(defaultTmpMB, *limits.MemoryMB/2))

@@ -29,8 +29,9 @@ func IsNetworkMode(word string) bool {
 	return slices.Contains([]string{NoNetwork, PublicNetwork, HostNetwork}, word)
 }
 
-func rulesOf(n wire.Network) egress.Rules {
-	return egress.Rules{Public: n.Mode == PublicNetwork, Hosts: n.Hosts}
+func (w *Workspace) rules() egress.Rules {
+	n := w.Network()
+	return egress.Rules{Public: n.Mode == PublicNetwork, Hosts: n.Hosts, Secrets: w.secretsForProxy()}
 }
 
 // enforceable returns the network that the backend gives in place of n.
@@ -66,14 +67,20 @@ func (s *Services) checkNetwork(n *wire.Network) error {
 // Network is the network in force.
 func (w *Workspace) Network() wire.Network { return w.services.networkOf(w.Settings()) }
 
-func (s *Services) networkOf(settings wire.Settings) wire.Network {
+func (s *Services) networkOf(settings Settings) wire.Network {
 	return s.enforceable(*cmp.Or(settings.Network, s.Defaults.Network, &wire.Network{Mode: PublicNetwork}))
 }
 
 // proxied reports whether the workspace has a network namespace of its own, with the proxy in it.
 // A workspace with no network has one too, so that the proxy can tell its commands why they fail.
-func (w *Workspace) proxied() bool {
-	return w.services.Launcher.Promises(sandbox.OwnNetwork) && w.Network().Mode != HostNetwork
+func (w *Workspace) proxied() bool { return w.services.isProxied(w.Settings()) }
+
+func (s *Services) isProxied(settings Settings) bool {
+	return s.Launcher.Promises(sandbox.OwnNetwork) && s.networkOf(settings).Mode != HostNetwork
+}
+
+func (w *Workspace) proxyHooks() egress.Hooks {
+	return egress.Hooks{Refused: w.reportRefusal, Certificate: w.services.issueCertificate, UsedSecrets: w.reportSecrets}
 }
 
 func (w *Workspace) uplink() egress.Uplink {
@@ -108,7 +115,7 @@ type network struct {
 }
 
 // open keeps the namespace of a first sandbox for the later ones, and serves the proxy in it. It does nothing if the network is open.
-func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, uplink egress.Uplink, onRefusal func(*egress.Refusal, int)) error {
+func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, uplink egress.Uplink, hooks egress.Hooks) error {
 	if n.namespace != nil {
 		return nil
 	}
@@ -121,7 +128,7 @@ func (n *network) open(box *sandbox.Sandbox, rules egress.Rules, uplink egress.U
 		listener.Close()
 		return err
 	}
-	n.proxy = egress.Serve(listener, rules, uplink, onRefusal)
+	n.proxy = egress.Serve(listener, rules, uplink, hooks)
 	return nil
 }
 

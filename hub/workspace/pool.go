@@ -2,11 +2,9 @@ package workspace
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"sandhub/kernel"
-	"sandhub/session/wire"
 )
 
 // WarmUp starts a pooled workspace's sandbox and restores its kernels, but starts none of its processes.
@@ -26,7 +24,7 @@ func (w *Workspace) IsWarm() bool {
 }
 
 // CanTake reports whether a pooled workspace would, with other settings, be as one that had started with them.
-func (w *Workspace) CanTake(settings wire.Settings) bool {
+func (w *Workspace) CanTake(settings Settings) bool {
 	s := w.services
 	now, next := w.limits(), s.limitsOf(settings)
 	if *now.MemoryMB != *next.MemoryMB || *now.CPUs != *next.CPUs || *now.PIDs != *next.PIDs { // a kernel's variables and limits follow from these
@@ -35,36 +33,24 @@ func (w *Workspace) CanTake(settings wire.Settings) bool {
 	if (w.Network().Mode == HostNetwork) != (s.networkOf(settings).Mode == HostNetwork) {
 		return false
 	}
-	for name := range w.newVariables(settings) {
-		if !kernel.CanSetLive(name) && w.Main().Kernels.Processes() > 0 {
+	present := w.Settings().variables()
+	for name, value := range settings.variables() {
+		old, isSet := present[name]
+		if (!isSet || old != value) && !kernel.CanSetLive(name) && w.Main().Kernels.Processes() > 0 {
 			return false
 		}
 	}
 	return true
 }
 
-func (w *Workspace) newVariables(settings wire.Settings) map[string]string {
-	env := maps.Clone(settings.Env)
-	maps.DeleteFunc(env, func(name, value string) bool {
-		present, isSet := w.Settings().Env[name]
-		return isSet && present == value
-	})
-	return env
-}
-
 // Take gives a pooled workspace settings for which CanTake is true. After an error, it must be deleted.
-func (w *Workspace) Take(ctx context.Context, settings wire.Settings) error {
-	if env := w.newVariables(settings); len(env) > 0 {
-		if err := w.Main().Kernels.SetEnvironment(ctx, env); err != nil {
-			return err
-		}
-	}
+func (w *Workspace) Take(ctx context.Context, settings Settings) error {
 	if err := w.lock(ctx); err != nil {
 		return err
 	}
 	defer w.unlock()
 	w.settings.Store(&settings)
-	w.network.setRules(rulesOf(w.Network()))
+	w.network.setRules(w.rules())
 	return nil
 }
 
@@ -77,6 +63,7 @@ func (w *Workspace) HandOut(name string) error {
 	w.Name = name
 	w.CreatedAt = now
 	w.pooled.Store(false)
+	w.machine.touch()
 	w.machine.setTimeout(w.idleTimeout())
 	return nil
 }

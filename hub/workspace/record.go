@@ -22,6 +22,9 @@ type storedSettings struct {
 	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty"`
 	Network       *storedNetwork    `json:"network,omitempty"`
 	Limits        *wire.Limits      `json:"limits,omitempty"`
+	Secrets       map[string]Secret `json:"secrets,omitempty"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	DeleteAfterMS *int64            `json:"delete_after_ms,omitempty"`
 }
 
 type storedNetwork struct {
@@ -29,19 +32,25 @@ type storedNetwork struct {
 	Hosts []string `json:"hosts,omitempty"`
 }
 
-func encodeSettings(s wire.Settings) string {
-	stored := storedSettings{Env: s.Env, IdleTimeoutMS: s.IdleTimeoutMS, Network: (*storedNetwork)(s.Network), Limits: s.Limits}
+func encodeSettings(s Settings) string {
+	stored := storedSettings{
+		Env: s.Env, IdleTimeoutMS: s.IdleTimeoutMS, Network: (*storedNetwork)(s.Network), Limits: s.Limits,
+		Secrets: s.Secrets, Labels: s.Labels, DeleteAfterMS: s.DeleteAfterMS,
+	}
 	encoded, _ := json.Marshal(stored) // it holds only strings and numbers
 	return string(encoded)
 }
 
-func decodeSettings(encoded string) (wire.Settings, error) {
+func decodeSettings(encoded string) (Settings, error) {
 	var stored storedSettings
 	err := json.Unmarshal([]byte(encoded), &stored)
 	if n := stored.Network; n != nil && n.Mode == "" && n.Hosts == nil { // an empty list is not stored
 		n.Hosts = []string{}
 	}
-	return wire.Settings{Env: stored.Env, IdleTimeoutMS: stored.IdleTimeoutMS, Network: (*wire.Network)(stored.Network), Limits: stored.Limits}, err
+	return Settings{
+		Env: stored.Env, IdleTimeoutMS: stored.IdleTimeoutMS, Network: (*wire.Network)(stored.Network), Limits: stored.Limits,
+		Secrets: stored.Secrets, Labels: stored.Labels, DeleteAfterMS: stored.DeleteAfterMS,
+	}, err
 }
 
 // Record describes a new workspace.
@@ -49,7 +58,7 @@ type Record struct {
 	ID, Name string
 	// HostDir is the real path of a host directory to work in, or "".
 	HostDir  string
-	Settings wire.Settings
+	Settings Settings
 	System   snapshot.System
 	Skills   []wire.Skill
 	// Snapshot, unless nil, gives it its skills, kernels and processes.
@@ -67,6 +76,7 @@ func Create(services *Services, record Record, seed *Seed) (*Workspace, error) {
 		ID: record.ID, Name: record.Name, Dir: record.HostDir, Settings: encodeSettings(record.Settings), System: string(system),
 		CreatedAt: time.Now().UnixNano(), JobLease: process.IDLease, Pooled: record.Pooled,
 	}
+	row.LastActiveAt = row.CreatedAt
 	var layers treeLayers
 	if seed != nil {
 		layers = seed.layers

@@ -2,16 +2,46 @@ package workspace
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"runtime"
 	"strconv"
 	"strings"
 
+	"sandhub/hub/process"
+	"sandhub/hub/secret"
 	"sandhub/session/wire"
 )
 
 // nodeDefaultHeapMB is the heap that Node chooses on a large machine.
 const nodeDefaultHeapMB = 4096
+
+// derivedEnvironment is the environment that follows from some settings.
+type derivedEnvironment struct {
+	settings *Settings
+	env      *process.Environment
+}
+
+// environment returns the same pointer for as long as the settings stay the same.
+func (w *Workspace) environment() *process.Environment {
+	settings := w.settings.Load()
+	derived := w.derived.Load()
+	if derived == nil || derived.settings != settings {
+		derived = &derivedEnvironment{settings, w.environmentOf(*settings)}
+		w.derived.Store(derived)
+	}
+	return derived.env
+}
+
+func (w *Workspace) environmentOf(settings Settings) *process.Environment {
+	runtimes := runtimeEnvironment(w.services.limitsOf(settings), w.services.isProxied(settings))
+	if len(settings.Secrets) > 0 {
+		trust, javaOption := secret.TrustVariables(w.Main().View.Support)
+		maps.Copy(runtimes, trust)
+		runtimes["JAVA_TOOL_OPTIONS"] += " " + javaOption
+	}
+	return &process.Environment{Own: settings.variables(), Runtimes: runtimes}
+}
 
 // runtimeEnvironment tells runtimes what they cannot find out in a sandbox. They would size their heaps
 // and thread pools for the whole host, and Java reads no proxy from the usual variables.

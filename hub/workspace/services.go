@@ -11,6 +11,7 @@ import (
 	"sandhub/hub/egress"
 	"sandhub/hub/events"
 	"sandhub/hub/sandbox"
+	"sandhub/hub/secret"
 	"sandhub/hub/store"
 	"sandhub/hub/stream"
 	"sandhub/hub/volume"
@@ -33,6 +34,9 @@ type Services struct {
 	Budget    *stream.Budget
 	History   *events.History
 	Capacity  *Capacity
+	Vault     *secret.Vault
+	// Started is when the hub was opened.
+	Started time.Time
 	// Uplink is what the proxies reach, and Refusals counts what they have refused.
 	Uplink   egress.Uplink
 	Refusals atomic.Int64

@@ -99,7 +99,8 @@ func (w *Workspace) describeContents(taken *snapshot.Snapshot, tree *Tree, kerne
 	if w.HostDir != "" && w.services.Launcher.Promises(sandbox.PrivateTemp) { // kernels and virtual environments hold that path
 		taken.System.Workdir = tree.View.Files
 	}
-	taken.Settings = json.RawMessage(encodeSettings(w.Settings()))
+	own := w.Settings() // a snapshot never changes, so a secret in it could not be withdrawn
+	taken.Settings = json.RawMessage(encodeSettings(Settings{Env: own.Env, IdleTimeoutMS: own.IdleTimeoutMS, Network: own.Network, Limits: own.Limits}))
 	taken.Skills = w.Skills.List()
 	for _, k := range kernels {
 		stored := snapshot.Kernel{Name: k.Name, Language: k.Language}

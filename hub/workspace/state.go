@@ -131,6 +131,27 @@ func (m *machine) is(s state, when condition) bool {
 	return m.state == s && when(m)
 }
 
+func (m *machine) holds(when condition) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return when(m)
+}
+
+func (m *machine) lastActive() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.users > 0 {
+		return time.Now()
+	}
+	return m.lastUse
+}
+
+// touch counts as a call that ends at once.
+func (m *machine) touch() {
+	m.addUser()
+	m.removeUser()
+}
+
 func (m *machine) setFootprint(f footprint) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

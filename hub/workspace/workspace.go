@@ -62,16 +62,20 @@ type Workspace struct {
 	network  network
 	memory   memoryWatch
 	// These are changed under changing, and read at any time. group is nil while the workspace is stopped.
-	settings atomic.Pointer[wire.Settings]
+	settings atomic.Pointer[Settings]
 	group    atomic.Pointer[cgroup.Group]
+	// derived caches what follows from the settings.
+	derived atomic.Pointer[derivedEnvironment]
+	// savedActivity is the database's last_active_at.
+	savedActivity atomic.Int64
 
 	treesMu sync.Mutex
 	trees   map[string]*Tree
 }
 
 // newWorkspace returns a stopped workspace with no trees. lastID is as in process.Config.
-func newWorkspace(services *Services, row store.Workspace, settings wire.Settings, system snapshot.System, lastID int64) *Workspace {
-	feed := events.NewFeed()
+func newWorkspace(services *Services, row store.Workspace, settings Settings, system snapshot.System, lastID int64) *Workspace {
+	feed := events.NewFeed(row.ID)
 	w := &Workspace{
 		ID: row.ID, Name: row.Name, CreatedAt: time.Unix(0, row.CreatedAt), Serial: row.Serial, HostDir: row.Dir, Origin: row.Snapshot,
 		system:   system,
@@ -90,6 +94,8 @@ func newWorkspace(services *Services, row store.Workspace, settings wire.Setting
 	w.settings.Store(&settings)
 	w.disk = w.newDiskQuotas()
 	w.machine = newMachine(services.Capacity, w.idleTimeout(), w)
+	w.machine.lastUse = time.Unix(0, row.LastActiveAt)
+	w.savedActivity.Store(row.LastActiveAt)
 	w.Processes = process.NewTable(process.Config{
 		Workspace: row.ID, LastID: lastID, LeasedID: row.JobLease, Store: services.Store, Budget: services.Budget.NewShare(), Feed: feed, Journal: w.Journal, Log: services.Log,
 		KeepAwake: w.machine.keepAwake,

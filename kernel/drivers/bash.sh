@@ -212,11 +212,15 @@ __sandhub_capture() {
 	(__sandhub_write_save "$__sandhub_code") || :
 }
 
-# Exports the named variable with the value in __sandhub_code, unless a cell has changed it.
+# Exports the named variable with the value in __sandhub_code, or with a second argument unsets it, unless a cell has changed it.
 __sandhub_set_variable() {
 	local __sandhub_now=''
 	[[ ! -v $1 ]] || __sandhub_now=${!1@A}
 	[[ $__sandhub_now == "${__sandhub_initial[$1]-}" ]] || return 0
+	if (($# > 1)); then
+		builtin unset -v "$1" "__sandhub_initial[$1]" || :
+		return 0
+	fi
 	builtin export "$1=$__sandhub_code" || return 0
 	__sandhub_initial[$1]=${!1@A}
 	__sandhub_predefined+=$1$'\n'

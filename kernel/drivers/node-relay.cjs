@@ -37,9 +37,12 @@ parentPort?.on("message", (/** @type {{line: string, last: boolean}} */ { line, 
 
 readline.createInterface({ input: control }).on("line", (line) => {
   const request = JSON.parse(line);
-  if (request.op !== "interrupt") busy = true;
-  else if (busy) terminateTimer ??= setInterval(terminateCell, TERMINATE_AFTER_MS);
-  else return;
+  if (request.op === "interrupt") {
+    if (!busy) return;
+    terminateTimer ??= setInterval(terminateCell, TERMINATE_AFTER_MS);
+  } else if (request.op !== "environment") {
+    busy = true;
+  }
   parentPort?.postMessage(request);
 });
 control.on("close", () => process.exit(0));

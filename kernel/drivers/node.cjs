@@ -6,9 +6,10 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const util = require("node:util");
 const { Worker } = require("node:worker_threads");
+const { setVariables } = require("./node-environment.cjs");
 const { rewriteImports, unfinished } = require("./node-syntax.cjs");
 
-/** @typedef {{op: string, code?: string, cursor?: number, count?: number}} Request */
+/** @typedef {{op: string, code?: string, cursor?: number, count?: number, env?: Record<string, string | null>}} Request */
 /** @typedef {Record<string, unknown>} Outcome */
 
 const MAX_TEXT = 100_000;
@@ -150,10 +151,11 @@ async function handle(request) {
     if (current) finish({ status: "interrupted" });
     return;
   }
+  if (request.op === "environment") return setVariables(request.env ?? {});
   const thisRequest = { timers: new Set() };
   current = thisRequest;
   try {
-    const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, ...request });
+    const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, env: {}, ...request });
     if (current === thisRequest) finish(outcome ?? {});
   } catch (error) {
     const stopped = /terminated/.test(String(error));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import queue
 import re
@@ -19,6 +20,9 @@ Message = dict[str, Any]
 _STYLE = re.compile(r"\x1b\[[0-9;]*m|.\x08")  # colour, and the overstrike with which R underlines
 _MAX_DISPLAY = 4 << 20
 _POLL_SECONDS = 0.05
+# Both languages read a JSON string as a literal.
+_SET_VARIABLE = {"python": "__import__('os').environ[{name}] = {value}", "r": "invisible(do.call(Sys.setenv, setNames(list({value}), {name})))"}
+_UNSET_VARIABLE = {"python": "__import__('os').environ.pop({name}, None)", "r": "invisible(Sys.unsetenv({name}))"}
 
 
 class Relay:
@@ -52,11 +56,25 @@ class Relay:
             while not self.channel.ready(1):
                 self._exit_if_kernel_died()
             request = self.channel.receive()
-            if request["op"] != "input":
+            if request["op"] == "environment":
+                self._set_variables(request["env"])
+            elif request["op"] != "input":
                 self.interrupted = False
                 self.channel.send({"type": "began"})
                 outcome = self._run(request) if request["op"] == "run" else {"answer": self._query(request)}
                 self.channel.send({"type": "done", **outcome})
+
+    def _set_variables(self, variables: dict[str, str | None]) -> None:
+        """Jupyter's protocol has no request for this, so it takes code in the kernel's language."""
+        language = self.manager.kernel_spec.language.lower()
+        if language not in _SET_VARIABLE:
+            print(f"The workspace's environment has changed. Call kernel_restart to give it to this {language} kernel.", file=sys.stderr)
+            return
+        lines = []
+        for name, value in variables.items():
+            template = _UNSET_VARIABLE[language] if value is None else _SET_VARIABLE[language]
+            lines.append(template.format(name=json.dumps(name, ensure_ascii=False), value=json.dumps(value, ensure_ascii=False)))
+        self._reply(self.client.execute("\n".join(lines), silent=True, store_history=False, allow_stdin=False))
 
     def _exit_if_kernel_died(self) -> None:
         if not self.manager.is_alive():

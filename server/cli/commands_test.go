@@ -28,6 +28,7 @@ func TestCommands(t *testing.T) {
 		"ThePromptEditsAndInterrupts":      thePromptEditsAndInterrupts,
 		"ProcessesAreListedReadAndKilled":  processesAreListedReadAndKilled,
 		"WorkspacesAreManaged":             workspacesAreManaged,
+		"WorkspacesAreLabelledAndFiltered": workspacesAreLabelledAndFiltered,
 		"SnapshotsAreManaged":              snapshotsAreManaged,
 		"ImagesAreManaged":                 imagesAreManaged,
 		"TokensAreManaged":                 tokensAreManaged,
@@ -47,7 +48,7 @@ func TestCommands(t *testing.T) {
 		"TwoAgentsShareTheHubThatOneStarts": twoAgentsShareTheHubThatOneStarts,
 		"MCPTakesAFreePortAndRevivesItsHub": mcpTakesAFreePortAndRevivesItsHub,
 		"HTTPSNeedsATrustedCertificate":     httpsNeedsATrustedCertificate,
-		"CpOfAFileWorksUnderAPolicy":        cpOfAFileWorksUnderAPolicy,
+		"CpWorksUnderAPolicy":               cpWorksUnderAPolicy,
 		"MCPSaysWhyNoHubStarts":             mcpSaysWhyNoHubStarts,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -158,6 +159,18 @@ func workspacesAreManaged(u *user) {
 	u.prints(`sandhub workspace`, hubtest.Part("\nmy work  ws-"))
 	u.prints(`sandhub workspace delete 'my work'`, "")
 	hubtest.Expect(u.t, u.sh(`sandhub workspace list --json`), hubtest.Object{"json.workspaces.0.name": "default", "json.workspaces.1": nil})
+}
+
+func workspacesAreLabelledAndFiltered(u *user) {
+	u.prints(`sandhub workspace create one -l user=a -l 'note=x=y;z' --delete-after 1h; sandhub workspace create two -l user=b`, "one\ntwo\n")
+	u.prints(`sandhub workspace update one --idle-timeout 1h | grep -E 'labels|deleted' | tr -s ' '`, "deleted after 1h0m0s without activity\nlabels note=x=y;z,user=a\n")
+	for filter, want := range map[string]string{"-l user=a": "one\n", "TW": "two\n", "--state paused": "", "--limit 2": "default\none\n"} {
+		u.prints(`sandhub workspace list `+filter+` | tail -n +2 | cut -d ' ' -f 1`, want)
+	}
+	u.fails(`sandhub workspace update two --secret KEY=api.example.com`, 1, "exported")
+	if strings.Contains(u.sh(`sandhub workspace info`).Text("stdout"), "bwrap\n") {
+		u.prints(`KEY=value sandhub workspace update two --secret KEY=a.test,b.test`, hubtest.Part("KEY for a.test, b.test"))
+	}
 }
 
 func snapshotsAreManaged(u *user) {

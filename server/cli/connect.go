@@ -135,7 +135,7 @@ func workspaceOn(ctx context.Context, config client.Config, dir string) (string,
 	// The name is derived from the path. If two clients create it at once, one gets a conflict and lists again.
 	name := fmt.Sprintf("%.40s-%.4x", strings.Trim(printable(filepath.Base(dir)), "/"), sha256.Sum256([]byte(dir)))
 	for again := false; ; again = true {
-		list, err := client.WorkspaceList.Call(ctx, hub, wire.None{})
+		list, err := searchWorkspaces(ctx, hub, wire.WorkspaceFilter{})
 		if err != nil {
 			return "", err
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -12,10 +11,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"sandhub/hub/files"
 	"sandhub/server/client"
 	"sandhub/session/wire"
 )
@@ -64,8 +63,7 @@ func (c *cpCommand) Run() error {
 	})
 }
 
-// copier transfers a file over HTTP, which has no size limit. It transfers a directory with tar in the
-// sandbox, which preserves modes, links and empty directories, and needs no round trip for each file.
+// copier transfers a file, or a directory as an archive, over HTTP.
 type copier struct {
 	ctx      context.Context
 	hub      *client.Client
@@ -101,15 +99,11 @@ func (c copier) copyIn(from, to string) error {
 	}
 	defer file.Close()
 	c.progress.total = source.Size()
-	if err := c.hub.Upload(c.ctx, to, io.TeeReader(file, c.progress)); err != nil || !source.Mode().IsRegular() || source.Mode() == 0o644 {
-		return err
+	content := io.TeeReader(file, c.progress)
+	if !source.Mode().IsRegular() || source.Mode() == 0o644 {
+		return c.hub.Upload(c.ctx, to, content)
 	}
-	_, err = c.run("chmod", fmt.Sprintf("%o", source.Mode().Perm()), "--", to)
-	if hasCode(err, wire.Refused) {
-		warn("the file is copied, but not its mode: %v", err)
-		return nil
-	}
-	return err
+	return c.hub.UploadWithMode(c.ctx, to, content, source.Mode())
 }
 
 func (c copier) fromStdin(to string) error {
@@ -117,35 +111,6 @@ func (c copier) fromStdin(to string) error {
 		return errors.New("standard input has no name, so give the file's, as in: sandhub cp - :data/report.csv")
 	}
 	return c.hub.Upload(c.ctx, to, io.TeeReader(os.Stdin, c.progress))
-}
-
-// uploadDirectory uploads an archive, and then extracts it. Piping it to tar would need base64, which is
-// many times slower.
-func (c copier) uploadDirectory(from, to string) error {
-	c.progress.total = treeSize(from)
-	name := ".sandhub-" + rand.Text() + ".tar"
-	reader, writer := io.Pipe()
-	packed := make(chan error)
-	go func() {
-		buffered := bufio.NewWriterSize(writer, 256<<10)
-		err := pack(buffered, from, c.progress)
-		err = cmp.Or(err, buffered.Flush())
-		writer.CloseWithError(err)
-		packed <- err
-	}()
-	err := c.hub.Upload(c.ctx, to+"/"+name, reader)
-	reader.Close()
-	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
-		return packErr
-	} else if err != nil {
-		return err
-	}
-	var stderr tailBuffer
-	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(to, "-xpf", name, "--no-same-owner")).Copy(io.Discard, &stderr)
-	cleanupCtx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), cleanupGrace)
-	defer cancel()
-	_, removeErr := client.Remove.Call(cleanupCtx, c.hub, wire.Remove{Path: to + "/" + name})
-	return cmp.Or(err, tarFailure(ran, stderr), removeErr)
 }
 
 func (c copier) copyOut(from, to string) error {
@@ -163,17 +128,18 @@ func (c copier) copyOut(from, to string) error {
 	} else if err == nil && !source.dir && isDevice(to) {
 		return c.download(from, source, func(content io.Reader) error { return writeToDevice(to, content) })
 	}
-	if err := os.MkdirAll(cmp.Or(dir, "."), 0o777); err != nil {
+	dir = cmp.Or(dir, ".")
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	parent, err := os.OpenRoot(cmp.Or(dir, "."))
+	if source.dir {
+		return c.downloadDirectory(from, dir, name)
+	}
+	parent, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	if source.dir {
-		return c.downloadDirectory(from, parent, name)
-	}
 	if old, err := parent.Lstat(name); err == nil && old.Mode().IsRegular() {
 		source.mode = old.Mode().Perm()
 	}
@@ -220,57 +186,20 @@ func (c copier) download(from string, source remoteFile, save func(io.Reader) er
 	return save(io.TeeReader(content, c.progress))
 }
 
-func (c copier) downloadDirectory(from string, parent *os.Root, name string) error {
-	if err := makeDirectory(parent, name, 0o777); err != nil {
-		return err
-	}
-	destination, err := parent.OpenRoot(name)
+// replaceFile writes under a temporary name, and then renames. So a failure leaves the old file
+// intact, and an existing link is replaced, never written through.
+func replaceFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
+	temp := files.ScratchPrefix + rand.Text()
+	file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	defer destination.Close()
-	reader, writer := io.Pipe()
-	unpacked := make(chan error)
-	go func() {
-		err := unpack(reader, destination, c.progress)
-		if err == nil {
-			_, err = io.Copy(io.Discard, reader) // tar pads its end
-		}
-		reader.CloseWithError(err)
-		unpacked <- err
-	}()
-	var stderr tailBuffer
-	ran, err := client.Exec.Stream(c.ctx, c.hub, tarJob(from, "-cf", "-", ".")).Copy(writer, &stderr)
-	writer.Close()
-	if err == nil {
-		err = tarFailure(ran, stderr)
+	defer root.Remove(temp) //nolint:errcheck // after a rename, it is gone
+	_, err = io.Copy(file, content)
+	if err := cmp.Or(err, file.Close()); err != nil {
+		return err
 	}
-	return cmp.Or(err, <-unpacked)
-}
-
-func tarJob(dir string, arguments ...string) wire.Exec {
-	args := wire.Exec{Cmd: wire.Cmd{Argv: append([]string{"tar"}, arguments...)}, Cwd: dir, TimeoutMS: millis(maxJobTimeout)}
-	args.Encoding = "base64"
-	return args
-}
-
-func tarFailure(ran wire.Ran, stderr tailBuffer) error {
-	switch {
-	case ran.Success:
-		return nil
-	case ran.TimedOut:
-		return fmt.Errorf("the copy is not complete, since a directory may take at most %v; pack it into one file, which may take any time", maxJobTimeout)
-	}
-	return fmt.Errorf("the copy is not complete, since tar failed in the sandbox: %s", strings.TrimSpace(string(stderr)))
-}
-
-// tailBuffer keeps the end of what is written to it.
-type tailBuffer []byte
-
-func (w *tailBuffer) Write(data []byte) (int, error) {
-	*w = append(*w, data...)
-	*w = (*w)[max(0, len(*w)-2000):]
-	return len(data), nil
+	return root.Rename(temp, name)
 }
 
 type remoteFile struct {
@@ -279,33 +208,14 @@ type remoteFile struct {
 	size int64
 }
 
-// stat describes a path in the tree. If the token or the policy forbids running stat, it assumes that
-// the name is a file.
 func (c copier) stat(name string) (remoteFile, error) {
 	if _, err := client.WorkspaceInfo.Call(c.ctx, c.hub, wire.Target{}); err != nil { // so that not_found below can only mean the path
 		return remoteFile{}, err
 	}
-	if _, err := client.List.Call(c.ctx, c.hub, wire.List{Selection: wire.Selection{Path: name}, Depth: 1, Limit: 1}); hasCode(err, wire.NotFound) {
-		return remoteFile{}, fmt.Errorf("%s in the sandbox: %w", name, fs.ErrNotExist)
-	} else if err != nil {
-		return remoteFile{}, err
+	info, err := client.Stat.Call(c.ctx, c.hub, wire.Stat{Path: name, Follow: true})
+	if hasCode(err, wire.NotFound) {
+		err = fmt.Errorf("%s in the sandbox: %w", name, fs.ErrNotExist)
 	}
-	described, err := c.run("stat", "-L", "-c", "%f %s", "--", name)
-	if hasCode(err, wire.Forbidden) || hasCode(err, wire.Refused) {
-		return remoteFile{dir: nameIn(name) == ".", mode: 0o666}, nil
-	}
-	var mode uint32
-	var size int64
-	if err == nil {
-		_, err = fmt.Sscanf(described, "%x %d", &mode, &size)
-	}
-	return remoteFile{mode&unix.S_IFMT == unix.S_IFDIR, fs.FileMode(mode).Perm(), size}, err
-}
-
-func (c copier) run(argv ...string) (string, error) {
-	ran, err := client.Exec.Call(c.ctx, c.hub, wire.Exec{Cmd: wire.Cmd{Argv: argv}})
-	if err == nil && !ran.Success {
-		err = fmt.Errorf("in the sandbox: %.2000s", strings.TrimSpace(ran.Stderr))
-	}
-	return ran.Stdout, err
+	mode, _ := strconv.ParseUint(info.Mode, 8, 9) // it is empty after an error
+	return remoteFile{info.Type == "dir", fs.FileMode(mode), info.Size}, err
 }

@@ -1,9 +1,6 @@
 package cli_test
 
 import (
-	"archive/tar"
-	"bytes"
-	"os"
 	"path/filepath"
 
 	"sandhub/server/hubtest"
@@ -32,45 +29,19 @@ func cpKeepsADirectoryAsItIs(u *user) {
 	u.fails(`sandhub cp a b`, 1, "exactly one")
 }
 
-// The workspace's tar is replaced by one that sends archives of the test's making.
 func cpWritesNothingOutside(u *user) {
-	u.prints(`mkdir outside; echo safe > outside/file; printf '#!/bin/sh\ncat archive\n' > tar; chmod +x tar; sandhub cp tar :bin/`, "")
-	u.prints(`sandhub workspace update -e "PATH=$(sandhub exec pwd)/bin:/usr/bin:/bin"`, hubtest.Part("default"))
-	outside := filepath.Join(u.dir, "outside")
-	link := func(kind byte, name, to string) tar.Header {
-		return tar.Header{Typeflag: kind, Name: name, Linkname: to}
-	}
-	for _, c := range []struct {
-		code    int
-		entries []tar.Header
-	}{
-		{1, []tar.Header{{Name: "../outside/file"}}},
-		{1, []tar.Header{{Name: outside + "/file"}}},
-		{1, []tar.Header{link(tar.TypeSymlink, "dir", outside), {Name: "dir/file"}}},
-		{1, []tar.Header{link(tar.TypeSymlink, "dir", "../outside"), {Name: "dir/new"}}},
-		{1, []tar.Header{link(tar.TypeLink, "hard", "../outside/file"), {Name: "hard"}}},
-		{0, []tar.Header{link(tar.TypeSymlink, "soft", "../outside/file"), {Name: "soft", Mode: 0o4755}}},
-		{0, []tar.Header{link(tar.TypeSymlink, "bin", "../outside"), link(tar.TypeSymlink, "archive", "../outside/file")}},
-	} {
-		var archive bytes.Buffer
-		writer := tar.NewWriter(&archive)
-		for _, entry := range c.entries {
-			u.must(writer.WriteHeader(&entry))
-		}
-		u.must(writer.Close())
-		u.must(os.WriteFile(filepath.Join(u.dir, "archive"), archive.Bytes(), 0o644))
-		u.fails(`rm -rf into; sandhub cp archive : && sandhub cp : into`, c.code, "")
-		u.prints(`ls outside; cat outside/file; find into -perm -4000`, "file\nsafe\n")
-	}
-	// The last archive has left links in the way of later copies.
+	u.prints(`mkdir outside; echo safe > outside/file; sandhub exec -- sh -c 'ln -s ../outside bin; ln -s ../outside/file archive; echo new > file; chmod 777 file'`, "")
+	u.prints(`umask 027; sandhub cp :. into && stat -c %a into/file && sandhub exec -- sh -c 'rm bin archive; mkdir bin; echo new | tee bin/file archive > file2'`, "750\n")
+	// That copy has left links in the way of later ones.
 	u.fails(`sandhub cp :bin into`, 1, "in the way")
-	u.prints(`sandhub cp :archive into && sandhub cp :archive into/archive && ls outside && cat outside/file`, "file\nsafe\n")
+	u.fails(`sandhub cp :. into`, 1, "nothing was changed")
+	u.prints(`test ! -e into/file2 && sandhub cp :archive into && sandhub cp :archive into/archive && ls outside && cat outside/file`, "file\nsafe\n")
 }
 
-func cpOfAFileWorksUnderAPolicy(u *user) {
-	u.prints(`echo 'allow: [cat]' > policy.yaml; echo text > file; chmod 755 file; mkdir dir`, "")
+func cpWorksUnderAPolicy(u *user) {
+	u.prints(`echo '{allow: [cat], deny_paths: ["*.pem"]}' > policy.yaml; mkdir dir; echo text > dir/file; chmod 755 dir/file`, "")
 	hubtest.Serve(u.t, u.binary, u.dataDir, "--policy", filepath.Join(u.dir, "policy.yaml"))
 	u.env = append(u.env, "SANDHUB_TOKEN="+hubtest.Token)
-	hubtest.Expect(u.t, u.sh(`sandhub cp file : && sandhub cp :file back && cat back`), hubtest.Object{"stdout": "text\n", "stderr": hubtest.Part("not its mode")})
-	u.fails(`sandhub cp dir :`, 1, "tar")
+	u.prints(`sandhub cp dir/file : && sandhub cp :file back && test -x back && sandhub cp dir : && sandhub cp :dir copy && cat copy/file`, "text\n")
+	u.fails(`touch dir/key.pem; sandhub cp dir :other`, 1, "policy")
 }

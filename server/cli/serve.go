@@ -22,6 +22,7 @@ import (
 
 	"sandhub/hub"
 	"sandhub/hub/sandbox"
+	"sandhub/hub/secret"
 	"sandhub/hub/volume/container"
 	"sandhub/hub/volume/image"
 	"sandhub/hub/workspace"
@@ -46,11 +47,12 @@ type serveCommand struct {
 	IdleTimeout time.Duration `default:"15m" help:"Pause a workspace after this long without activity; 0 means never."`
 	LogFormat   string        `default:"text" enum:"text,json" help:"The log's format: ${enum}."`
 
-	Sandbox  string   `group:"Confinement" default:"auto" enum:"auto,bwrap,landlock,none" help:"How commands are confined: ${enum}."`
-	Mount    []string `group:"Confinement" type:"path" sep:":" placeholder:"PATH" help:"A path of the host that sandboxes see too, read-only. Can be repeated."`
-	Network  []string `group:"Confinement" placeholder:"public" help:"The network of workspaces: none, public, host, or a list of hosts."`
-	Policy   string   `group:"Confinement" type:"path" help:"A YAML file of allowed and denied programs."`
-	FirstUID int      `group:"Confinement" name:"first-uid" default:"1879048192" help:"As root, the first of the user ids that workspaces get."`
+	Sandbox    string   `group:"Confinement" default:"auto" enum:"auto,bwrap,landlock,none" help:"How commands are confined: ${enum}."`
+	Mount      []string `group:"Confinement" type:"path" sep:":" placeholder:"PATH" help:"A path of the host that sandboxes see too, read-only. Can be repeated."`
+	Network    []string `group:"Confinement" placeholder:"public" help:"The network of workspaces: none, public, host, or a list of hosts."`
+	Policy     string   `group:"Confinement" type:"path" help:"A YAML file of allowed and denied programs."`
+	SecretsKey string   `group:"Confinement" type:"path" placeholder:"FILE" help:"A file of at least 32 random bytes, with which secrets are encrypted. By default one is made in the data directory."`
+	FirstUID   int      `group:"Confinement" name:"first-uid" default:"1879048192" help:"As root, the first of the user ids that workspaces get."`
 
 	MemoryMB       *int64   `group:"Limits" name:"memory-mb" placeholder:"4096" help:"Memory of a workspace, in MiB; 0 is no limit."`
 	CPUs           *float64 `group:"Limits" name:"cpus" placeholder:"ALL" help:"Processor time of a workspace, in cores."`
@@ -65,9 +67,10 @@ type serveCommand struct {
 	MaxRunning     int      `group:"Limits" default:"1000" help:"Workspaces that can run at once; 0 is any number. At the limit, the longest idle is paused."`
 	PausedMemoryMB *int64   `group:"Limits" name:"paused-memory-mb" placeholder:"HALF" help:"Memory of all paused workspaces, in MiB; by default half of what the hub may use. Past it, the longest idle are stopped."`
 
-	TLSCert       string `group:"Serving" name:"tls-cert" type:"path" and:"tls" help:"A certificate chain in PEM, to serve HTTPS."`
-	TLSKey        string `group:"Serving" name:"tls-key" type:"path" and:"tls" help:"Its private key."`
-	PreviewDomain string `group:"Serving" default:"localhost" help:"The domain under which each port of a workspace gets a host name; it may have a scheme and a port."`
+	TLSCert       string   `group:"Serving" name:"tls-cert" type:"path" and:"tls" help:"A certificate chain in PEM, to serve HTTPS."`
+	TLSKey        string   `group:"Serving" name:"tls-key" type:"path" and:"tls" help:"Its private key."`
+	AllowOrigin   []string `group:"Serving" placeholder:"ORIGIN" help:"A web origin whose pages may call the hub with a scoped token. Can be repeated."`
+	PreviewDomain string   `group:"Serving" default:"localhost" help:"The domain under which each port of a workspace gets a host name; it may have a scheme and a port."`
 
 	ContainerBuilds  bool   `group:"Containers" help:"Offer container_build and container_push, which run buildah outside the sandbox."`
 	Registry         string `group:"Containers" placeholder:"PREFIX" help:"What every tag must start with, such as registry.example.com/team."`
@@ -105,6 +108,9 @@ func (c *serveCommand) Run() error {
 	config, err := c.serverConfig()
 	if err != nil {
 		return err
+	}
+	if _, err := secret.ReadKey(c.SecretsKey); c.SecretsKey != "" && err != nil {
+		return fmt.Errorf("--secrets-key: %w", err)
 	}
 	h, err := hub.Open(c.hubConfig(config.Log))
 	if err != nil {
@@ -156,7 +162,7 @@ func (c *serveCommand) hideToken() {
 func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 	config := hub.Config{
 		DataDir: c.DataDir, Dir: c.Dir, Sandbox: sandbox.Kind(c.Sandbox), Mounts: c.Mount, IdleTimeout: c.IdleTimeout,
-		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, PausedMemoryMB: c.PausedMemoryMB, Log: log,
+		OutputBudget: c.OutputMB << 20, FirstUID: c.FirstUID, MaxRunning: c.MaxRunning, PausedMemoryMB: c.PausedMemoryMB, SecretsKey: c.SecretsKey, Log: log,
 		Limits: wire.Limits{MemoryMB: c.MemoryMB, CPUs: c.CPUs, PIDs: c.PIDs, DiskMB: c.DiskMB, TmpMB: c.TmpMB},
 		Images: image.Config{AuthFile: c.RegistryAuth, Insecure: c.RegistryInsecure, MaxMB: c.MaxImageMB}, MaxSnapshots: c.MaxSnapshots, RecordsMB: &c.RecordsMB,
 	}
@@ -165,9 +171,9 @@ func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 	} else if len(c.Network) > 0 {
 		config.Network = &wire.Network{Hosts: c.Network}
 	}
-	for _, secret := range []string{c.RegistryAuth, c.TLSKey} {
-		if secret != "" {
-			config.Secrets = append(config.Secrets, secret)
+	for _, path := range []string{c.RegistryAuth, c.TLSKey, c.SecretsKey} {
+		if path != "" {
+			config.Secrets = append(config.Secrets, path)
 		}
 	}
 	return config
@@ -177,6 +183,13 @@ func (c *serveCommand) serverConfig() (server.Config, error) {
 	config := server.Config{Token: c.Token, PreviewDomain: c.PreviewDomain, MaxSessions: c.MaxSessions, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
 	if c.LogFormat == "json" {
 		config.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	for _, given := range c.AllowOrigin {
+		origin, err := server.ParseOrigin(given)
+		if err != nil {
+			return config, fmt.Errorf("--allow-origin: %w", err)
+		}
+		config.Origins = append(config.Origins, origin)
 	}
 	if c.TLSCert != "" {
 		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)

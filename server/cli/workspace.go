@@ -3,11 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"sandhub/server/client"
 	"sandhub/session/wire"
@@ -24,6 +23,10 @@ type workspaceCommand struct {
 }
 
 type workspaceList struct {
+	Search string            `arg:"" optional:"" help:"Only those whose name, id or a label's value contains this text."`
+	Label  map[string]string `short:"l" env:"-" mapsep:"none" placeholder:"NAME=VALUE" help:"Only those with this label. Can be repeated."`
+	State  string            `env:"-" enum:",running,stopped,paused" default:"" help:"Only those that are running, stopped or paused."`
+	Limit  int               `env:"-" help:"List at most this many."`
 	jsonFlag
 	hubFlags
 }
@@ -31,16 +34,39 @@ type workspaceList struct {
 // Run is called by kong.
 func (c *workspaceList) Run() error {
 	return c.with(func(ctx context.Context, hub *client.Client) error {
-		list, err := client.WorkspaceList.Call(ctx, hub, wire.None{})
+		list, err := searchWorkspaces(ctx, hub, wire.WorkspaceFilter{Labels: c.Label, State: c.State, Search: c.Search, Limit: c.Limit})
 		if err != nil {
 			return err
 		}
-		rows := [][]string{{"NAME", "ID", "STATE", "NETWORK", "CREATED", "DIRECTORY"}}
+		rows := [][]string{{"NAME", "ID", "STATE", "NETWORK", "CREATED", "DIRECTORY", "ACTIVE", "LABELS"}}
 		for _, w := range list.Workspaces {
-			rows = append(rows, []string{w.Name, w.ID, workspaceState(w), shorten(networkText(w.Network)), localTime(w.CreatedAt), cmp.Or(w.HostDir, "-")})
+			rows = append(rows, []string{
+				w.Name, w.ID, workspaceState(w), shorten(networkText(w.Network)), localTime(w.CreatedAt), cmp.Or(w.HostDir, "-"),
+				localTime(w.LastActiveAt), cmp.Or(shorten(labelsText(w.Labels)), "-"),
+			})
 		}
 		return c.show(list, rows...)
 	})
+}
+
+// searchWorkspaces follows the pages, unless the filter has a limit.
+func searchWorkspaces(ctx context.Context, hub *client.Client, filter wire.WorkspaceFilter) (wire.Workspaces, error) {
+	all, err := client.WorkspaceSearch.Call(ctx, hub, filter)
+	for err == nil && all.Next != "" && filter.Limit == 0 {
+		var page wire.Workspaces
+		filter.After = all.Next
+		page, err = client.WorkspaceSearch.Call(ctx, hub, filter)
+		all = wire.Workspaces{Workspaces: append(all.Workspaces, page.Workspaces...), Next: page.Next}
+	}
+	return all, err
+}
+
+func labelsText(labels map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, name+"="+labels[name])
+	}
+	return strings.Join(pairs, ",")
 }
 
 func workspaceState(w wire.Workspace) string {
@@ -52,36 +78,6 @@ func workspaceState(w wire.Workspace) string {
 
 func networkText(network wire.Network) string {
 	return cmp.Or(network.Mode, strings.Join(network.Hosts, ","), "none")
-}
-
-type settingFlags struct {
-	Network     []string       `env:"-" placeholder:"NETWORK" help:"none, public, host, or hosts to allow, with commas between them."`
-	Env         []string       `short:"e" env:"-" sep:"none" placeholder:"NAME[=VALUE]" help:"A variable for every command. Can be repeated. An update replaces them all."`
-	IdleTimeout *time.Duration `env:"-" help:"Pause after this long without activity; 0 means never."`
-	MemoryMB    *int64         `name:"memory-mb" env:"-" help:"The most memory, in MiB; 0 is no limit."`
-	CPUs        *float64       `name:"cpus" env:"-" help:"The most processor time, in cores; 0 is no limit."`
-	PIDs        *int64         `name:"pids" env:"-" help:"The most processes and threads; 0 is no limit."`
-	DiskMB      *int64         `name:"disk-mb" env:"-" help:"The most disk space, in MiB; 0 is no limit."`
-	TmpMB       *int64         `name:"tmp-mb" env:"-" help:"The most disk space for /tmp and /var/tmp, in MiB; 0 is no limit."`
-}
-
-func (f settingFlags) settings() (settings wire.Settings, err error) {
-	if len(f.Network) == 1 && slices.Contains([]string{"none", "public", "host"}, f.Network[0]) {
-		settings.Network = &wire.Network{Mode: f.Network[0]}
-	} else if f.Network != nil {
-		settings.Network = &wire.Network{Hosts: f.Network}
-	}
-	if limits := (wire.Limits{MemoryMB: f.MemoryMB, CPUs: f.CPUs, PIDs: f.PIDs, DiskMB: f.DiskMB, TmpMB: f.TmpMB}); limits != (wire.Limits{}) {
-		settings.Limits = &limits
-	}
-	if f.IdleTimeout != nil {
-		if *f.IdleTimeout < 0 {
-			return settings, errors.New("--idle-timeout must be at least 0")
-		}
-		settings.IdleTimeoutMS = new(millis(*f.IdleTimeout))
-	}
-	settings.Env, err = environment(f.Env)
-	return settings, err
 }
 
 type workspaceCreate struct {
@@ -148,14 +144,20 @@ func workspaceRows(w wire.Workspace) [][]string {
 	}
 	rows := [][]string{
 		{"name", w.Name}, {"id", w.ID}, {"state", workspaceState(w)}, {"directory", w.Dir}, {"sandbox", w.Sandbox},
-		{"network", networkText(w.Network)}, {"idle timeout", idle},
+		{"network", networkText(w.Network)}, {"idle timeout", idle}, {"last active", localTime(w.LastActiveAt)},
 		{"memory", amount(w.Usage.MemoryMB, "%.0f MiB") + ", " + limit(w.Limits.MemoryMB, "%d MiB")},
 		{"processor", amount(w.Usage.CPUSeconds, "%.1f s") + ", " + limit(w.Limits.CPUs, "%g cores")},
 		{"processes", amount(w.Usage.PIDs, "%d") + ", " + limit(w.Limits.PIDs, "%d")},
 		{"disk", amount(w.Usage.DiskMB, "%.0f MiB") + ", " + limit(w.Limits.DiskMB, "%d MiB")},
 		{"/tmp", limit(w.Limits.TmpMB, "%d MiB")},
 	}
-	for _, row := range [][]string{{"image", w.Image}, {"snapshot", w.Snapshot}, {"mounts", strings.Join(w.Mounts, ", ")}} {
+	if w.DeleteAfterMS > 0 {
+		rows = append(rows, []string{"deleted after", duration(w.DeleteAfterMS) + " without activity"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.SecretHosts)) {
+		rows = append(rows, []string{"secret", name + " for " + strings.Join(w.SecretHosts[name], ", ")})
+	}
+	for _, row := range [][]string{{"labels", labelsText(w.Labels)}, {"image", w.Image}, {"snapshot", w.Snapshot}, {"mounts", strings.Join(w.Mounts, ", ")}} {
 		if row[1] != "" {
 			rows = append(rows, row)
 		}

@@ -34,15 +34,16 @@ const (
 
 // The tools for files.
 const (
-	Read   Tool[wire.Read, wire.Files]   = "read"
-	Write  Tool[wire.Write, wire.Sized]  = "write"
-	Edit   Tool[wire.Edit, wire.Edited]  = "edit"
-	Grep   Tool[wire.Grep, wire.Matches] = "grep"
-	List   Tool[wire.List, wire.Entries] = "list"
-	Mkdir  Tool[wire.Mkdir, wire.None]   = "mkdir"
-	Move   Tool[wire.Move, wire.None]    = "move"
-	Remove Tool[wire.Remove, wire.None]  = "remove"
-	Watch  Tool[wire.Watch, wire.None]   = "watch"
+	Read   Tool[wire.Read, wire.Files]    = "read"
+	Write  Tool[wire.Write, wire.Sized]   = "write"
+	Edit   Tool[wire.Edit, wire.Edited]   = "edit"
+	Grep   Tool[wire.Grep, wire.Matches]  = "grep"
+	List   Tool[wire.List, wire.Entries]  = "list"
+	Stat   Tool[wire.Stat, wire.FileInfo] = "stat"
+	Mkdir  Tool[wire.Mkdir, wire.None]    = "mkdir"
+	Move   Tool[wire.Move, wire.None]     = "move"
+	Remove Tool[wire.Remove, wire.None]   = "remove"
+	Watch  Tool[wire.Watch, wire.None]    = "watch"
 )
 
 // The tools for workspaces, trees and tokens.
@@ -62,6 +63,18 @@ const (
 	TokenCreate     Tool[wire.TokenCreate, wire.Token]         = "token_create"
 	TokenList       Tool[wire.TokenList, wire.Tokens]          = "token_list"
 	TokenRevoke     Tool[wire.TokenRevoke, wire.None]          = "token_revoke"
+)
+
+// Two tools again, with the arguments that choose among many workspaces.
+const (
+	WorkspaceSearch Tool[wire.WorkspaceFilter, wire.Workspaces] = "workspace_list"
+	FilteredEvents  Tool[wire.EventFilter, wire.None]           = "events"
+)
+
+// The tools for a model's calls.
+const (
+	ModelTools Tool[wire.Target, wire.ModelTools]     = "model_tools"
+	ModelCall  Tool[wire.ModelCall, wire.ModelAnswer] = "model_call"
 )
 
 // The tools for images and snapshots.

@@ -3,7 +3,10 @@ package client
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -43,26 +46,48 @@ func (s stdin) Close() error {
 // Upload replaces a file of the client's tree with content of any size. If it fails, the file is
 // unchanged. Unlike a call, it is not retried when its connection breaks.
 func (c *Client) Upload(ctx context.Context, path string, content io.Reader) error {
-	body, err := c.transfer(ctx, http.MethodPut, path, io.NopCloser(content))
+	return c.put(ctx, path, url.Values{}, content, &wire.Sized{})
+}
+
+// UploadWithMode is Upload, and also sets the file's permissions.
+func (c *Client) UploadWithMode(ctx context.Context, path string, content io.Reader, mode fs.FileMode) error {
+	return c.put(ctx, path, url.Values{"mode": {fmt.Sprintf("%o", mode.Perm())}}, content, &wire.Sized{})
+}
+
+// UploadArchive adds the content of a tar archive to a directory: all of it, or nothing.
+func (c *Client) UploadArchive(ctx context.Context, dir string, archive io.Reader) (result wire.Unpacked, err error) {
+	err = c.put(ctx, dir, url.Values{"archive": {"tar"}}, archive, &result)
+	return result, err
+}
+
+func (c *Client) put(ctx context.Context, path string, query url.Values, content io.Reader, result any) error {
+	body, err := c.transfer(ctx, http.MethodPut, path, query, io.NopCloser(content))
 	if err != nil {
 		return err
 	}
-	return body.Close()
+	defer body.Close()
+	return json.NewDecoder(body).Decode(&wire.Answer{Result: result})
 }
 
 // Download returns a file of the client's tree, which the caller must close. If the connection
 // breaks, a read fails.
 func (c *Client) Download(ctx context.Context, path string) (io.ReadCloser, error) {
-	return c.transfer(ctx, http.MethodGet, path, nil)
+	return c.transfer(ctx, http.MethodGet, path, url.Values{}, nil)
 }
 
-func (c *Client) transfer(ctx context.Context, method, path string, content io.Reader) (io.ReadCloser, error) {
+// DownloadArchive is Download for what a directory holds, as a tar archive.
+func (c *Client) DownloadArchive(ctx context.Context, dir string) (io.ReadCloser, error) {
+	return c.transfer(ctx, http.MethodGet, dir, url.Values{"archive": {"tar"}}, nil)
+}
+
+func (c *Client) transfer(ctx context.Context, method, path string, query url.Values, content io.Reader) (io.ReadCloser, error) {
 	workspace, err := WorkspaceInfo.Call(ctx, c, wire.Target{}) // the URL must name the workspace
 	if err != nil {
 		return nil, err
 	}
 	escaped := strings.ReplaceAll(url.PathEscape(path), "%2F", "/")
-	address := c.base + "/v1/workspaces/" + workspace.ID + "/files/" + escaped + "?tree=" + url.QueryEscape(c.config.Tree)
+	query.Set("tree", c.config.Tree)
+	address := c.base + "/v1/workspaces/" + workspace.ID + "/files/" + escaped + "?" + query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, address, content)
 	if err != nil {
 		return nil, err

@@ -61,6 +61,8 @@ type Session struct {
 	conn  *websocket.Conn
 	last  int
 	inbox map[any][]Object
+	// tools has the tool of each call that Send has made.
+	tools map[any]string
 }
 
 // Dial opens a session on the hub at a URL. Unless the query has a token, it sends the admin's.
@@ -75,7 +77,7 @@ func Dial(t testing.TB, url, query string) *Session {
 		t.Fatal(err)
 	}
 	conn.SetReadLimit(wire.MaxMessage)
-	s := &Session{t: t, conn: conn, inbox: map[any][]Object{}}
+	s := &Session{t: t, conn: conn, inbox: map[any][]Object{}, tools: map[any]string{}}
 	t.Cleanup(s.Drop)
 	return s
 }
@@ -136,6 +138,7 @@ func (s *Session) Send(tool string, arguments ...Object) int {
 		maps.Copy(all, some)
 	}
 	s.last++
+	s.tools[s.last] = tool
 	call := Object{"id": s.last, "tool": tool, "arguments": all, "key": all["key"]}
 	delete(all, "key")
 	frame, err := json.Marshal(call)
@@ -190,7 +193,11 @@ func (s *Session) answer(id any, field string) Object {
 // Result returns the result of a call that must succeed.
 func (s *Session) Result(id any) Object {
 	s.t.Helper()
-	return s.answer(id, "result")
+	result := s.answer(id, "result")
+	if err := checkResult(s.tools[id], result); err != nil {
+		s.t.Fatalf("the result of %s does not meet its schema: %.1000v", s.tools[id], err)
+	}
+	return result
 }
 
 // Failure returns the error of a call that must fail.

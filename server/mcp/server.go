@@ -1,7 +1,4 @@
-// Package mcp exposes a hub's tools to a client of the Model Context Protocol. It has no tool logic: it
-// selects tools, adapts their schemas and answers for a model, and forwards calls.
-//
-// It keeps no list of tools. Each request asks the hub, so rights and skills are never out of date.
+// Package mcp serves what package model presents to a client of the Model Context Protocol.
 package mcp
 
 import (
@@ -16,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"sandhub/session/model"
 	"sandhub/session/wire"
 )
 
@@ -29,17 +27,8 @@ const instructions = "These tools work in a sandbox: a confined Linux workspace 
 	"Paths are relative to its working directory. Use exec for commands, with detach for servers and also keep_awake for long work, " +
 	"and kernel_run for code whose variables should stay. Long output is cut, and the answer says how to read the rest."
 
-// Hub calls a tool, and cancels the call when ctx ends. event may be nil. An error from the hub is a
-// *wire.Error.
-type Hub func(ctx context.Context, tool string, arguments json.RawMessage, event func(wire.Event)) (json.RawMessage, error)
-
 // View is what one client sees of a hub.
-type View struct {
-	Hub Hub
-	// All offers every tool with every argument. Without it, a client can reach no other workspace
-	// and no setting, whatever the token behind Hub allows.
-	All bool
-}
+type View model.View
 
 // Serve speaks MCP over a pair of streams, until the input or ctx ends. It then cancels the running calls.
 func (v View) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
@@ -102,45 +91,32 @@ func (v View) watchSkills(ctx context.Context, changed func()) {
 }
 
 func (v View) list(ctx context.Context) (sdk.Result, error) {
-	tools, err := v.offered(ctx)
+	tools, err := model.View(v).Tools(ctx)
 	if err != nil {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
 	}
 	list := &sdk.ListToolsResult{Tools: []*sdk.Tool{}, Cacheable: sdk.Cacheable{CacheScope: "private"}}
 	for _, tool := range tools {
-		list.Tools = append(list.Tools, v.describe(tool))
+		list.Tools = append(list.Tools, &sdk.Tool{
+			Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.ReadOnly},
+		})
 	}
 	return list, nil
 }
 
 func (v View) call(ctx context.Context, name string, given json.RawMessage) (sdk.Result, error) {
-	kind := name
-	var params []string
-	if !isCore(name) {
-		tool, err := v.find(ctx, name)
-		if err != nil {
-			return failure(err), nil
-		}
-		if tool == nil {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("no tool %.100q is offered; tools/list names those that are", name)}
-		}
-		if isSkill(*tool) {
-			kind = skillKind
-			params = parameters(*tool)
-		}
-	}
-	args, err := v.arguments(kind, params, given)
-	if err == nil {
-		err = v.checkSnapshot(ctx, kind, args.fields)
-	}
+	answer, err := model.View(v).Call(ctx, name, given)
 	if err != nil {
-		return failure(err), nil
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
 	}
-	result, err := v.Hub(ctx, name, args.encode(), nil)
-	if err != nil {
-		return failure(err), nil
+	result := &sdk.CallToolResult{IsError: answer.IsError, Content: []sdk.Content{&sdk.TextContent{Text: answer.Text}}}
+	for _, image := range answer.Images {
+		result.Content = append(result.Content, &sdk.ImageContent{MIMEType: image.MediaType, Data: image.Data})
 	}
-	return answer(kind, args, result), nil
+	if answer.Structured != nil {
+		result.StructuredContent = answer.Structured
+	}
+	return result, nil
 }
 
 // reportProgress sends progress notifications until stop is called, so that a client does not time out

@@ -34,6 +34,27 @@ func SchemaOf(t reflect.Type) *jsonschema.Schema {
 	return schema
 }
 
+// ResultSchemaOf is SchemaOf for what the hub sends, to which a later release may add fields.
+func ResultSchemaOf(t reflect.Type) *jsonschema.Schema {
+	schema := SchemaOf(t)
+	allowMoreFields(schema)
+	return schema
+}
+
+func allowMoreFields(schema *jsonschema.Schema) {
+	if schema == nil {
+		return
+	}
+	if schema.Properties != nil {
+		schema.AdditionalProperties = nil
+	}
+	for _, property := range schema.Properties {
+		allowMoreFields(property)
+	}
+	allowMoreFields(schema.Items)
+	allowMoreFields(schema.AdditionalProperties)
+}
+
 func refine(schema *jsonschema.Schema, t reflect.Type) {
 	if types := slices.DeleteFunc(slices.Clone(schema.Types), func(name string) bool { return name == "null" }); len(types) == 1 {
 		schema.Type = types[0]
@@ -56,6 +77,9 @@ func refine(schema *jsonschema.Schema, t reflect.Type) {
 			if property := schema.Properties[name]; property != nil {
 				refine(property, field.Type)
 				applyTags(property, field.Tag)
+			}
+			if len(field.Index) > 1 && t.Field(field.Index[0]).Type.Kind() == reflect.Pointer { // it is absent with the struct that it is in
+				schema.Required = slices.DeleteFunc(schema.Required, func(required string) bool { return required == name })
 			}
 		}
 	}

@@ -48,14 +48,57 @@ const (
 type Tool struct {
 	Name, Description string
 	Traits            Trait
-	// Input and Output return the schemas of the arguments and the result. They must not be changed.
-	Input, Output func() *jsonschema.Schema
+	// Input returns the schema of the arguments, which must not be changed.
+	Input func() *jsonschema.Schema
+	// Results are the forms that its result can have. The first is the usual one.
+	Results []Result
 
 	// secrets returns the names of the arguments that no record may have.
 	secrets func() []string
 	order   Order
 	decode  func(checked []byte) (any, error)
 	run     func(ctx context.Context, c *Call, args any) (any, error)
+
+	describing sync.Once
+	described  wire.Tool
+}
+
+// Result is one form of a tool's result.
+type Result struct {
+	// With names the argument without which the result never has this form, or is empty.
+	With string
+	// Schema returns a schema that must not be changed.
+	Schema func() *jsonschema.Schema
+}
+
+// ResultOf returns the form of a result of type R.
+func ResultOf[R any](with string) Result {
+	return Result{With: with, Schema: sync.OnceValue(func() *jsonschema.Schema { return ResultSchemaOf(reflect.TypeFor[R]()) })}
+}
+
+// Unfinished is the result of a call that has answered before the end of its command.
+var Unfinished = ResultOf[wire.Unfinished]("answer_after_ms")
+
+// Output returns the schema that every result of the tool meets.
+func (t *Tool) Output() *jsonschema.Schema {
+	if len(t.Results) == 1 {
+		return t.Results[0].Schema()
+	}
+	schema := &jsonschema.Schema{Type: "object"}
+	for _, result := range t.Results {
+		schema.AnyOf = append(schema.AnyOf, result.Schema())
+	}
+	return schema
+}
+
+// Describe returns the tool as the tool named tools lists it.
+func (t *Tool) Describe() wire.Tool {
+	t.describing.Do(func() {
+		input, _ := json.Marshal(t.Input()) // the schemas come from fixed types
+		output, _ := json.Marshal(t.Output())
+		t.described = wire.Tool{Name: t.Name, Description: t.Description, InputSchema: input, OutputSchema: output, ReadOnly: t.Has(Reads)}
+	})
+	return t.described
 }
 
 // Has reports whether the tool has any of the traits.
@@ -71,9 +114,12 @@ func (t *Tool) Ordered(order Order) *Tool {
 func Define[A, R any](name string, traits Trait, run func(context.Context, *Call, A) (R, error), description string) *Tool {
 	input := sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[A]()) })
 	defaults := sync.OnceValue(func() A { return defaultsOf[A](input()) })
+	results := []Result{ResultOf[R]("")}
+	if _, answersEarly := any(new(A)).(interface{ AnswersEarly() }); answersEarly {
+		results = append(results, Unfinished)
+	}
 	return &Tool{
-		Name: name, Description: description, Traits: traits, Input: input,
-		Output:  sync.OnceValue(func() *jsonschema.Schema { return SchemaOf(reflect.TypeFor[R]()) }),
+		Name: name, Description: description, Traits: traits, Input: input, Results: results,
 		secrets: sync.OnceValue(func() []string { return wire.SecretFields(reflect.TypeFor[A]()) }),
 		decode: func(checked []byte) (any, error) {
 			args := defaults()

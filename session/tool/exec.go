@@ -3,11 +3,8 @@ package tool
 import (
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 	"time"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"sandhub/hub/process"
 	"sandhub/hub/stream"
@@ -23,8 +20,7 @@ const (
 func execTools() []*call.Tool {
 	exec := call.Define("exec", 0, runOrDetach, "Runs a command in the sandbox, and gives its exit code and output. Long output is cut to its head and tail. "+
 		"With detach, it starts a process that lives on, such as a server, and gives only its id.")
-	// The result of a detached process is a part of that of a job.
-	exec.Output = func() *jsonschema.Schema { return call.SchemaOf(reflect.TypeFor[wire.Ran]()) }
+	exec.Results = []call.Result{call.ResultOf[wire.Ran](""), call.ResultOf[wire.Detached]("detach"), call.Unfinished}
 	return []*call.Tool{exec}
 }
 

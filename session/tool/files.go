@@ -22,6 +22,7 @@ func fileTools() []*call.Tool {
 			"Everything else in a file stays as it is, with its line ends and its mode."),
 		call.Define("grep", call.Reads, inTree[wire.Grep, wire.Matches](files.Grep), "Searches files for lines, in the order of their paths. It skips binary files, .git, and what git ignores."),
 		call.Define("list", call.Reads, inTree[wire.List, wire.Entries](files.List), "Lists files and directories, in the order of their paths. It skips .git, and what git ignores."),
+		call.Define("stat", call.Reads, inTree[wire.Stat, wire.FileInfo](files.Stat), "Describes one file or directory."),
 		call.Define("mkdir", 0, inTree[wire.Mkdir, wire.None](files.Mkdir), "Makes a directory, which must not exist yet."),
 		call.Define("move", 0, inTree[wire.Move, wire.None](files.Move), "Moves or renames a file or a directory."),
 		call.Define("remove", call.FreesSpace, inTree[wire.Remove, wire.None](files.Remove), "Removes a file or a directory."),

@@ -2,7 +2,6 @@ package tool
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"reflect"
 	"regexp"
@@ -76,6 +75,8 @@ var skillSchema = sync.OnceValue(func() *jsonschema.Schema {
 	return schema
 })
 
+var skillResults = []call.Result{call.ResultOf[wire.Ran](""), call.Unfinished}
+
 // OfSkill makes a tool of a skill. Its arguments never become part of the script.
 func OfSkill(skill wire.Skill) *call.Tool {
 	tool := call.Define(skill.Name, 0, func(ctx context.Context, c *call.Call, args map[string]any) (wire.Ran, error) {
@@ -93,6 +94,7 @@ func OfSkill(skill wire.Skill) *call.Tool {
 		}
 		return runJob(ctx, c, job)
 	}, skill.Description)
+	tool.Results = skillResults
 	tool.Input = func() *jsonschema.Schema {
 		schema := skillSchema().CloneSchemas()
 		schema.Title = ""
@@ -108,11 +110,7 @@ func OfSkill(skill wire.Skill) *call.Tool {
 
 func listTools(_ context.Context, c *call.Call, _ wire.Target) (list wire.Tools, _ error) {
 	for _, tool := range c.Router.Offered(c.Grant, c.Workspace) {
-		schema, err := json.Marshal(tool.Input())
-		if err != nil {
-			return list, err
-		}
-		list.Tools = append(list.Tools, wire.Tool{Name: tool.Name, Description: tool.Description, InputSchema: schema, ReadOnly: tool.Has(call.Reads)})
+		list.Tools = append(list.Tools, tool.Describe())
 	}
 	return list, nil
 }

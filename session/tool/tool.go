@@ -26,6 +26,7 @@ func Families() []Family {
 		{"Ports and tokens", accessTools()},
 		{"Containers", containerTools()},
 		{"History, batches and skills", slices.Concat(historyTools(), batchTools(), skillTools())},
+		{"For models", modelTools()},
 	}
 }
 

@@ -2,8 +2,10 @@ package tool
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"sandhub/hub"
 	"sandhub/session/call"
 	"sandhub/session/wire"
 )
@@ -13,7 +15,7 @@ func workspaceTools() []*call.Tool {
 		call.Define("workspace_create", call.Global|call.Admin, createWorkspace, "Makes a workspace: files, a sandbox and a network of its own. It starts empty, on a directory of the host, on an image, as a branch of a snapshot, or as a copy of another."),
 		call.Define("workspace_update", call.Passive|call.Admin, updateWorkspace, "Changes a workspace's settings. What is left out stays as it is."),
 		call.Define("workspace_info", call.Passive|call.Reads, describeWorkspace, "Describes a workspace: its state, its confinement and what it uses."),
-		call.Define("workspace_list", call.Global|call.Reads, listWorkspaces, "Lists the workspaces that the token may use."),
+		call.Define("workspace_list", call.Global|call.Reads, listWorkspaces, "Lists the workspaces that the token may use, oldest first."),
 		call.Define("workspace_pause", call.Passive, pauseWorkspace, "Freezes a workspace now, as idleness does. It uses no processor time, and the next call that needs it finds everything as it was."),
 		call.Define("workspace_stop", call.Passive|call.FreesSpace, stopWorkspace, "Stops a workspace's sandboxes, and frees its memory. Files stay, Python and bash kernels are saved, and processes start again at the next call."),
 		call.Define("workspace_delete", call.Global|call.Admin|call.FreesSpace, deleteWorkspace, "Deletes a workspace with its files and its history. A directory of the host that it was made on stays."),
@@ -33,7 +35,7 @@ func createWorkspace(ctx context.Context, c *call.Call, args wire.WorkspaceCreat
 }
 
 func updateWorkspace(ctx context.Context, c *call.Call, args wire.WorkspaceUpdate) (wire.Workspace, error) {
-	err := c.Workspace.Update(ctx, args.Settings, args.KeepEnv)
+	err := c.Router.Hub.Update(ctx, c.Workspace, args)
 	return c.Workspace.Describe(c.Tree, 0), err
 }
 
@@ -41,12 +43,28 @@ func describeWorkspace(_ context.Context, c *call.Call, _ wire.Target) (wire.Wor
 	return c.Workspace.Describe(c.Tree, diskWait), nil
 }
 
-func listWorkspaces(_ context.Context, c *call.Call, _ wire.None) (wire.Workspaces, error) {
+const positionFormat = "%d-%d"
+
+func listWorkspaces(_ context.Context, c *call.Call, args wire.WorkspaceFilter) (wire.Workspaces, error) {
 	list := wire.Workspaces{Workspaces: []wire.Workspace{}}
-	for _, w := range c.Router.Hub.Workspaces() {
-		if c.Grant.Covers(w.ID) {
-			list.Workspaces = append(list.Workspaces, w.Describe(w.Main(), 0))
+	var last hub.Position
+	if _, err := fmt.Sscanf(args.After, positionFormat, &last.CreatedAt, &last.Serial); err != nil && args.After != "" {
+		return list, wire.Invalid.Errorf("after is %.100q; use the value of next from an earlier answer", args.After)
+	}
+	room := answerRoom
+	for _, w := range c.Router.Hub.WorkspacesAfter(last) {
+		if !c.Grant.Covers(w.ID) || !w.Matches(args) {
+			continue
 		}
+		described := w.Describe(w.Main(), 0)
+		encoded, _ := wire.Marshal(described) // it holds only strings, numbers and times
+		room -= len(encoded) + 1
+		if count := len(list.Workspaces); count > 0 && (count == args.Limit || room < 0) {
+			list.Next = fmt.Sprintf(positionFormat, last.CreatedAt, last.Serial)
+			break
+		}
+		list.Workspaces = append(list.Workspaces, described)
+		last = hub.PositionOf(w)
 	}
 	return list, nil
 }

@@ -93,12 +93,14 @@ type Call struct {
 
 // Activity is something that happened in a workspace.
 type Activity struct {
-	Kind  string `json:"kind" jsonschema:"call, process, kernel, workspace, skill, snapshot or network"`
-	State string `json:"state" jsonschema:"started, ended, suspended, stopped, died, saved, restored, deleted or refused"`
+	Kind      string `json:"kind" jsonschema:"call, process, kernel, workspace, skill, snapshot, network or secret"`
+	State     string `json:"state" jsonschema:"created, started, ended, updated, suspended, stopped, died, saved, restored, deleted, refused or used"`
+	Workspace string `json:"workspace,omitempty" jsonschema:"the workspace's id"`
 	Call
-	Kernel string `json:"kernel,omitempty"`
-	Paused bool   `json:"paused,omitempty" jsonschema:"the workspace that has stopped keeps its memory"`
-	Missed int    `json:"missed,omitempty" jsonschema:"how many activities were dropped before this one, because the client read too slowly"`
+	Kernel  string   `json:"kernel,omitempty"`
+	Secrets []string `json:"secrets,omitempty" jsonschema:"the names of the secrets that a request has used"`
+	Paused  bool     `json:"paused,omitempty" jsonschema:"the workspace that has stopped keeps its memory"`
+	Missed  int      `json:"missed,omitempty" jsonschema:"how many activities were dropped before this one, because the client read too slowly"`
 }
 
 func (Output) EventName() string       { return "output" }

@@ -204,6 +204,28 @@ type Entries struct {
 	Skips
 }
 
+// Stat is the arguments of stat.
+type Stat struct {
+	Path   string `json:"path" holds:"path" jsonschema:"a file or a directory in the tree"`
+	Follow bool   `json:"follow,omitempty" jsonschema:"describe what a symbolic link leads to, and not the link"`
+	Reach
+	Target
+}
+
+// FileInfo is the result of stat.
+type FileInfo struct {
+	Entry
+	Mode string `json:"mode" jsonschema:"permissions in octal, such as 644"`
+	Link string `json:"link,omitempty" jsonschema:"what a symbolic link holds"`
+}
+
+// Unpacked is the result of the upload of an archive.
+type Unpacked struct {
+	Files int   `json:"files" jsonschema:"how many files and links it had"`
+	Size  int64 `json:"size" jsonschema:"the bytes of its files"`
+	Skips
+}
+
 // Move is the arguments of move.
 type Move struct {
 	From      string `json:"from" holds:"path" jsonschema:"a file or a directory in the tree"`

@@ -57,6 +57,9 @@ type Early struct {
 	AnswerAfterMS int64 `json:"answer_after_ms,omitempty" range:"1,600000" jsonschema:"if the command still runs after this long, answer with running, its id and its output so far, and let it go on; process_wait gives the rest"`
 }
 
+// AnswersEarly marks the arguments that include Early.
+func (Early) AnswersEarly() {}
+
 // Recent is the end of a process's output.
 type Recent struct {
 	Stdout  string `json:"stdout"`

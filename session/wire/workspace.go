@@ -11,6 +11,15 @@ type Settings struct {
 	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"pause after this long without activity; 0 means never"`
 	Network       *Network          `json:"network,omitempty" jsonschema:"none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"`
 	Limits        *Limits           `json:"limits,omitempty" jsonschema:"limits on the total of all the workspace's commands; a limit that is left out does not change"`
+	Labels        map[string]string `json:"labels,omitzero" jsonschema:"your own names and values, by which workspace_list finds it; an update replaces them all"`
+	DeleteAfterMS *int64            `json:"delete_after_ms,omitempty" range:"0,315360000000" jsonschema:"delete the workspace after this long without activity; 0, the default, means never"`
+	Secrets       map[string]Secret `json:"secrets,omitzero" holds:"secret" jsonschema:"keys that commands can use but not see, by the names of their variables; an update replaces them all"`
+}
+
+// Secret is a value for which commands get a placeholder.
+type Secret struct {
+	Value string   `json:"value" jsonschema:"what the proxy puts in place of the placeholder, in the headers of HTTPS requests"`
+	Hosts []string `json:"hosts" range:"1,100" jsonschema:"the only hosts that get the value, such as api.example.com or *.example.com; the port is 443 unless one is given"`
 }
 
 // WorkspaceCreate is the arguments of workspace_create.
@@ -28,7 +37,8 @@ type WorkspaceCreate struct {
 // WorkspaceUpdate is the arguments of workspace_update.
 type WorkspaceUpdate struct {
 	Settings
-	KeepEnv []string `json:"keep_env,omitempty" jsonschema:"variables that keep their present values when env replaces the others"`
+	KeepEnv     []string `json:"keep_env,omitempty" jsonschema:"variables that keep their present values when env replaces the others"`
+	KeepSecrets []string `json:"keep_secrets,omitempty" jsonschema:"secrets that stay as they are when secrets replaces the others"`
 	Target
 }
 
@@ -39,28 +49,42 @@ type WorkspaceDelete struct {
 
 // Workspace describes a workspace.
 type Workspace struct {
-	ID            string    `json:"id"`
-	Name          string    `json:"name"`
-	State         string    `json:"state" jsonschema:"running or stopped"`
-	Paused        bool      `json:"paused" jsonschema:"the workspace is stopped, but its memory is kept, so the next call finds everything as it was"`
-	Dir           string    `json:"dir" jsonschema:"the working directory, as commands see it"`
-	HostDir       string    `json:"host_dir,omitempty" jsonschema:"the host directory that the workspace was created on"`
-	Image         string    `json:"image,omitempty" jsonschema:"the image that is its system"`
-	Snapshot      string    `json:"snapshot,omitempty" jsonschema:"the id of the snapshot that it was branched from"`
-	Mounts        []string  `json:"mounts,omitempty"`
-	Sandbox       string    `json:"sandbox" jsonschema:"the sandbox backend in use"`
-	CreatedAt     time.Time `json:"created_at"`
-	IdleTimeoutMS int64     `json:"idle_timeout_ms"`
-	EnvNames      []string  `json:"env_names,omitempty" jsonschema:"the names in its env; no answer has the values"`
-	Network       Network   `json:"network"`
-	Limits        Limits    `json:"limits" jsonschema:"0 is no limit"`
-	Usage         Usage     `json:"usage"`
-	Unenforced    []string  `json:"unenforced" jsonschema:"what the sandbox does not enforce on this host, one sentence per item"`
+	ID            string              `json:"id"`
+	Name          string              `json:"name"`
+	State         string              `json:"state" jsonschema:"running or stopped"`
+	Paused        bool                `json:"paused" jsonschema:"the workspace is stopped, but its memory is kept, so the next call finds everything as it was"`
+	Dir           string              `json:"dir" jsonschema:"the working directory, as commands see it"`
+	HostDir       string              `json:"host_dir,omitempty" jsonschema:"the host directory that the workspace was created on"`
+	Image         string              `json:"image,omitempty" jsonschema:"the image that is its system"`
+	Snapshot      string              `json:"snapshot,omitempty" jsonschema:"the id of the snapshot that it was branched from"`
+	Mounts        []string            `json:"mounts,omitempty"`
+	Sandbox       string              `json:"sandbox" jsonschema:"the sandbox backend in use"`
+	CreatedAt     time.Time           `json:"created_at"`
+	LastActiveAt  time.Time           `json:"last_active_at" jsonschema:"the end of its latest activity; now, while it has any"`
+	IdleTimeoutMS int64               `json:"idle_timeout_ms"`
+	DeleteAfterMS int64               `json:"delete_after_ms" jsonschema:"0 is never"`
+	Labels        map[string]string   `json:"labels"`
+	SecretHosts   map[string][]string `json:"secret_hosts,omitempty" jsonschema:"the hosts of each secret; no answer has the values"`
+	EnvNames      []string            `json:"env_names,omitempty" jsonschema:"the names in its env; no answer has the values"`
+	Network       Network             `json:"network"`
+	Limits        Limits              `json:"limits" jsonschema:"0 is no limit"`
+	Usage         Usage               `json:"usage"`
+	Unenforced    []string            `json:"unenforced" jsonschema:"what the sandbox does not enforce on this host, one sentence per item"`
+}
+
+// WorkspaceFilter is the arguments of workspace_list.
+type WorkspaceFilter struct {
+	Labels map[string]string `json:"labels,omitempty" jsonschema:"only workspaces that have all these labels"`
+	State  string            `json:"state,omitempty" enum:"running,stopped,paused" jsonschema:"only workspaces in this state; those that are paused are also stopped"`
+	Search string            `json:"search,omitempty" jsonschema:"only workspaces whose name, id or a label's value contains this text, in any case"`
+	Limit  int               `json:"limit,omitempty" range:"1," jsonschema:"return at most this many; by default all that fit in one message"`
+	After  string            `json:"after,omitempty" jsonschema:"to get the following page, pass the value of next from the previous result"`
 }
 
 // Workspaces is the result of workspace_list.
 type Workspaces struct {
 	Workspaces []Workspace `json:"workspaces"`
+	Next       string      `json:"next,omitempty" jsonschema:"set if there are more; pass it as after to get the following page"`
 }
 
 // TreeCreate is the arguments of tree_create.
@@ -104,6 +128,13 @@ type History struct {
 	Search string `json:"search,omitempty" jsonschema:"only calls whose command, code or path contains this text"`
 	By     string `json:"by,omitempty" jsonschema:"only calls of the token with this name"`
 	Failed bool   `json:"failed,omitempty" jsonschema:"only calls that ended with an error, or with an exit code other than 0"`
+	Target
+}
+
+// EventFilter is the arguments of events.
+type EventFilter struct {
+	All   bool     `json:"all,omitempty" jsonschema:"watch every workspace of the hub; it needs the admin token"`
+	Kinds []string `json:"kinds,omitempty" jsonschema:"only activities of these kinds, such as workspace"`
 	Target
 }
 
@@ -152,10 +183,11 @@ type Skills struct {
 
 // Tool describes a tool.
 type Tool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	InputSchema json.RawMessage `json:"input_schema"`
-	ReadOnly    bool            `json:"read_only"`
+	Name         string          `json:"name"`
+	Description  string          `json:"description"`
+	InputSchema  json.RawMessage `json:"input_schema"`
+	OutputSchema json.RawMessage `json:"output_schema"`
+	ReadOnly     bool            `json:"read_only"`
 }
 
 // Tools is the result of tools.

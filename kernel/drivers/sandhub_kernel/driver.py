@@ -68,7 +68,6 @@ class Driver:
                 self.channel.send(capturing.capture(self.namespace, self.request["path"], self.request["room"]))
             elif op == "environment":
                 environment.set_variables(self.request["env"])
-                self.channel.send({"type": "done"})
             elif op == "restore":
                 from . import restoring
 

@@ -61,12 +61,15 @@ def prepare(read_input: Callable[[object, bool], str], in_cell: Callable[[], boo
     return vars(main)
 
 
-def set_variables(variables: dict[str, str]) -> None:
-    """Sets variables as if the kernel had started with them. What a cell has set stays."""
+def set_variables(variables: dict[str, str | None]) -> None:
+    """Sets or unsets variables, as if the kernel had started so. What a cell has set stays."""
     for name, value in variables.items():
-        if os.environ.get(name) == initial_environment.get(name):
-            os.environ[name] = value
-        initial_environment[name] = value
+        untouched = os.environ.get(name) == initial_environment.get(name)
+        for environment in (initial_environment, os.environ) if untouched else (initial_environment,):
+            if value is None:
+                environment.pop(name, None)
+            else:
+                environment[name] = value
 
 
 def use_inline_figures() -> None:

@@ -33,7 +33,9 @@ func reference() string {
 		for _, t := range family.Tools {
 			fmt.Fprintf(&page, "\n### %s\n\n%s%s\n", t.Name, t.Description, notes(t))
 			table(&page, "Argument", t.Input())
-			table(&page, "Result", t.Output())
+			for _, result := range t.Results {
+				table(&page, strings.TrimSuffix("Result with `"+result.With+"`", " with ``"), result.Schema())
+			}
 		}
 	}
 	page.WriteString("\n## Events\n")
@@ -78,6 +80,9 @@ func rows(prefix string, schema *jsonschema.Schema, input bool) (lines []string)
 		meaning := strings.NewReplacer("|", `\|`, "*", `\*`).Replace(property.Description)
 		lines = append(lines, fmt.Sprintf("| %s | %s | %s |", label, describe(property, input), meaning))
 		lines = append(lines, rows(prefix+name+".", property, input)...)
+		if input && property.Properties == nil && property.AdditionalProperties != nil {
+			lines = append(lines, rows(prefix+name+".NAME.", property.AdditionalProperties, input)...)
+		}
 	}
 	return lines
 }

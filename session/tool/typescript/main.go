@@ -26,7 +26,7 @@ func module() string {
 	out.WriteString("// Generated from the tool table by `task generate`. Do not edit.\n\nexport interface ToolTable {\n")
 	for _, family := range tool.Families() {
 		for _, t := range family.Tools {
-			fmt.Fprintf(&out, "%s  %s: { input: %s; output: %s };\n", comment(t.Description), t.Name, declared.typeOf(t.Input()), declared.typeOf(t.Output()))
+			fmt.Fprintf(&out, "%s  %s: { input: %s; output: %s };\n", comment(t.Description), t.Name, declared.typeOf(t.Input()), declared.typeOf(t.Results[0].Schema()))
 		}
 	}
 	out.WriteString("}\n\nexport interface EventTable {\n")

@@ -18,7 +18,7 @@ async function get(address: string): Promise<Response> {
 
 /** The top of the tree is "". */
 export async function downloadAsZip(place: Place, dir: string): Promise<Blob> {
-  return (await get(`${addressOf(place, dir || place.dir)}&zip=true`)).blob();
+  return (await get(`${addressOf(place, dir || place.dir)}&archive=zip`)).blob();
 }
 
 /** A file above maxBytes is the error "limit", and is not fetched. */

@@ -55,6 +55,8 @@ export interface ToolTable {
   grep: { input: Grep; output: Matches };
   /** Lists files and directories, in the order of their paths. It skips .git, and what git ignores. */
   list: { input: List; output: Entries };
+  /** Describes one file or directory. */
+  stat: { input: Stat; output: FileInfo };
   /** Makes a directory, which must not exist yet. */
   mkdir: { input: Mkdir; output: Record<string, never> };
   /** Moves or renames a file or a directory. */
@@ -69,8 +71,8 @@ export interface ToolTable {
   workspace_update: { input: WorkspaceUpdate; output: Workspace };
   /** Describes a workspace: its state, its confinement and what it uses. */
   workspace_info: { input: Target; output: Workspace };
-  /** Lists the workspaces that the token may use. */
-  workspace_list: { input: Record<string, never>; output: Workspaces };
+  /** Lists the workspaces that the token may use, oldest first. */
+  workspace_list: { input: WorkspaceFilter; output: Workspaces };
   /** Freezes a workspace now, as idleness does. It uses no processor time, and the next call that needs it finds everything as it was. */
   workspace_pause: { input: Target; output: Record<string, never> };
   /** Stops a workspace's sandboxes, and frees its memory. Files stay, Python and bash kernels are saved, and processes start again at the next call. */
@@ -119,8 +121,8 @@ export interface ToolTable {
   call_get: { input: CallRef; output: CallRecord };
   /** Sends a call's events, first the kept and then the live ones. It answers as call_get does, once that call has ended. */
   call_attach: { input: CallAttach; output: CallRecord };
-  /** Sends an activity event for each call, process and kernel of the workspace, from any client, until it is cancelled. It starts with the jobs and cells that are running. */
-  events: { input: Target; output: Record<string, never> };
+  /** Sends an activity event for each call, process and kernel of the workspace, or with all of the whole hub, from any client, until it is cancelled. It starts with the jobs and cells that are running. */
+  events: { input: EventFilter; output: Record<string, never> };
   /** Makes several calls in order, up to the first error or failed command. */
   batch: { input: Batch; output: Answers };
   /** Saves a command as a new tool of this workspace, or replaces the skill of that name. The tool takes each of params as a string, runs for up to 10 minutes, and answers as exec does. */
@@ -131,6 +133,10 @@ export interface ToolTable {
   skill_delete: { input: Named; output: Record<string, never> };
   /** Lists the tools that the token may call, with the workspace's skills. */
   tools: { input: Target; output: Tools };
+  /** Lists the tools that an agent needs, and the workspace's skills, as MCP offers them to a model. */
+  model_tools: { input: Target; output: ModelTools };
+  /** Makes a model's call of one of those tools, and gives the answer as text and images for the model. The call reaches no other workspace and no setting, whatever the token allows. */
+  model_call: { input: ModelCall; output: ModelAnswer };
 }
 
 export interface EventTable {
@@ -160,6 +166,7 @@ export const readingTools: readonly string[] = [
   "read",
   "grep",
   "list",
+  "stat",
   "watch",
   "workspace_info",
   "workspace_list",
@@ -175,13 +182,16 @@ export const readingTools: readonly string[] = [
   "events",
   "skill_list",
   "tools",
+  "model_tools",
 ];
 
 export interface Activity {
-  /** call, process, kernel, workspace, skill, snapshot or network */
+  /** call, process, kernel, workspace, skill, snapshot, network or secret */
   kind: string;
-  /** started, ended, suspended, stopped, died, saved, restored, deleted or refused */
+  /** created, started, ended, updated, suspended, stopped, died, saved, restored, deleted, refused or used */
   state: string;
+  /** the workspace's id */
+  workspace?: string;
   /** the call's id, for call_get and call_attach */
   call?: string;
   tool: string;
@@ -201,6 +211,8 @@ export interface Activity {
   error?: string;
   running?: boolean;
   kernel?: string;
+  /** the names of the secrets that a request has used */
+  secrets?: string[];
   /** the workspace that has stopped keeps its memory */
   paused?: boolean;
   /** how many activities were dropped before this one, because the client read too slowly */
@@ -484,6 +496,17 @@ export interface Error {
   details?: Record<string, unknown>;
 }
 
+export interface EventFilter {
+  /** watch every workspace of the hub; it needs the admin token */
+  all?: boolean;
+  /** only activities of these kinds, such as workspace */
+  kinds?: string[];
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+}
+
 export interface Exec {
   /** a bash script, or an array to run without a shell */
   cmd: string | string[];
@@ -577,14 +600,14 @@ export interface Executed {
 export interface File {
   path: string;
   /** empty for a binary file */
-  content: string;
-  size: number;
-  total_lines: number;
+  content?: string;
+  size?: number;
+  total_lines?: number;
   /** the hash of the whole file */
-  sha256: string;
+  sha256?: string;
   /** some requested lines did not fit; the limits are 2 MiB per file and 12 MiB per call */
-  truncated: boolean;
-  binary: boolean;
+  truncated?: boolean;
+  binary?: boolean;
   /** bytes that are not UTF-8 were replaced by U+FFFD; set charset to decode them */
   lossy?: boolean;
   /** the type of a binary file, judged by its first bytes */
@@ -610,6 +633,18 @@ export interface FileEdit {
   sha256?: string;
   /** the file's character set, as in read */
   charset?: string;
+}
+
+export interface FileInfo {
+  path: string;
+  /** file, dir, symlink or other */
+  type: string;
+  size: number;
+  modified: string;
+  /** permissions in octal, such as 644 */
+  mode: string;
+  /** what a symbolic link holds */
+  link?: string;
 }
 
 export interface Files {
@@ -877,6 +912,44 @@ export interface Mkdir {
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
+}
+
+export interface ModelAnswer {
+  /** the result or the error, within about 40 KiB */
+  text: string;
+  images?: ModelImage[];
+  /** the call was refused; a command that fails is no error */
+  is_error: boolean;
+}
+
+export interface ModelCall {
+  /** the tool that the model has chosen */
+  name: string;
+  /** its arguments as JSON text, as the model has written them */
+  arguments?: string;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+}
+
+export interface ModelImage {
+  /** image/png or image/jpeg */
+  media_type: string;
+  /** in base64 */
+  data: string;
+}
+
+export interface ModelTool {
+  name: string;
+  description: string;
+  /** in the part of JSON Schema that all providers accept */
+  input_schema: Record<string, unknown>;
+  read_only: boolean;
+}
+
+export interface ModelTools {
+  tools: ModelTool[];
 }
 
 export interface Move {
@@ -1223,6 +1296,13 @@ export interface Screen {
   next: number;
 }
 
+export interface Secret {
+  /** what the proxy puts in place of the placeholder, in the headers of HTTPS requests */
+  value: string;
+  /** the only hosts that get the value, such as api.example.com or *.example.com; the port is 443 unless one is given */
+  hosts: string[];
+}
+
 export interface Sized {
   size: number;
 }
@@ -1330,6 +1410,19 @@ export interface Started {
   process: string;
 }
 
+export interface Stat {
+  /** a file or a directory in the tree */
+  path: string;
+  /** describe what a symbolic link leads to, and not the link */
+  follow?: boolean;
+  /** also allow paths outside the working directory, such as /tmp/a or ~/a */
+  anywhere?: boolean;
+  /** a workspace's id or name; by default the session's workspace */
+  workspace?: string;
+  /** a tree of that workspace; by default the session's tree, or main */
+  tree?: string;
+}
+
 export interface State {
   running: boolean;
   /** set once the process has ended */
@@ -1388,6 +1481,7 @@ export interface Tool {
   name: string;
   description: string;
   input_schema: unknown;
+  output_schema: unknown;
   read_only: boolean;
 }
 
@@ -1494,7 +1588,14 @@ export interface Workspace {
   /** the sandbox backend in use */
   sandbox: string;
   created_at: string;
+  /** the end of its latest activity; now, while it has any */
+  last_active_at: string;
   idle_timeout_ms: number;
+  /** 0 is never */
+  delete_after_ms: number;
+  labels: Record<string, string>;
+  /** the hosts of each secret; no answer has the values */
+  secret_hosts?: Record<string, string[]>;
   /** the names in its env; no answer has the values */
   env_names?: string[];
   network: string | string[];
@@ -1528,11 +1629,30 @@ export interface WorkspaceCreate {
   network?: string | string[];
   /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
+  /** your own names and values, by which workspace_list finds it; an update replaces them all */
+  labels?: Record<string, string>;
+  /** delete the workspace after this long without activity; 0, the default, means never */
+  delete_after_ms?: number;
+  /** keys that commands can use but not see, by the names of their variables; an update replaces them all */
+  secrets?: Record<string, Secret>;
 }
 
 export interface WorkspaceDelete {
   /** the id or name of the workspace to delete; there is no default */
   workspace: string;
+}
+
+export interface WorkspaceFilter {
+  /** only workspaces that have all these labels */
+  labels?: Record<string, string>;
+  /** only workspaces in this state; those that are paused are also stopped */
+  state?: "running" | "stopped" | "paused";
+  /** only workspaces whose name, id or a label's value contains this text, in any case */
+  search?: string;
+  /** return at most this many; by default all that fit in one message */
+  limit?: number;
+  /** to get the following page, pass the value of next from the previous result */
+  after?: string;
 }
 
 export interface WorkspaceUpdate {
@@ -1544,8 +1664,16 @@ export interface WorkspaceUpdate {
   network?: string | string[];
   /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
+  /** your own names and values, by which workspace_list finds it; an update replaces them all */
+  labels?: Record<string, string>;
+  /** delete the workspace after this long without activity; 0, the default, means never */
+  delete_after_ms?: number;
+  /** keys that commands can use but not see, by the names of their variables; an update replaces them all */
+  secrets?: Record<string, Secret>;
   /** variables that keep their present values when env replaces the others */
   keep_env?: string[];
+  /** secrets that stay as they are when secrets replaces the others */
+  keep_secrets?: string[];
   /** a workspace's id or name; by default the session's workspace */
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
@@ -1554,6 +1682,8 @@ export interface WorkspaceUpdate {
 
 export interface Workspaces {
   workspaces: Workspace[];
+  /** set if there are more; pass it as after to get the following page */
+  next?: string;
 }
 
 export interface Write {

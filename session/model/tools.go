@@ -1,13 +1,13 @@
-package mcp
+package model
 
 import (
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"strings"
 
 	"sandhub/session/wire"
 )
@@ -47,7 +47,7 @@ var core = [...]struct{ name, advice string }{
 }
 
 var (
-	// liveTools and liveArguments need events, which MCP does not carry.
+	// liveTools and liveArguments need events, which a model does not get.
 	liveTools     = []string{"process_attach", "call_attach", "events", "watch", "kernel_input"}
 	liveArguments = []string{"stream", "stdin_open", "allow_input"}
 	// rareArguments are left out of the default schemas, which a model reads in every conversation.
@@ -79,7 +79,7 @@ func (v View) offered(ctx context.Context) ([]wire.Tool, error) {
 		err = json.Unmarshal(encoded, &list)
 	}
 	return slices.DeleteFunc(list.Tools, func(tool wire.Tool) bool {
-		return !isSkill(tool) && (slices.Contains(liveTools, tool.Name) || !v.All && !isCore(tool.Name))
+		return !isSkill(tool) && (slices.Contains(liveTools, tool.Name) || strings.HasPrefix(tool.Name, "model_") || !v.All && !isCore(tool.Name))
 	}), err
 }
 
@@ -92,7 +92,7 @@ func (v View) find(ctx context.Context, name string) (*wire.Tool, error) {
 	return nil, err
 }
 
-func (v View) describe(tool wire.Tool) *sdk.Tool {
+func (v View) describe(tool wire.Tool) wire.ModelTool {
 	schema, _ := decodeObject(tool.InputSchema) // the hub made it
 	properties, _ := schema["properties"].(object)
 	hidden := []string{"workspace", "tree"}
@@ -128,10 +128,7 @@ func (v View) describe(tool wire.Tool) *sdk.Tool {
 	for _, name := range hidden {
 		delete(properties, name)
 	}
-	return &sdk.Tool{
-		Name: tool.Name, Description: tool.Description, InputSchema: v.simplifySchema(schema),
-		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.ReadOnly},
-	}
+	return wire.ModelTool{Name: tool.Name, Description: tool.Description, InputSchema: v.simplifySchema(schema), ReadOnly: tool.ReadOnly}
 }
 
 // simplifySchema reduces a schema to the subset of JSON Schema that all model providers accept. It removes
@@ -220,7 +217,7 @@ func (v View) arguments(kind string, parameters []string, given json.RawMessage)
 	}
 	for _, name := range liveArguments {
 		if fields[name] == true {
-			return arguments{}, wire.Invalid.Errorf(`%s needs events, which MCP does not carry; leave it out, or use "detach": true with process_write and process_output`, name)
+			return arguments{}, wire.Invalid.Errorf(`%s needs events, which a model does not get; leave it out, or use "detach": true with process_write and process_output`, name)
 		}
 	}
 	binary := fields["encoding"] == "base64"
@@ -244,6 +241,9 @@ func decodeObject(encoded json.RawMessage) (fields object, err error) {
 	decoder := json.NewDecoder(bytes.NewReader([]byte(cmp.Or(string(encoded), "null"))))
 	decoder.UseNumber()
 	err = decoder.Decode(&fields)
+	if err == nil && decoder.More() {
+		err = errors.New("more follows the object")
+	}
 	if fields == nil {
 		fields = object{}
 	}

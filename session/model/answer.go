@@ -1,4 +1,4 @@
-package mcp
+package model
 
 import (
 	"bytes"
@@ -13,13 +13,11 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"sandhub/session/wire"
 )
 
 // answer returns a result both as text and as structured data, because clients show only one or the other.
-func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolResult {
+func answer(kind string, args arguments, encoded json.RawMessage) wire.ModelAnswer {
 	var p page
 	if kind == "read" {
 		return answerRead(args, as[wire.Files](encoded))
@@ -29,9 +27,9 @@ func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolR
 	}
 	result, err := decodeObject(withoutHugeValues(kind, encoded))
 	if err != nil {
-		return failure(fmt.Errorf("the call ran, but its result cannot be read: %w", err))
+		return Failure(fmt.Errorf("the call ran, but its result cannot be read: %w", err))
 	}
-	var images []sdk.Content
+	var images []wire.ModelImage
 	if kind == "kernel_run" && result["running"] == nil {
 		result["outputs"], images = splitOutputs(as[wire.Cell](encoded).Outputs)
 	} else if cell, ok := result["cell"].(object); ok && kind == "process_wait" {
@@ -44,7 +42,7 @@ func answer(kind string, args arguments, encoded json.RawMessage) *sdk.CallToolR
 	return p.result(p.format(kind, encoded), encoded, images)
 }
 
-func answerRead(args arguments, files wire.Files) *sdk.CallToolResult {
+func answerRead(args arguments, files wire.Files) wire.ModelAnswer {
 	if !args.exact {
 		fitFiles(files.Files)
 	}
@@ -55,20 +53,19 @@ func answerRead(args arguments, files wire.Files) *sdk.CallToolResult {
 	}
 	var p page
 	p.files(files, first)
-	var images []sdk.Content
+	var images []wire.ModelImage
 	for _, file := range files.Files {
 		if file.Found != nil && file.Picture != nil && file.Picture.Data != nil {
-			images = append(images, &sdk.ImageContent{MIMEType: file.Picture.MediaType, Data: file.Picture.Data})
+			images = append(images, wire.ModelImage{MediaType: file.Picture.MediaType, Data: file.Picture.Data})
 		}
 	}
 	encoded, _ := wire.Marshal(files) // it was decoded from JSON
 	return p.result(p.text(""), encoded, images)
 }
 
-// result adds the page's advice to the structured form. An answer with images has no such form, since some
-// clients would give the model only that.
-func (p *page) result(text string, structured json.RawMessage, images []sdk.Content) *sdk.CallToolResult {
-	result := &sdk.CallToolResult{Content: append([]sdk.Content{&sdk.TextContent{Text: text}}, images...)}
+// result adds the page's advice to the structured form.
+func (p *page) result(text string, structured json.RawMessage, images []wire.ModelImage) wire.ModelAnswer {
+	result := wire.ModelAnswer{Text: text, Images: images}
 	if images != nil {
 		return result
 	}
@@ -77,20 +74,18 @@ func (p *page) result(text string, structured json.RawMessage, images []sdk.Cont
 		fields["notes"], _ = wire.Marshal(p.notes)
 		structured, _ = wire.Marshal(fields) // it was decoded from JSON
 	}
-	result.StructuredContent = structured
+	result.Structured = structured
 	return result
 }
 
-// failure reports an error as a tool result, not as a protocol error, so that the model sees it.
-func failure(err error) *sdk.CallToolResult {
+// Failure reports an error as an answer, so that the model sees it.
+func Failure(err error) wire.ModelAnswer {
 	problem, ok := errors.AsType[*wire.Error](err)
 	if !ok {
 		problem = wire.Unavailable.Errorf("%v", err)
 	}
-	return &sdk.CallToolResult{
-		IsError: true, StructuredContent: wire.Answer{Error: problem},
-		Content: []sdk.Content{&sdk.TextContent{Text: fmt.Sprintf("%s: %s", problem.Code, problem.Message)}},
-	}
+	structured, _ := wire.Marshal(wire.Answer{Error: problem}) // it was made for a message
+	return wire.ModelAnswer{IsError: true, Text: fmt.Sprintf("%s: %s", problem.Code, problem.Message), Structured: structured}
 }
 
 // as decodes JSON leniently: fields that do not fit the type stay zero.
@@ -100,7 +95,7 @@ func as[T any](encoded json.RawMessage) (value T) {
 }
 
 // splitOutputs extracts the images from rich output, and reduces each output to one text form.
-func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content) {
+func splitOutputs(displays []wire.Display) (outputs []any, images []wire.ModelImage) {
 	outputs = []any{}
 	for _, display := range displays {
 		var text string
@@ -108,7 +103,7 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 		picture := imageOf(display)
 		switch {
 		case picture != nil && len(images) < maxImages:
-			images = append(images, picture)
+			images = append(images, *picture)
 			text = fmt.Sprintf("[image %d]", len(images))
 		case picture != nil:
 			text = fmt.Sprintf("[an image is left out: an answer has at most %d]", maxImages)
@@ -130,11 +125,11 @@ func splitOutputs(displays []wire.Display) (outputs []any, images []sdk.Content)
 
 // imageOf returns a display's image, if it is valid. A model provider rejects the whole conversation
 // over an invalid one.
-func imageOf(display wire.Display) *sdk.ImageContent {
+func imageOf(display wire.Display) *wire.ModelImage {
 	for _, form := range []string{"image/png", "image/jpeg"} {
 		if encoded := display.Data[form]; len(encoded) <= maxImage {
 			if data, err := base64.StdEncoding.DecodeString(as[string](encoded)); err == nil && isAcceptable(data, form) {
-				return &sdk.ImageContent{MIMEType: form, Data: data}
+				return &wire.ModelImage{MediaType: form, Data: data}
 			}
 		}
 	}
