@@ -37,6 +37,7 @@ tasks:
 
   bench:
     desc: Measure the hub beside its floors and peers; "task bench -- Exec" runs one part
+    deps: [packages]
     cmds:
       - printf '| Work | sandhub | Beside | Its figure | Ratio | Goal |\n|---|---|---|---|---|---|\n'
       - go test ./server/bench -run '^$' -bench '{{.CLI_ARGS | default "."}}' -benchtime 1x -timeout 30m | grep -vE '^(Benchmark.*ns/op|goos|goarch|pkg|cpu)'
@@ -53,7 +54,8 @@ tasks:
       - golangci-lint run
       - ruff check .
       - ruff format --check .
-      - mypy --config-file .mypy.ini kernel/drivers docs/examples
+      - mypy --config-file .mypy.ini kernel/drivers docs/examples server/client/python/sandhub
+      - npm --prefix server/client/typescript run typecheck
       - npm --prefix web run lint
       - npm --prefix web run typecheck
       - npm --prefix server/mcp/testdata/interop run lint
@@ -62,13 +64,13 @@ tasks:
     desc: Write what is generated from the tool table
     cmds:
       - go run ./session/tool/reference >docs/tools.md
-      - go run ./session/tool/typescript >web/src/hub/wire.ts
+      - cd server/client && go run ./generate
 
   packages:
-    desc: Install the npm packages of the console and of the tests
+    desc: Install the npm packages of the console, the library and the tests
     run: once
     cmds:
-      - for: [web, server/mcp/testdata/interop]
+      - for: [web, server/client/typescript, server/mcp/testdata/interop]
         cmd: "[ {{.ITEM}}/node_modules/.package-lock.json -nt {{.ITEM}}/package-lock.json ] || npm --prefix {{.ITEM}} ci --no-audit --no-fund"
 
   web:
@@ -82,11 +84,18 @@ tasks:
     cmd: npm --prefix web test
 
   release:
-    desc: Build static binaries and .deb packages into dist/
+    desc: Build static binaries, .deb packages, a wheel and an npm package into dist/
     cmds:
       - rm -rf dist
       - for: [amd64, arm64]
         cmd: |
           CGO_ENABLED=0 GOARCH={{.ITEM}} {{.BUILD}} -o dist/sandhub-linux-{{.ITEM}} .
           ARCH={{.ITEM}} VERSION={{.VERSION}} go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0 package --config .packaging/nfpm.yaml --packager deb --target dist/
+      - |
+        copies=$(mktemp -d)
+        tar -C server/client --exclude node_modules --exclude dist --exclude __pycache__ -cf - python typescript | tar -C "$copies" -xf -
+        sed -i '/version/s/"0\.0\.0"/"{{.VERSION}}"/' "$copies/python/pyproject.toml" "$copies/typescript/package.json"
+        (cd "$copies/python" && hatchling build -t wheel -d "{{.ROOT_DIR}}/dist")
+        (cd "$copies/typescript" && npm ci --no-audit --no-fund && npm pack --silent --pack-destination "{{.ROOT_DIR}}/dist")
+        rm -rf "$copies"
       - cd dist && sha256sum sandhub* >SHA256SUMS

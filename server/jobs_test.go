@@ -174,7 +174,8 @@ func TestASkillIsAToolWhoseArgumentsStayText(t *testing.T) {
 
 	w := must(h.Core.Workspace("default"))
 	must(0, w.Skills.Save(wire.Skill{Name: "grep", Cmd: "echo older than the built-in"}))
-	expect(t, s.Call("grep"), O{"stdout": Part("older")})
+	s.Write(`{"id": "skill", "tool": "grep"}`)
+	expect(t, s.Result("skill"), O{"stdout": Part("older")})
 	s.Call("skill_delete", O{"name": "grep"})
 	s.Refused("not_found", "grep", "skill_delete", O{"name": "grep"})
 }

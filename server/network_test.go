@@ -227,11 +227,12 @@ func TestAScopedTokenSeesOneWorkspaceOnEveryRoute(t *testing.T) {
 	viewer := h.Session("token=" + reader)
 	offered := column(viewer.Call("tools").List("tools"), "name") + " "
 	for _, tool := range admin.Call("tools").List("tools") {
-		if name := tool.Text("name"); tool["read_only"] == false && name != "batch" {
+		if name := tool.Text("name"); tool["read_only"] == false && name != "batch" && name != "model_call" {
 			viewer.Refused("forbidden", "", name)
 			lacks(t, " "+offered, " "+name+" ")
 		}
 	}
+	expect(t, viewer.Call("model_call", O{"name": "exec", "arguments": `{"cmd": "true"}`}), O{"is_error": true, "text": Part("read-only")})
 	viewer.Refused("forbidden", "read-only", "kernel_inspect", O{"code": "a.property"})
 	expect(t, viewer.Call("batch", O{"calls": []O{{"tool": "list"}, {"tool": "workspace_stop"}}}), O{"answers.0.result.entries.0.path": "mine", "answers.1.error.code": "forbidden"})
 	same(t, h.HTTP("PUT", "/v1/workspaces/own/files/a", nil, "Authorization", "Bearer "+reader).Status, 403)

@@ -73,6 +73,7 @@ const { metafile } = await build({
   chunkNames: "[name]-[hash]",
   format: "esm",
   splitting: true,
+  conditions: ["sandhub-source"],
   metafile: true,
   loader: { ".svg": "copy", ".woff2": "file" },
   legalComments: "none",

@@ -55,7 +55,12 @@ func (w *Workspace) Matches(filter wire.WorkspaceFilter) bool {
 	}
 	search := strings.ToLower(filter.Search)
 	found := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
-	return found(w.Name) || found(w.ID) || slices.ContainsFunc(slices.Collect(maps.Values(labels)), found)
+	for _, value := range labels {
+		if found(value) {
+			return true
+		}
+	}
+	return found(w.Name) || found(w.ID)
 }
 
 func (w *Workspace) describeUsage(disk measurement) wire.Usage {

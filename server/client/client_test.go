@@ -74,13 +74,14 @@ func TestConstantsHaveTheTypesOfTheTable(t *testing.T) {
 	rows := map[string]string{}
 	for _, family := range tool.Families() {
 		for _, row := range family.Tools {
-			rows[row.Name] = row.Input().Title + " " + row.Output().Title
+			rows[row.Name] = row.Input().Title + " " + row.Results[0].Schema().Title
 		}
 	}
 	constants := regexp.MustCompile(`Tool\[wire\.(\w+), wire\.(\w+)\] += "(\w+)"`).FindAllStringSubmatch(string(source), -1)
 	equal(t, len(constants), strings.Count(string(source), "Tool["))
 	for _, constant := range constants {
-		if types := rows[constant[3]]; types != constant[1]+" "+constant[2] {
+		unfiltered := strings.NewReplacer("WorkspaceFilter", "None", "EventFilter", "Target")
+		if types, have := rows[constant[3]], constant[1]+" "+constant[2]; have != types && have != unfiltered.Replace(types) {
 			t.Errorf("%s, but the table has %q", constant[0], types)
 		}
 	}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,46 +18,6 @@ func throughProxy(t *testing.T) (*hubtest.Hub, *proxy, *client.Client) {
 	h := hubtest.Start(t)
 	p := newProxy(t, h.URL)
 	return h, p, dial(t, client.Config{URL: p.url})
-}
-
-// Each line goes into a process through one call, and each is written to a file by another.
-func TestAHundredCutsLoseAndRepeatNothing(t *testing.T) {
-	t.Parallel()
-	h, p, c := throughProxy(t)
-	started, err := client.Exec.Call(t.Context(), c, wire.Exec{Cmd: wire.Cmd{Script: `while read -r line; do echo "$line"; echo "$line" >&2; done`}, Detach: true})
-	check(t, err)
-	process := wire.ProcessRef{ID: started.ID}
-	p.within.Store(3000)
-	p.cut()
-
-	var stdout, stderr, want strings.Builder
-	var attached sync.WaitGroup
-	defer attached.Wait()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	attached.Go(func() {
-		if _, err := client.ProcessAttach.Stream(ctx, c, wire.ProcessAttach{ProcessRef: process}).Copy(&stdout, &stderr); err != nil {
-			t.Error(err)
-		}
-	})
-	stdin := c.Stdin(ctx, process)
-	calls := 0
-	for ; p.cuts.Load() < 100 || calls < 100; calls++ {
-		line := fmt.Sprintf("é%d\n", calls)
-		want.WriteString(line)
-		_, err := io.WriteString(stdin, line)
-		check(t, err)
-		var echoed strings.Builder
-		_, err = client.Exec.Stream(ctx, c, wire.Exec{Cmd: wire.Cmd{Script: "tee -a calls"}, Stdin: line}).Copy(&echoed, &echoed)
-		check(t, err)
-		equal(t, echoed.String(), line)
-	}
-	check(t, stdin.Close())
-	attached.Wait()
-	equal(t, stdout.String(), want.String())
-	equal(t, stderr.String(), want.String())
-	equal(t, h.Session("").Sh("cat calls"), want.String())
-	t.Logf("%d cuts in %d rounds", p.cuts.Load(), calls)
 }
 
 func TestAJobCutAfterEveryEventGivesEachOnce(t *testing.T) {

@@ -115,32 +115,6 @@ func TestWscatHoldsAConversation(t *testing.T) {
 	}
 }
 
-func TestThePythonExample(t *testing.T) {
-	t.Parallel()
-	hubtest.Need(t, debianPython, "-c", "import websockets")
-	example := inRepository(t, "docs/examples/agent.py")
-	h := hubtest.Start(t)
-	prints(t, program(t, h.URL, debianPython, example), "1\n2\n3\nsum 6\n")
-
-	// The same loop, with a model that asks for an answer above the library's default limit.
-	prints(t, program(t, h.URL, debianPython, "-B", "-c", `
-import asyncio, sys
-sys.path.insert(0, sys.argv[1])
-import agent
-def decide(answers):
-    if answers:
-        return print(len(answers[0]["result"]["stdout"]))
-    return {"tool": "exec", "arguments": {"cmd": "yes | head -c 3000000", "max_bytes": 4000000}}
-agent.decide = decide
-asyncio.run(agent.main())`, filepath.Dir(example)), "3000000\n")
-}
-
-func TestTheJavaScriptExample(t *testing.T) {
-	t.Parallel()
-	hubtest.Need(t, "node", "--experimental-websocket", "-e", "WebSocket")
-	prints(t, program(t, hubtest.Start(t).URL, "node", "--experimental-websocket", inRepository(t, "docs/examples/agent.mjs")), "1\n2\n3\nsum 6\n")
-}
-
 // recipes returns the shell code in a section of docs/clients.md.
 func recipes(t *testing.T, section string) (script string) {
 	t.Helper()

@@ -1,7 +1,5 @@
 """Changes directories at random, and prints all that can be seen of them. The arguments are a seed, a count of changes, and the directories."""
 
-# ruff: noqa: ANN001, ANN201
-
 import errno
 import hashlib
 import os

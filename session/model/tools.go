@@ -49,7 +49,7 @@ var core = [...]struct{ name, advice string }{
 var (
 	// liveTools and liveArguments need events, which a model does not get.
 	liveTools     = []string{"process_attach", "call_attach", "events", "watch", "kernel_input"}
-	liveArguments = []string{"stream", "stdin_open", "allow_input"}
+	liveArguments = []string{"stream", "keep_output", "stdin_open", "allow_input"}
 	// rareArguments are left out of the default schemas, which a model reads in every conversation.
 	rareArguments = []string{"tree", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet", "pictures", "redraw", "answer_after_ms"}
 )

@@ -45,7 +45,7 @@ func runOrDetach(ctx context.Context, c *call.Call, args wire.Exec) (any, error)
 	}
 	if !args.Detach {
 		ran, err := runJob(ctx, c, args)
-		if args.Stream && c.Sink != nil {
+		if args.Stream && !args.KeepOutput && c.Sink != nil {
 			rest := ran
 			rest.Printed = wire.Printed{}
 			c.Streamed(rest)

@@ -41,7 +41,7 @@ func runCell(ctx context.Context, c *call.Call, args wire.KernelRun) (wire.Cell,
 		return wire.Cell{}, err
 	}
 	result, _, err := runCode(ctx, c, args, kernel.Cell{})
-	if args.Stream && c.Sink != nil {
+	if args.Stream && !args.KeepOutput && c.Sink != nil {
 		rest := result
 		rest.Printed = wire.Printed{}
 		rest.Outputs = []wire.Display{}

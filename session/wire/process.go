@@ -44,11 +44,12 @@ type Form struct {
 
 // OutputOptions shape the output of a job or a cell.
 type OutputOptions struct {
-	Stream   bool `json:"stream,omitempty" jsonschema:"send all output as events, uncut, and leave it out of the result"`
-	MaxBytes int  `json:"max_bytes,omitempty" range:"1," jsonschema:"keep at most this many bytes of each stream: a fifth from the start, and the rest from the end; 512 KiB by default, 4 MiB at most"`
-	Head     *int `json:"head,omitempty" range:"0," jsonschema:"keep the first N lines"`
-	Tail     *int `json:"tail,omitempty" range:"0," jsonschema:"keep the last N lines"`
-	Quiet    bool `json:"quiet,omitempty" jsonschema:"return no output on success, and the last 20 lines on failure"`
+	Stream     bool `json:"stream,omitempty" jsonschema:"send all output as events, uncut, and leave it out of the result"`
+	KeepOutput bool `json:"keep_output,omitempty" jsonschema:"with stream, have the output in the result too"`
+	MaxBytes   int  `json:"max_bytes,omitempty" range:"1," jsonschema:"keep at most this many bytes of each stream: a fifth from the start, and the rest from the end; 512 KiB by default, 4 MiB at most"`
+	Head       *int `json:"head,omitempty" range:"0," jsonschema:"keep the first N lines"`
+	Tail       *int `json:"tail,omitempty" range:"0," jsonschema:"keep the last N lines"`
+	Quiet      bool `json:"quiet,omitempty" jsonschema:"return no output on success, and the last 20 lines on failure"`
 	Form
 }
 

@@ -5,7 +5,7 @@ import path from "node:path";
 import { after, before, test, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
-import type { ToolTable } from "../src/hub/wire";
+import type { ToolTable } from "sandhub/wire";
 import { Hub, token } from "./hub";
 
 /** How long a test waits for anything. It is no measure of speed. */

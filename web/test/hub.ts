@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
-import type { ToolTable } from "../src/hub/wire";
+import type { ToolTable } from "sandhub/wire";
 
 export const token = "test-token-0123456789";
 
@@ -17,12 +17,15 @@ export class Hub {
   #dir = "";
   #process?: ChildProcess;
 
+  /** More flags for the next start. */
+  flags: string[] = [];
+
   /** After a stop, it comes back with the same data at the same address. */
   async start(): Promise<void> {
     this.#dir ||= await mkdtemp(path.join(tmpdir(), "sandhub-console-"));
     await chmod(this.#dir, 0o755); // sandboxes run as other users
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const args = ["serve", "--listen", listen, "--data-dir", path.join(this.#dir, "data"), "--token", token];
+    const args = ["serve", "--listen", listen, "--data-dir", path.join(this.#dir, "data"), "--token", token, ...this.flags];
     const child = (this.#process = spawn(process.env.SANDHUB_BINARY ?? "", args, { stdio: ["ignore", "pipe", "pipe"] }));
     let log = "";
     child.stderr.on("data", (data: Buffer) => (log = (log + data.toString()).slice(-2000)));

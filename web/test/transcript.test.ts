@@ -20,7 +20,7 @@ test("a transcript stays within its budget, and with its cuts revealed is the wh
     for (let open; (open = streams.filter((stream) => transcript.next[stream] < output[stream].length)).length > 0;) {
       const stream = pick(open);
       const offset = transcript.next[stream];
-      transcript.add({ stream, offset, data: output[stream].subarray(offset, offset + 1 + below(40)) });
+      transcript.add({ stream, offset, bytes: output[stream].subarray(offset, offset + 1 + below(40)) });
       if (below(4) === 0) transcript.cuts();
     }
     const shown = transcript.text();
@@ -30,7 +30,7 @@ test("a transcript stays within its budget, and with its cuts revealed is the wh
       transcript.reveal({
         stream: cut.stream,
         offset: cut.from,
-        data: output[cut.stream].subarray(cut.from, Math.min(cut.to, cut.from + 1 + below(50))),
+        bytes: output[cut.stream].subarray(cut.from, Math.min(cut.to, cut.from + 1 + below(50))),
       });
     }
     for (const stream of streams) assert.equal(textOf(transcript.text().head, stream), output[stream].toString(), `seed ${seed}`);
@@ -39,9 +39,9 @@ test("a transcript stays within its budget, and with its cuts revealed is the wh
 
 test("bytes that were missed are a cut, and those that are gone are counted", () => {
   const transcript = new Transcript({ bytes: 100, lines: 100 }, { bytes: 100, lines: 100 });
-  transcript.add({ stream: "stdout", offset: 0, data: Buffer.from("ab") });
-  transcript.add({ stream: "stdout", offset: 10, data: Buffer.from("yz") });
+  transcript.add({ stream: "stdout", offset: 0, bytes: Buffer.from("ab") });
+  transcript.add({ stream: "stdout", offset: 10, bytes: Buffer.from("yz") });
   assert.deepEqual(transcript.cuts(), [{ stream: "stdout", from: 2, to: 10 }]);
-  transcript.reveal({ stream: "stdout", offset: 9, data: Buffer.from("x") });
+  transcript.reveal({ stream: "stdout", offset: 9, bytes: Buffer.from("x") });
   assert.deepEqual(transcript.text().head, [{ stream: "stdout", text: "ab" }, 7, { stream: "stdout", text: "xyz" }]);
 });

@@ -3,7 +3,7 @@ import { useSignal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { commandLine, fullTime } from "../format";
 import { call, hasCode, messageOf, status } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Workspace } from "../hub/workspace";
 import { Collector, outputOf } from "../notebook/collector";
 import { isObject, type Json } from "../notebook/ipynb";
@@ -84,7 +84,7 @@ export function Detail({ workspace, entry, running, active }: DetailProps) {
     (signal) =>
       void call("call_get", { workspace: workspace.id, call: id ?? "" }, { signal }).then(
         (found) => (record.value = found),
-        (error: unknown) => hasCode(error, "cancelled", "disconnected", "not_found") || (problem.value = messageOf(error)),
+        (error: unknown) => hasCode(error, "cancelled", "unreachable", "not_found") || (problem.value = messageOf(error)),
       ),
     [running, entry.exit_code],
   );

@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { call, hasCode } from "../hub/connection";
-import type { Activity, Call } from "../hub/wire";
+import type { Activity, Call } from "sandhub/wire";
 import { routineTools, type Workspace } from "../hub/workspace";
 
 export interface Entry extends Call {
@@ -24,6 +24,8 @@ const page = 100;
 const hasFailed = ({ error, status = "ok", exit_code }: Entry) => Boolean(error) || status !== "ok" || Boolean(exit_code);
 
 function noteOf({ kind, state, kernel, summary, process, exit_code, paused }: Activity): string | undefined {
+  if (kind === "secret") return `The proxy put ${summary}`;
+  if (kind === "workspace" && !["started", "stopped"].includes(state)) return undefined; // the call is listed
   if (kind === "workspace") return `The workspace ${paused ? "paused" : state}`;
   if (kind === "kernel" && state === "died") return `The kernel ${kernel ?? ""} died`;
   if (kind === "process" && state === "ended") return `${process ?? ""} ended with exit code ${exit_code ?? 0}: ${summary}`;

@@ -171,7 +171,7 @@ export function ActivityView({ place: { workspace }, active }: ViewProps) {
     status.value === "online",
     (signal) =>
       void feed.follow(signal).catch((error: unknown) => {
-        if (!hasCode(error, "disconnected")) report(error);
+        if (!hasCode(error, "unreachable")) report(error);
       }),
     [feed],
   );

@@ -2,7 +2,7 @@ import { signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { baseName, bytes, parentOf } from "../format";
 import { hasCode, messageOf } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { Icon } from "../ui/icons";
 import { files } from "./file";
@@ -55,7 +55,7 @@ export class Folders {
         listing.entries.sort((a, b) => Number(b.type === "dir") - Number(a.type === "dir") || byName.compare(a.path, b.path));
       } catch (error) {
         if (hasCode(error, "not_found") && dir) this.fold(dir);
-        if (hasCode(error, "not_found", "unavailable", "disconnected")) continue;
+        if (hasCode(error, "not_found", "unavailable", "unreachable")) continue;
         listing = { entries: [], truncated: false, problem: messageOf(error) };
       }
       if (this.#open.has(dir)) this.listings.value = new Map(this.listings.peek()).set(dir, listing);

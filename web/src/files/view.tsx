@@ -5,7 +5,7 @@ import { baseName, isUnder, parentOf, within } from "../format";
 import { readOnly } from "../hub/rights";
 import { downloadAsZip, saveToDisk } from "../hub/transfer";
 import { writeVersion } from "../hub/version";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { go, route } from "../route";
 import { Asleep, AsleepBanner, type ViewProps } from "../shell/view";

@@ -115,7 +115,7 @@ export abstract class Document {
           await this.place.workspace.requireRunning();
           await this.#read(false);
         } catch (error) {
-          if (!hasCode(error, "unavailable", "disconnected")) throw error; // it is asked again once the workspace is ready
+          if (!hasCode(error, "unavailable", "unreachable")) throw error; // it is asked again once the workspace is ready
         }
       }),
     30,

@@ -1,6 +1,7 @@
 // Whole files, over HTTP: unlike a message, these routes take any size.
+import { errorInBody, UnreachableError } from "sandhub";
 import { baseName, bytes } from "../format";
-import { authorization, disconnected, errorOf, HubError } from "./connection";
+import { authorization, disconnected, hubError } from "./connection";
 import type { Place } from "./workspace";
 
 function addressOf(place: Place, path: string): string {
@@ -12,7 +13,7 @@ async function get(address: string): Promise<Response> {
   const reply = await fetch(address, { headers: { Authorization: authorization() } }).catch(() => {
     throw disconnected();
   });
-  if (!reply.ok) throw await errorOf(reply);
+  if (!reply.ok) throw errorInBody(reply.status, await reply.text());
   return reply;
 }
 
@@ -27,7 +28,7 @@ export async function download(place: Place, path: string, maxBytes = Infinity):
   const size = Number(reply.headers.get("Content-Length"));
   if (size > maxBytes) {
     await reply.body?.cancel();
-    throw new HubError(
+    throw hubError(
       "limit",
       `${baseName(path)} has ${bytes(size)}, and the console opens up to ${bytes(maxBytes)}. Download it instead.`,
     );
@@ -49,12 +50,11 @@ export function upload(place: Place, path: string, content: Blob, { sha256 = "",
     request.open("PUT", `${addressOf(place, path)}&sha256=${sha256}`);
     request.setRequestHeader("Authorization", authorization());
     request.upload.onprogress = (event) => onProgress?.(event.loaded);
-    request.onerror = () =>
-      reject(new HubError("disconnected", `The upload of ${path} broke off, and changed nothing. Try again.`));
-    request.onabort = () => reject(new HubError("cancelled", "The upload was cancelled."));
+    request.onerror = () => reject(new UnreachableError(`The upload of ${path} broke off, and changed nothing. Try again.`));
+    request.onabort = () => reject(hubError("cancelled", "The upload was cancelled."));
     request.onload = () => {
       if (request.status === 200) resolve();
-      else void errorOf(new Response(request.responseText, { status: request.status })).then(reject);
+      else reject(errorInBody(request.status, request.responseText));
     };
     signal?.addEventListener("abort", () => request.abort());
     request.send(content);

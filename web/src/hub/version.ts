@@ -2,7 +2,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { randomId } from "../format";
-import { HubError } from "./connection";
+import { hubError } from "./connection";
 import { download, upload } from "./transfer";
 import type { Place } from "./workspace";
 
@@ -21,7 +21,7 @@ export async function readVersion(place: Place, path: string, maxBytes: number) 
 /** Undefined if there is no such file. */
 export async function currentVersion(place: Place, path: string): Promise<string | undefined> {
   const [file] = (await place.call("read", { paths: [path], limit: 1 })).files;
-  if (file?.error && file.error.code !== "not_found") throw new HubError(file.error.code, file.error.message);
+  if (file?.error && file.error.code !== "not_found") throw hubError(file.error.code, file.error.message);
   return file?.error ? undefined : file?.sha256;
 }
 

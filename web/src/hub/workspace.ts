@@ -1,13 +1,14 @@
 import { batch, computed, signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { normalPath } from "../format";
-import { call, HubError, type CallOptions, type Input, type Result, type Tool } from "./connection";
-import * as wire from "./wire";
+import { call, hubError, type CallOptions, type Input, type Result, type Tool } from "./connection";
+import * as wire from "sandhub/wire";
 
 /** What a console calls by itself, and its keystrokes. */
 export const routineTools = new Set([
   ...wire.readingTools,
   "download",
+  "download_archive",
   "process_write",
   "process_close_stdin",
   "process_resize",
@@ -101,7 +102,7 @@ export class Workspace {
    */
   async requireRunning(): Promise<void> {
     if (this.ready.peek()) await this.#check();
-    if (!this.ready.peek()) throw new HubError("unavailable", `The workspace is ${this.state.peek()}. Start it first.`);
+    if (!this.ready.peek()) throw hubError("unavailable", `The workspace is ${this.state.peek()}. Start it first.`);
   }
 
   /** Lists the trees anew, and if the workspace runs, the processes. */

@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import { inLines, updated } from "./collector";
 import { joinLines, splitLines, type Json, type StoredCell } from "./ipynb";
 

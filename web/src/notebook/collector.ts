@@ -1,6 +1,6 @@
 // What a run prints and shows, as Jupyter's outputs.
 import type { HubEvent } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import { settle } from "../output/ansi";
 import { splitLines, type Json } from "./ipynb";
 
@@ -51,7 +51,6 @@ export const updated = (output: Json, display: wire.Display): Json =>
 /** Collects a run's events as Jupyter's outputs. */
 export class Collector {
   readonly #items: (StreamText | Json)[] = [];
-  readonly #decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
   #richChars = 0;
   #dropped = { count: 0, at: 0 };
   #clearsAtNext = false;
@@ -77,10 +76,7 @@ export class Collector {
 
   take(event: HubEvent) {
     if (event.event === "output") {
-      this.print(
-        event.stream,
-        this.#decoders[event.stream === "stderr" ? "stderr" : "stdout"].decode(event.data, { stream: true }),
-      );
+      this.print(event.stream, event.data);
     } else if (event.event === "gap") {
       this.print(event.stream, `[... ${event.to - event.from} bytes cut ...]\n`);
     } else if (event.event === "clear_output") {

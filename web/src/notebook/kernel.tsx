@@ -2,7 +2,7 @@
 import { useSignal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { readOnly } from "../hub/rights";
-import type { Variables as KernelVariables } from "../hub/wire";
+import type { Variables as KernelVariables } from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { Button, Dot } from "../ui/controls";
 import { ask } from "../ui/dialog";

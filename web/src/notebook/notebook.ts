@@ -1,7 +1,7 @@
 import { batch, effect, signal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { Document, Shelf } from "../hub/document";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { Cell } from "./cell";
 import { isObject, jupyterLayout, kernelspec, languageOf, newCell, newNotebook, readNotebook, writeNotebook } from "./ipynb";

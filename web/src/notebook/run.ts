@@ -3,7 +3,7 @@ import { batch } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { duration } from "../format";
 import { messageOf, type HubEvent } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { report } from "../ui/notices";
 import type { Cell } from "./cell";

@@ -1,6 +1,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import { baseName, randomId } from "../format";
-import { keyLifeMs, messageOf, outOfTouch } from "../hub/connection";
+import { keyLifeMs } from "sandhub";
+import { messageOf, outOfTouch } from "../hub/connection";
 import { versionOfText } from "../hub/version";
 import type { Cell } from "./cell";
 import type { Notebook } from "./notebook";

@@ -58,7 +58,7 @@ export function LiveOutput({ workspace, id, active, onRead }: LiveOutputProps) {
       if (transcript.next.stdout + transcript.next.stderr === 0) ending.value = "No output.";
     } catch (error) {
       if (hasCode(error, "not_found")) ending.value = "The output is gone. The hub keeps it for 10 minutes after the end.";
-      else if (!hasCode(error, "cancelled", "disconnected")) ending.value = messageOf(error);
+      else if (!hasCode(error, "cancelled", "unreachable")) ending.value = messageOf(error);
     }
   }
   useTask(active && workspace.ready.value, (signal) => void follow(signal), []);
@@ -84,7 +84,7 @@ export function LiveOutput({ workspace, id, active, onRead }: LiveOutputProps) {
     } as const;
     const output = await call("process_output", input).finally(() => (revealing.value = false));
     const offset = Math.min(to, from + (stream === "stdout" ? output.dropped : output.dropped_err));
-    transcript.reveal({ stream, offset, data: fromBase64(output[stream]).subarray(0, to - offset) });
+    transcript.reveal({ stream, offset, bytes: fromBase64(output[stream]).subarray(0, to - offset) });
     draw();
   }
 

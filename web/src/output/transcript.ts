@@ -4,7 +4,7 @@ export type Stream = "stdout" | "stderr";
 export interface Piece {
   stream: Stream;
   offset: number;
-  data: Uint8Array;
+  bytes: Uint8Array;
 }
 
 export interface Budget {
@@ -21,14 +21,14 @@ export interface Run {
 const streams = ["stdout", "stderr"] as const;
 const continues = (byte = 0) => (byte & 0xc0) === 0x80;
 
-/** How many bytes at one end of data fit in a budget, which it takes them from. It splits no character. */
-function spend(data: Uint8Array, budget: Budget, end: "start" | "end"): number {
-  const at = (count: number) => data[end === "start" ? count : data.length - 1 - count];
+/** How many bytes at one end of bytes fit in a budget, which it takes them from. It splits no character. */
+function spend(bytes: Uint8Array, budget: Budget, end: "start" | "end"): number {
+  const at = (count: number) => bytes[end === "start" ? count : bytes.length - 1 - count];
   let count = 0;
-  for (; count < data.length && budget.bytes > 0 && budget.lines > 0; count++, budget.bytes--) {
+  for (; count < bytes.length && budget.bytes > 0 && budget.lines > 0; count++, budget.bytes--) {
     if (at(count) === 10 && --budget.lines === 0 && end === "end") break;
   }
-  while (count > 0 && count < data.length && continues(data[end === "start" ? count : data.length - count])) count--;
+  while (count > 0 && count < bytes.length && continues(bytes[end === "start" ? count : bytes.length - count])) count--;
   return count;
 }
 
@@ -52,34 +52,34 @@ export class Transcript {
     this.#headRoom = { ...head };
   }
 
-  add({ stream, offset, data }: Piece): void {
+  add({ stream, offset, bytes }: Piece): void {
     if (offset > this.next[stream]) {
       // Bytes were missed, so what came before them belongs to the middle.
       this.#tail = this.#tail.filter((piece) => piece.stream !== stream);
       this.#headRoom.bytes = 0;
     }
-    this.next[stream] = offset + data.length;
-    const taken = spend(data, this.#headRoom, "start");
-    if (taken > 0) this.reveal({ stream, offset, data: data.subarray(0, taken) });
-    if (taken < data.length) this.#tail.push({ stream, offset: offset + taken, data: data.subarray(taken) });
-    if ((this.#untrimmed += data.length) > 16 * this.tailRoom.bytes) this.#trim();
+    this.next[stream] = offset + bytes.length;
+    const taken = spend(bytes, this.#headRoom, "start");
+    if (taken > 0) this.reveal({ stream, offset, bytes: bytes.subarray(0, taken) });
+    if (taken < bytes.length) this.#tail.push({ stream, offset: offset + taken, bytes: bytes.subarray(taken) });
+    if ((this.#untrimmed += bytes.length) > 16 * this.tailRoom.bytes) this.#trim();
   }
 
   #trim() {
     const room = { ...this.tailRoom };
     const kept: Piece[] = [];
-    for (const { stream, offset, data } of this.#tail.toReversed()) {
-      const dropped = data.length - spend(data, room, "end");
-      if (dropped < data.length) kept.push({ stream, offset: offset + dropped, data: data.subarray(dropped) });
+    for (const { stream, offset, bytes } of this.#tail.toReversed()) {
+      const dropped = bytes.length - spend(bytes, room, "end");
+      if (dropped < bytes.length) kept.push({ stream, offset: offset + dropped, bytes: bytes.subarray(dropped) });
       if (dropped > 0) break;
     }
     // After a cut, a stream resumes at the start of a character.
     const resumed = new Set<Stream>();
-    this.#tail = kept.reverse().flatMap(({ stream, offset, data }) => {
-      const skip = resumed.has(stream) || offset === this.#headEnd[stream] ? 0 : data.findIndex((byte) => !continues(byte));
+    this.#tail = kept.reverse().flatMap(({ stream, offset, bytes }) => {
+      const skip = resumed.has(stream) || offset === this.#headEnd[stream] ? 0 : bytes.findIndex((byte) => !continues(byte));
       if (skip < 0) return [];
       resumed.add(stream);
-      return { stream, offset: offset + skip, data: data.subarray(skip) };
+      return { stream, offset: offset + skip, bytes: bytes.subarray(skip) };
     });
     this.#untrimmed = 0;
   }
@@ -101,7 +101,7 @@ export class Transcript {
     const lost = piece.offset - this.#headEnd[piece.stream];
     if (lost > 0) this.#head.push({ lost });
     this.#head.push(piece);
-    this.#headEnd[piece.stream] = piece.offset + piece.data.length;
+    this.#headEnd[piece.stream] = piece.offset + piece.bytes.length;
   }
 
   /** A number stands for so many bytes that the hub no longer keeps. With nothing cut, all is in the head. */
@@ -126,7 +126,7 @@ function decode(
       runs.push(piece.lost);
       continue;
     }
-    const text = decoders[piece.stream].decode(piece.data, { stream: true });
+    const text = decoders[piece.stream].decode(piece.bytes, { stream: true });
     if (typeof last === "object" && last.stream === piece.stream) last.text += text;
     else if (text) runs.push({ stream: piece.stream, text });
   }

@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { call } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Workspace } from "../hub/workspace";
 import { useTask } from "../ui/hooks";
 import { Icon } from "../ui/icons";

@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { commandLine, moment } from "../format";
 import { readOnly } from "../hub/rights";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { LiveOutput } from "../output/live";
 import { go, goTo, route } from "../route";

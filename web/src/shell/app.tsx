@@ -5,7 +5,7 @@ import { ActivityView } from "../activity/view";
 import { reconnect, status } from "../hub/connection";
 import { stashedPaths } from "../hub/stash";
 import type { Place, Workspace } from "../hub/workspace";
-import { chosen, nameOf, workspaces } from "../hub/workspaces";
+import { chosen, isMissing, nameOf } from "../hub/workspaces";
 import { ProcessesView } from "../processes/view";
 import { go, goTo, route } from "../route";
 import { TerminalView } from "../terminal/view";
@@ -81,7 +81,7 @@ export function App() {
           </div>
         )}
         {place && <Views key={place} place={place} onMenu={() => (drawer.value = true)} />}
-        {!place && workspaces.value && (
+        {isMissing.value && (
           <Empty icon="warning" title={`There is no workspace ${nameOf(route.value.workspace ?? "")}`}>
             <p>It has been deleted, or this token cannot see it.</p>
             <Rescue workspace={route.value.workspace} />

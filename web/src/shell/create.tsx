@@ -2,9 +2,8 @@
 import { signal, useSignal, type Signal } from "@preact/signals";
 import { bytes } from "../format";
 import { call, type HubEvent } from "../hub/connection";
-import type * as wire from "../hub/wire";
-import { listWorkspaces, workspaces } from "../hub/workspaces";
-import { goTo } from "../route";
+import type * as wire from "sandhub/wire";
+import { goToNew } from "../hub/workspaces";
 import { ask } from "../ui/dialog";
 import { useTask } from "../ui/hooks";
 import { report } from "../ui/notices";
@@ -71,16 +70,12 @@ export function createWorkspace({ snapshot, onMade }: { snapshot?: string; onMad
     async run(name, valueOf, signal) {
       const source =
         valueOf("source") === "image" ? { image: valueOf("image").trim() } : { snapshot: valueOf("source") || undefined };
-      const { id } = await call("workspace_create", { name, ...source }, { signal, onEvent }).finally(
+      const info = await call("workspace_create", { name, ...source }, { signal, onEvent }).finally(
         () => (progress.value = undefined),
       );
-      await listWorkspaces();
-      goTo(id);
+      const made = goToNew(info);
       onMade?.();
-      workspaces.value
-        ?.find((each) => each.id === id)
-        ?.start()
-        .catch(report);
+      made.start().catch(report);
     },
   });
 }

@@ -21,8 +21,34 @@ function Use({ name, used, limit, format }: { name: string; used?: number; limit
   );
 }
 
+export function labelsOf(workspace: Workspace): string {
+  const pairs = Object.entries(workspace.info.value.labels).map(([name, value]) => `${name}=${value}`);
+  return pairs.join(" ");
+}
+
+function span(ms: number): string {
+  const [unit, size] = (
+    [
+      ["day", 86_400_000],
+      ["hour", 3_600_000],
+      ["minute", 60_000],
+    ] as const
+  ).find(([, each]) => ms >= each) ?? ["second", 1000];
+  return (ms / size).toLocaleString("en", { style: "unit", unit, unitDisplay: "long", maximumFractionDigits: 1 });
+}
+
+/** It is left out if it has no text. */
+function Fact({ name, text }: { name: string; text?: string }) {
+  return text ? (
+    <div>
+      <dt>{name}</dt>
+      <dd title={text}>{text}</dd>
+    </div>
+  ) : null;
+}
+
 export function Facts({ workspace }: { workspace: Workspace }) {
-  const { sandbox, image, network, usage, limits, unenforced: gaps } = workspace.info.value;
+  const { sandbox, image, network, usage, limits, secret_hosts = {}, delete_after_ms, unenforced: gaps } = workspace.info.value;
   const reach = typeof network === "string" ? network : network.join(", ") || "none";
 
   return (
@@ -36,16 +62,11 @@ export function Facts({ workspace }: { workspace: Workspace }) {
           <dt>Sandbox</dt>
           <dd class={sandbox === "none" ? "problem" : ""}>{sandbox === "none" ? "none: unconfined" : sandbox}</dd>
         </div>
-        {image && (
-          <div>
-            <dt>Image</dt>
-            <dd title={image}>{image}</dd>
-          </div>
-        )}
-        <div>
-          <dt>Network</dt>
-          <dd title={reach}>{reach}</dd>
-        </div>
+        <Fact name="Image" text={image} />
+        <Fact name="Network" text={reach} />
+        <Fact name="Labels" text={labelsOf(workspace)} />
+        <Fact name="Secrets" text={Object.keys(secret_hosts).join(", ")} />
+        <Fact name="Deleted" text={delete_after_ms ? `after ${span(delete_after_ms)} idle` : undefined} />
         <Use name="Memory" used={usage.memory_mb} limit={limits.memory_mb} format={megabytes} />
         <Use name="CPU" used={workspace.cores.value} limit={limits.cpus} format={percent} />
         <Use name="Disk" used={usage.disk_mb} limit={limits.disk_mb} format={megabytes} />

@@ -1,7 +1,7 @@
 // The form for a workspace's limits, network and environment. It sends only what has changed.
 import { useSignal } from "@preact/signals";
 import { call } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Workspace } from "../hub/workspace";
 import { ask } from "../ui/dialog";
 
@@ -60,7 +60,7 @@ function Fields({ info }: { info: wire.Workspace }) {
         <textarea name="env" rows={4} spellcheck={false} placeholder="NAME=value" defaultValue={info.env_names?.join("\n")} />
       </label>
       <p class="faint">
-        One NAME=value on each line. A name alone keeps its value, which is not shown. New commands get the change.
+        One NAME=value on each line. A name alone keeps its value, which is not shown. New commands and cells get the change.
       </p>
     </>
   );

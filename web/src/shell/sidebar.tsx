@@ -1,8 +1,9 @@
+import { useRef } from "preact/hooks";
 import { bytes } from "../format";
 import { call, signOut, status } from "../hub/connection";
 import { may, readOnly } from "../hub/rights";
 import type { Place, Workspace } from "../hub/workspace";
-import { listWorkspaces, workspaces } from "../hub/workspaces";
+import { filter, listed, listWorkspaces, narrow, showMore } from "../hub/workspaces";
 import { goTo, route } from "../route";
 import { Badge, Button, Dot } from "../ui/controls";
 import { ask } from "../ui/dialog";
@@ -10,7 +11,7 @@ import { Icon, Logo } from "../ui/icons";
 import { attempt } from "../ui/notices";
 import { theme, toggleTheme } from "../ui/theme";
 import { createWorkspace } from "./create";
-import { Facts } from "./facts";
+import { Facts, labelsOf } from "./facts";
 import { editSettings } from "./settings";
 
 function stopWorkspace(workspace: Workspace) {
@@ -130,6 +131,7 @@ function Entry({ workspace, place, onChosen }: { workspace: Workspace; place?: P
       <div class="row">
         <button
           class="choice"
+          title={labelsOf(workspace) || undefined}
           aria-current={current}
           onClick={() => {
             if (!current) goTo(workspace.id);
@@ -161,6 +163,64 @@ function Entry({ workspace, place, onChosen }: { workspace: Workspace; place?: P
   );
 }
 
+/** A shorter list needs no filter. */
+const longList = 8;
+
+function Filter() {
+  const { text, state = "" } = filter.value;
+  return (
+    <div class="filter">
+      <input
+        type="search"
+        aria-label="Filter the workspaces"
+        placeholder="Name, or label=value"
+        value={text}
+        onInput={(event) => narrow({ text: event.currentTarget.value })}
+      />
+      <select
+        aria-label="State of the workspaces"
+        value={state}
+        onChange={(event) =>
+          narrow({ state: (["running", "paused", "stopped"] as const).find((each) => each === event.currentTarget.value) })
+        }
+      >
+        <option value="">All</option>
+        <option value="running">Running</option>
+        <option value="paused">Paused</option>
+        <option value="stopped">Stopped</option>
+      </select>
+    </div>
+  );
+}
+
+/** The workspace on show is always in the list. */
+function List({ place, onChosen }: { place?: Place; onChosen: () => void }) {
+  const { workspaces = [], more = false } = listed.value ?? {};
+  const narrowed = filter.value.text !== "" || filter.value.state !== undefined;
+  const hasFilter = useRef(false);
+  hasFilter.current ||= workspaces.length >= longList;
+  const shown = place && !workspaces.includes(place.workspace) ? [place.workspace, ...workspaces] : workspaces;
+  return (
+    <>
+      {hasFilter.current && <Filter />}
+      <ul class="workspaces" aria-label="Workspaces">
+        {shown.map((workspace) => (
+          <Entry key={workspace.id} workspace={workspace} place={place} onChosen={onChosen} />
+        ))}
+        {narrowed && workspaces.length === 0 && <li class="none faint">No workspace matches.</li>}
+        {more && (
+          <li class="row">
+            <button class="choice faint" onClick={showMore}>
+              <Icon name="plus" />
+              <span class="name">Show more</span>
+            </button>
+          </li>
+        )}
+      </ul>
+    </>
+  );
+}
+
 export function Sidebar({ place, onChosen }: { place?: Place; onChosen: () => void }) {
   const dark = theme.value === "dark";
   return (
@@ -179,11 +239,7 @@ export function Sidebar({ place, onChosen }: { place?: Place; onChosen: () => vo
           onClick={() => createWorkspace({ onMade: onChosen })}
         />
       </div>
-      <ul class="workspaces" aria-label="Workspaces">
-        {workspaces.value?.map((workspace) => (
-          <Entry key={workspace.id} workspace={workspace} place={place} onChosen={onChosen} />
-        ))}
-      </ul>
+      <List place={place} onChosen={onChosen} />
       {place && <Facts workspace={place.workspace} />}
       <footer>
         <Connection />

@@ -2,7 +2,7 @@ import type { Terminal } from "@xterm/xterm";
 import { coalesce } from "../coalesce";
 import { fromBase64 } from "../format";
 import { hasCode, type HubEvent } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { report } from "../ui/notices";
 
@@ -65,10 +65,10 @@ export class Link {
     const onEvent = (event: HubEvent) => {
       if (event.event === "gap" || backlog > backlogBytes) behind.abort();
       else if (event.event === "output") {
-        const size = event.data.length;
+        const size = event.bytes.length;
         backlog += size;
         this.#offset = event.next;
-        this.terminal.write(event.data, () => (backlog -= size));
+        this.terminal.write(event.bytes, () => (backlog -= size));
       }
     };
     this.#attached = true;

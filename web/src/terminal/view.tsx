@@ -4,7 +4,7 @@ import { coalesce } from "../coalesce";
 import { commandLine } from "../format";
 import { hasCode } from "../hub/connection";
 import { may, readOnly } from "../hub/rights";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Place } from "../hub/workspace";
 import { go, pin, route } from "../route";
 import { Asleep, type ViewProps } from "../shell/view";
@@ -66,7 +66,7 @@ function Pane({ place, process, shown, fresh, takesFocus }: PaneProps) {
     place.workspace.ready.value,
     (signal) =>
       void parts?.link.follow(signal).catch((error: unknown) => {
-        if (!hasCode(error, "disconnected", "unavailable", "not_found")) report(error); // those are on show elsewhere
+        if (!hasCode(error, "unreachable", "unavailable", "not_found")) report(error); // those are on show elsewhere
       }),
     [parts, process.restarts],
   );

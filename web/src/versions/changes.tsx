@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { coalesce } from "../coalesce";
 import { hasCode, messageOf } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import type { Workspace } from "../hub/workspace";
 import { Patch } from "../output/diff";
 import { Asleep } from "../shell/view";
@@ -25,7 +25,7 @@ export function TreeChanges({ workspace, tree, active }: { workspace: Workspace;
           changes.value = await main.call("tree_diff", { name }, { signal });
           problem.value = "";
         } catch (error) {
-          if (!hasCode(error, "cancelled", "unavailable", "disconnected")) problem.value = messageOf(error);
+          if (!hasCode(error, "cancelled", "unavailable", "unreachable")) problem.value = messageOf(error);
         }
       }, 300);
       workspace.afterWork(read, signal);

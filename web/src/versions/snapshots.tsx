@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { bytes, fullTime } from "../format";
 import { call, hasCode, status } from "../hub/connection";
-import type * as wire from "../hub/wire";
+import type * as wire from "sandhub/wire";
 import { may } from "../hub/rights";
 import type { Place } from "../hub/workspace";
 import { createWorkspace } from "../shell/create";
@@ -49,7 +49,7 @@ export function Snapshots({ place, active }: ViewProps) {
     const belongs = (each: wire.Snapshot) => each.workspace === workspace.id || each.id === workspace.info.peek().snapshot;
     call("snapshot_list", {}).then(
       ({ snapshots }) => (listed.value = snapshots.filter(belongs).reverse()),
-      (error: unknown) => hasCode(error, "disconnected") || report(error),
+      (error: unknown) => hasCode(error, "unreachable") || report(error),
     );
   }
   useTask(

@@ -1,0 +1,94 @@
+# Generated from ../_async/files.py by `task generate`. Do not edit.
+"""The files of a tree."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from .. import _transfer, errors, wire
+from .._address import Address
+from .caller import Stream
+from .runtime import opening, run_blocking
+from .tools import Tools
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Entries = list[wire.Entry]
+
+
+class Files:
+    """Paths are relative to the working directory, and stay inside it unless anywhere is set.
+
+    A transfer can have any size. It is all or nothing, and unlike a call, it fails when its connection breaks.
+    """
+
+    def __init__(self, tools: Tools, address: Address, place: Mapping[str, str]) -> None:
+        self._tools = tools
+        self._address = address
+        self._place = place
+
+    def _remote(self, path: str, anywhere: bool) -> _transfer.Remote:
+        return _transfer.Remote(self._address, self._place["workspace"], self._place["tree"], os.fspath(path), anywhere)
+
+    def read(self, path: str, *, encoding: str = "utf-8", anywhere: bool = False) -> str:
+        return (self.read_bytes(path, anywhere=anywhere)).decode(encoding)
+
+    def read_bytes(self, path: str, *, anywhere: bool = False) -> bytes:
+        return run_blocking(self._remote(path, anywhere).read)
+
+    def write(self, path: str, content: str | bytes | BinaryIO, *, mode: int | None = None, anywhere: bool = False) -> None:
+        """Replaces a file, and makes its directories."""
+        data = content.encode() if isinstance(content, str) else content
+        run_blocking(lambda cancelled: self._remote(path, anywhere).write(data, mode, cancelled))
+
+    def upload(self, local: str | os.PathLike[str], path: str | None = None, *, anywhere: bool = False) -> None:
+        """Copies a file to path, or a directory's content into path. By default, that has the local name."""
+        remote = self._remote(path or "./" + os.path.basename(os.path.abspath(local)), anywhere)
+        run_blocking(lambda cancelled: remote.upload(Path(local), cancelled))
+
+    def download(self, path: str, local: str | os.PathLike[str], *, anywhere: bool = False) -> None:
+        """Copies a file to local, or a directory's content into local. It writes nothing outside that."""
+        info = self._tools.stat(path, follow=True, anywhere=anywhere)
+        run_blocking(lambda cancelled: self._remote(path, anywhere).download(info, Path(local), cancelled))
+
+    def list(self, path: str = ".", *, depth: int | None = 1, glob: str | None = None, anywhere: bool = False) -> Entries:
+        """Returns what a directory holds, also what git ignores, but not .git. A depth of None is all levels."""
+        arguments = {"path": path, "depth": depth, "glob": glob, "ignored": True, "anywhere": anywhere, "limit": 10_000}
+        entries: Entries = []
+        while True:
+            page = wire.Entries.from_json(self._tools.call("list", arguments))
+            if page.skipped:
+                raise errors.ForbiddenError(f"{page.skipped[0].path} cannot be listed: {page.skipped[0].reason}; tools.list gives the rest")
+            entries += page.entries
+            if not page.next:
+                return entries
+            arguments["after"] = page.next
+
+    def stat(self, path: str, **options: Unpack[wire.StatOptions]) -> wire.FileInfo:
+        return self._tools.stat(path, **options)
+
+    def exists(self, path: str, *, anywhere: bool = False) -> bool:
+        try:
+            self._tools.stat(path, follow=True, anywhere=anywhere)
+        except errors.NotFoundError:
+            self._tools.workspace_info()  # it may be the workspace that is gone
+            return False
+        return True
+
+    def mkdir(self, path: str, **options: Unpack[wire.MkdirOptions]) -> None:
+        self._tools.mkdir(path, **options)
+
+    def move(self, path: str, to: str, **options: Unpack[wire.MoveOptions]) -> None:
+        self._tools.move(path, to, **options)
+
+    def remove(self, path: str, **options: Unpack[wire.RemoveOptions]) -> None:
+        self._tools.remove(path, **options)
+
+    @opening
+    def watch(self, path: str = ".", *, anywhere: bool = False) -> Stream[wire.Change, object]:
+        """Yields each change from now on. One whose op is overflow says that some were missed."""
+        return self._tools._feed("watch", {"path": path, "anywhere": anywhere}, wire.Change)

@@ -1,0 +1,11 @@
+export type { Abortable, Input, OutputCallbacks, Result, Tool, Tools } from "./caller.js";
+export { type CallOptions, Connection, type ConnectionOptions, keyLifeMs } from "./connection.js";
+export * from "./errors.js";
+export type { Content, FileOptions, Files } from "./files.js";
+export { Hub, type HubOptions } from "./hub.js";
+export type { Api, ReplyTo, ToolCall, ToolFor } from "./models.js";
+export type { Process } from "./process.js";
+export type { HubEvent, Output } from "./request.js";
+export type { Stream } from "./stream.js";
+export * as wire from "./wire.js";
+export type { CellCallbacks, ExecOptions, RunOptions, Workspace } from "./workspace.js";
