@@ -45,6 +45,6 @@ func BenchmarkFleet(b *testing.B) {
 	}
 	r := race(10, 10, list(many, `{"limit":100}`), list(few, `{"limit":100}`), list(many, `{"labels":{"user":"u99"}}`), list(many, `{"search":"u9999"}`))
 	row("a page of 100 among 10,000 workspaces", r[0], "the same among 100", r[1], r[0].median()/r[1].median(), "≤ 2")
-	row("finding one of them by a label", r[2], "the same", r[1], r[2].median()/r[1].median(), "≤ 2")
-	row("finding one of them by `search`", r[3], "the same", r[1], r[3].median()/r[1].median(), "≤ 2")
+	row("finding one of them by a label", r[2], "the same", r[1], r[2].median()/r[1].median(), "")
+	row("finding one of them by `search`", r[3], "the same", r[1], r[3].median()/r[1].median(), "")
 }

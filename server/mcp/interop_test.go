@@ -15,8 +15,6 @@ import (
 	"sandhub/server/hubtest"
 )
 
-const debianPython = "/usr/bin/python3"
-
 func inRepository(t *testing.T, path string) string {
 	t.Helper()
 	absolute, err := filepath.Abs(filepath.Join("..", "..", path))
