@@ -71,7 +71,7 @@ scenario("earlier calls come from the history, a page at a time, without the rea
   await rowOf(page, "oldest").waitFor();
   assert.equal(await rowOf(page, "file-").count(), 110);
   await page.getByRole("switch", { name: "Reads and keystrokes" }).check();
-  await page.getByRole("searchbox").fill("needle");
+  await page.getByRole("searchbox", { name: "Search the calls" }).fill("needle");
   await eventually(async () => assert.match((await rowOf(page, "").allInnerTexts()).join("|"), /^[^|]*grep[^|]*$/));
 });
 

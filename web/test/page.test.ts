@@ -181,7 +181,7 @@ scenario("the arrow keys pass through the tabs without losing the focus to a vie
   await page.keyboard.press("ArrowRight");
   await page.getByRole("textbox", { name: "Source of cell 1" }).waitFor();
   await page.keyboard.press("ArrowRight");
-  await page.getByRole("searchbox").waitFor();
+  await page.getByRole("searchbox", { name: "Search the calls" }).waitFor();
   await page.keyboard.press("Alt+Shift+Digit1");
   await page.keyboard.type("echo focused-$((1+1))\n");
   await shows(screenOf(page), "focused-2");
