@@ -46,6 +46,12 @@ func (s *server) upload(c echo.Context) error {
 	if err := decodeQuery(c.Request(), &query, "tree, sha256, mode, anywhere and archive"); err != nil {
 		return err
 	}
+	header := c.Request().Header
+	for _, name := range []string{"Content-Range", "If-Match", "If-None-Match", "If-Unmodified-Since"} {
+		if header.Get(name) != "" {
+			return wire.Invalid.Errorf("an upload takes no %s, and replaces the whole file; for a condition, give sha256=HASH or sha256=none", name)
+		}
+	}
 	caller, file := s.fileOf(c, query.Tree)
 	write := wire.Write{Path: file, SHA256: query.SHA256}
 	if query.Mode != "" {

@@ -153,6 +153,23 @@ func main() {
 } }`
 )
 
+func TestNoHeaderOfAnAnswerHasASecret(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "curl", "--version")
+	_, s := start(t, tlsWorld(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Stored", realValue)
+		w.WriteHeader(http.StatusEarlyHints)
+		w.Header().Set("Trailer", "X-Last")
+		_ = http.NewResponseController(w).Flush()
+		w.Header().Set("X-Last", realValue)
+	})))
+	s.Call("workspace_update", apiKey(realValue, "api.example.com"))
+	answer := s.Sh("curl -sS --http1.1 -D - https://api.example.com")
+	if strings.Contains(answer, realValue) || strings.Count(answer, "sandhub-secret-") != 3 {
+		t.Errorf("the answer is %s", answer)
+	}
+}
+
 func TestOrdinaryClientsTrustTheProxy(t *testing.T) {
 	t.Parallel()
 	hubtest.Need(t, "git", "--version")

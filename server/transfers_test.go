@@ -44,6 +44,22 @@ func TestADownloadTakesRanges(t *testing.T) {
 	expect(t, get("digits", "Range", "bytes=7-", "If-Range", whole.Text("Etag")), O{"status": 200, "body": "9876543210"})
 }
 
+func TestAFileWithNoFixedSizeDownloadsWhole(t *testing.T) {
+	t.Parallel()
+	h, _ := start(t)
+	expect(t, replyOf(h.HTTP("GET", filesRoute+"%2Fproc%2Fmeminfo?anywhere=true", nil)), O{"status": 200, "body": Part("MemTotal")})
+}
+
+func TestAnUploadRefusesTheConditionsThatItWouldIgnore(t *testing.T) {
+	t.Parallel()
+	h, s := start(t)
+	s.Sh("printf old >kept")
+	for name, value := range map[string]string{"Content-Range": "bytes 3-5/6", "If-Match": `"1"`, "If-None-Match": "*"} {
+		expect(t, replyOf(h.HTTP("PUT", filesRoute+"kept", strings.NewReader("new"), name, value)), O{"status": 400, "body": Part(name)})
+	}
+	same(t, s.Sh("cat kept"), "old")
+}
+
 func TestADirectoryTravelsAsAnArchive(t *testing.T) {
 	t.Parallel()
 	h, s := start(t)

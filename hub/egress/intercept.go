@@ -79,7 +79,8 @@ func (p *Proxy) forwardWithSecrets(w http.ResponseWriter, r *http.Request, targe
 			http.Error(w, fmt.Sprintf("sandhub: %s cannot be reached: %s", target.Host, secrets.hide(err.Error())), http.StatusBadGateway)
 		},
 	}
-	proxy.ServeHTTP(w, r)
+	proxy.ServeHTTP(hidingWriter{w, &secrets}, r)
+	secrets.hideIn(w.Header()) // it now has the trailers
 }
 
 // oneConnection is a listener that has one connection, and fails once that has closed.

@@ -43,6 +43,11 @@ func (s *substitution) fillIn(header http.Header) (err error) {
 		}
 	}
 	slices.Sort(s.used)
+	for _, secret := range s.secrets { // a server can also return what an earlier request has sent
+		if value, err := secret.Value(); err == nil {
+			s.undo = append(s.undo, value, secret.Placeholder)
+		}
+	}
 	return nil
 }
 
@@ -79,7 +84,6 @@ func (s *substitution) fill(text string) (string, error) {
 		text = strings.ReplaceAll(text, secret.Placeholder, value)
 		if !slices.Contains(s.used, secret.Name) {
 			s.used = append(s.used, secret.Name)
-			s.undo = append(s.undo, value, secret.Placeholder)
 		}
 	}
 	return text, nil
@@ -99,3 +103,18 @@ func (s *substitution) hideIn(header http.Header) {
 		}
 	}
 }
+
+// hidingWriter hides the secrets in the headers of an answer that comes before the final one, such as 103.
+type hidingWriter struct {
+	http.ResponseWriter
+	secrets *substitution
+}
+
+func (w hidingWriter) WriteHeader(status int) {
+	if status < http.StatusOK {
+		w.secrets.hideIn(w.Header())
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w hidingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

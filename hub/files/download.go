@@ -1,17 +1,25 @@
 package files
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"sandhub/session/wire"
 )
 
-// downloadWindow is how many bytes the hub asks for at once.
-const downloadWindow = 1 << 20
+const (
+	// downloadWindow is how many bytes the hub asks for at once.
+	downloadWindow = 1 << 20
+	maxCaptured    = 16 << 20
+)
 
 // Opened is the result of a Download.
 type Opened struct {
@@ -28,10 +36,42 @@ func (t *Tree) download(x *exchange, args wire.Watch) (Opened, error) {
 	if err != nil {
 		return Opened{}, err
 	}
+	if isMadeOnRead(file) {
+		defer file.Close()
+		return x.capture(args.Path, file)
+	}
 	x.file = file
 	stat := info.Sys().(*syscall.Stat_t)
 	return Opened{Size: info.Size(), Version: fmt.Sprintf("%x-%x-%x", stat.Ino, stat.Ctim.Nano(), info.Size())}, nil
 }
+
+// isMadeOnRead reports whether a file is one of the kernel's, whose size says nothing about its content.
+func isMadeOnRead(file *os.File) bool {
+	var system unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &system) == nil && (system.Type == unix.PROC_SUPER_MAGIC || system.Type == unix.SYSFS_MAGIC)
+}
+
+// capture serves a file from a copy in memory.
+func (x *exchange) capture(path string, file io.Reader) (Opened, error) {
+	content, err := io.ReadAll(io.LimitReader(file, maxCaptured+1))
+	if len(content) > maxCaptured {
+		return Opened{}, wire.Limit.Errorf("%s has no fixed size, and is above %d MiB; copy it to an ordinary file with exec", path, maxCaptured>>20)
+	}
+	if err != nil {
+		return Opened{}, explain(path, err)
+	}
+	x.file = capturedFile{bytes.NewReader(content)}
+	return Opened{Size: int64(len(content)), Version: fmt.Sprintf("%.16x", sha256.Sum256(content))}, nil
+}
+
+type openFile interface {
+	io.ReaderAt
+	io.Closer
+}
+
+type capturedFile struct{ *bytes.Reader }
+
+func (capturedFile) Close() error { return nil }
 
 // serveRanges answers spans until the hub closes the connection, or the file turns out to have shrunk.
 func (x *exchange) serveRanges() {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 
 	"sandhub/session/wire"
 )
@@ -58,7 +57,7 @@ type exchange struct {
 	operation Operation
 	anywhere  bool
 	// file, if an operation sets it, is served after the result, and closed.
-	file *os.File
+	file openFile
 	// stream, if an operation sets it, is sent after the result in chunks, whose end says that it is whole.
 	stream    func(io.Writer) error
 	closeView func()

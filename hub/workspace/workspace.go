@@ -24,7 +24,9 @@ import (
 )
 
 // ErrShuttingDown is the error of a call that the hub's shutdown ends.
-var ErrShuttingDown = wire.Unavailable.Errorf("the hub is shutting down; call again once it is back")
+var ErrShuttingDown = &wire.Error{
+	Code: wire.Unavailable, Message: "the hub is shutting down; call again once it is back", Details: map[string]any{wire.ShuttingDown: true},
+}
 
 // NotFound returns the error for an id or a name that no workspace has.
 func NotFound(ref string) error {

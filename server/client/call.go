@@ -158,6 +158,9 @@ func (k *call) roundTrip(ctx context.Context, l *link, yield func(wire.Event) bo
 		case m.ID == nil: // the connection closed, or the hub is shutting down
 			l.close()
 			return nil, errBroken
+		case m.Error != nil && m.Error.Details[wire.ShuttingDown] == true && (k.onlyWatches() || k.tool == "process_wait"):
+			l.close()
+			return nil, errBroken
 		case m.Error != nil:
 			k.client.releaseLink(l)
 			return nil, m.Error

@@ -118,6 +118,24 @@ func TestAClientOutlivesARestartOfTheHub(t *testing.T) {
 	equal(t, ran.Stdout, "back\n")
 }
 
+func TestAnAttachOutlivesARestartOfTheHub(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t)
+	c := dial(t, client.Config{URL: h.URL})
+	id := h.Session("").Detach("[ -e ran ] && exit 7; touch ran; echo first; sleep 1000").Text("id")
+	attach := client.ProcessAttach.Stream(t.Context(), c, wire.ProcessAttach{ProcessRef: wire.ProcessRef{ID: id}})
+	restart := sync.OnceFunc(func() {
+		h.Stop()
+		h.Start()
+	})
+	for range attach.Events() {
+		restart()
+	}
+	ending, err := attach.Result()
+	check(t, err)
+	equal(t, ending.ExitCode, 7)
+}
+
 func TestACallGivesUpWhenItsPatienceEnds(t *testing.T) {
 	t.Parallel()
 	p := newProxy(t, hubtest.Start(t).URL)

@@ -71,6 +71,8 @@ func (a *arguments) checkObject(prefix string, schema *jsonschema.Schema, fields
 		switch {
 		case property == nil && schema.Properties != nil:
 			return unknownArgument(prefix, name, schema)
+		case fields[name] == nil && prefix == "labels.": // without it, a filter would match everybody's workspaces
+			return fmt.Errorf("the label %.100q has no value; give it a string, or leave it out", name)
 		case fields[name] == nil:
 			delete(fields, name)
 			a.rewritten = true

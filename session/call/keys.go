@@ -25,8 +25,8 @@ const (
 	assuredKeyedCalls = wire.MaxOpenCalls
 )
 
-var errOutcomeUnknown = wire.Unavailable.Errorf("a call with this key has already started, but its outcome is unknown: the hub has crashed " +
-	"since, or has not kept the answer. It will not run again; check what it did, and use a new key to repeat it")
+var errOutcomeUnknown = wire.Unavailable.Errorf("this call has already started, but its outcome is unknown: the hub has crashed " +
+	"since, or has not kept the answer. It will not run again; check what it did, and repeat it as a new call, with a new key if you chose one")
 
 // keyedCalls makes each call with a key run at most once. It keeps the records of recent ones in memory, since those on
 // disk can be turned off, and lack secrets. A key stays in the database when its record is dropped.

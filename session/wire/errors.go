@@ -26,6 +26,9 @@ const (
 	Internal         Code = "internal"
 )
 
+// ShuttingDown is a detail of the error with which a hub ends its calls when it stops.
+const ShuttingDown = "shutting_down"
+
 // Error is a call's failure. A command that fails is a result, not an Error.
 type Error struct {
 	Code    Code           `json:"code"`

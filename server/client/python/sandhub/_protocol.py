@@ -69,6 +69,11 @@ class Request:
         # This is the wall clock, because the monotonic one stops while a laptop sleeps.
         return self.first_sent is not None and not self.watches and time.time() - self.first_sent > _RESEND_SECONDS
 
+    def outlasts(self, answer: Message) -> bool:
+        """A call that only waits goes on after a restart of the hub."""
+        shutting_down = "shutting_down" in answer.get("error", {}).get("details", {})
+        return shutting_down and (self.watches or self.tool == "process_wait")
+
     def text(self) -> str:
         """Returns the message to send now."""
         if self.expired:

@@ -37,6 +37,14 @@ class Asyncio(WithHub, unittest.IsolatedAsyncioTestCase):
             break
         self.assertTrue((await self.box.exec("flock lock true")).success)
 
+    async def test_a_job_is_killed_however_often_its_task_is_cancelled(self):
+        held = asyncio.Queue()
+        task = asyncio.create_task(self.box.exec(HOLD_LOCK, on_stdout=held.put))
+        await held.get()
+        while task.cancel():
+            await asyncio.sleep(0)
+        self.assertTrue((await self.box.exec("flock lock true")).success)
+
     async def test_a_silent_connection_is_replaced(self):
         relay = self.relay()
         async with AsyncHub(relay.url, self.local.token) as hub, hub.workspace(self.box.id) as box:

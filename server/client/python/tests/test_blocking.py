@@ -3,6 +3,7 @@ import itertools
 import os
 import signal
 import subprocess
+import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -22,6 +23,19 @@ class Blocking(WithHub):
         hub = Hub(relay.url, self.local.token, **options)
         self.addCleanup(hub.close)
         return hub.workspace(self.box.id)
+
+    def test_a_label_needs_a_value(self):
+        with self.assertRaisesRegex(sandhub.InvalidError, "no value"):
+            list(self.hub.workspaces(labels={"user": None}))
+
+    def test_an_exit_cancels_a_stream_that_is_half_read(self):
+        script = "import sys, sandhub; lines = iter(sandhub.Hub(*sys.argv[1:3]).workspace(sys.argv[3]).exec_stream(sys.argv[4])); next(lines)"
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        ended = subprocess.run(
+            [sys.executable, "-c", script, self.local.url, self.local.token, self.box.id, HOLD_LOCK], env=environment, capture_output=True, check=False
+        )
+        self.assertEqual((ended.returncode, ended.stderr), (0, b""))
+        self.assertTrue(self.box.exec("flock lock true").success)
 
     def test_a_block_deletes_only_what_it_created(self):
         with self.hub.create_workspace(name="mine", labels={"test": "block"}, from_=self.box.id) as made:

@@ -8,7 +8,7 @@ import type * as wire from "./wire.js";
 export interface CallOptions {
   /** Kills the job or interrupts the cell. The call then rejects with the signal's reason. */
   signal?: AbortSignal;
-  /** If it throws or rejects, the call is cancelled, and rejects with that error. */
+  /** If it returns a promise, later events and the result wait for that. If it throws or rejects, the call is cancelled, and rejects with that error. */
   onEvent?: (event: HubEvent) => unknown;
   /** A key of your own, so that another client with this token can join the call. */
   key?: string;
@@ -40,6 +40,8 @@ interface OpenCall {
   options: CallOptions;
   /** A cancelled call stays open until the hub has answered, since one with a key outlives its connection. */
   cancelled: boolean;
+  /** Resolves when the callbacks so far have finished. It is set once one has returned a promise. */
+  callbacks?: Promise<unknown>;
   settle(error: unknown, result?: unknown): void;
 }
 
@@ -163,9 +165,10 @@ export class Connection {
 
   #cancel(call: OpenCall, reason: unknown) {
     const { id, sentAt, watches } = call.request;
-    if (call.cancelled || !this.#calls.has(id)) return;
+    if (call.cancelled) return;
     call.cancelled = true;
     call.settle(reason);
+    if (!this.#calls.has(id)) return;
     if (this.#online) this.#socket?.send(`{"cancel":${id}}`);
     else if (sentAt === undefined || watches) this.#finish(call, reason);
   }
@@ -173,7 +176,8 @@ export class Connection {
   #finish(call: OpenCall, error: unknown, result?: unknown) {
     this.#calls.delete(call.request.id);
     this.#openText = this.#calls.size === 0 ? 0 : this.#openText - call.request.text.length;
-    call.settle(error, result);
+    if (call.callbacks && result) void call.callbacks.then(() => call.settle(error, result));
+    else call.settle(error, result);
     if (this.#calls.size === 0) this.#onIdle?.();
   }
 
@@ -182,14 +186,18 @@ export class Connection {
   }
 
   #deliver(call: OpenCall, event: HubEvent) {
-    if (call.cancelled) return;
     const fail = (error: unknown) => this.#cancel(call, error);
-    try {
-      const returned = call.options.onEvent?.(event);
-      if (returned instanceof Promise) returned.catch(fail);
-    } catch (error) {
-      fail(error);
-    }
+    const callBack = (): Promise<unknown> | undefined => {
+      try {
+        const returned = call.cancelled ? undefined : call.options.onEvent?.(event);
+        const running = returned instanceof Promise ? returned.catch(fail) : undefined;
+        return event.event === "input_request" ? undefined : running; // the cell can end while nobody answers
+      } catch (error) {
+        fail(error);
+        return undefined;
+      }
+    };
+    call.callbacks = call.callbacks ? call.callbacks.then(callBack) : callBack();
   }
 
   #receive(frame: string | Uint8Array) {
@@ -199,7 +207,7 @@ export class Connection {
     const text = typeof frame === "string" ? frame : decoder.decode(frame.subarray(0, end));
     const message = JSON.parse(text) as { id: number; event?: string; bytes?: Uint8Array; result?: unknown; error?: wire.Error };
     const call = this.#calls.get(message.id);
-    if (!call) return;
+    if (!call || call.request.outlasts(message.error)) return;
     if (typeof frame !== "string") message.bytes = frame.subarray(end + 1);
     const event = message as unknown as HubEvent;
     if (message.event && !call.request.accept(event)) return;

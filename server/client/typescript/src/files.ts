@@ -66,6 +66,10 @@ export class Files {
   }
 
   async #put(path: string, query: Record<string, string>, content: Content, options: FileOptions) {
+    const isBytes = ArrayBuffer.isView(content) || [ArrayBuffer, Blob, ReadableStream].some((type) => content instanceof type);
+    if (typeof content !== "string" && !isBytes) {
+      throw new InvalidError(`the content for ${path} must be a string, a Uint8Array, a Blob or a ReadableStream`);
+    }
     const reply = await this.#request(path, query, options, { method: "PUT", body: content as BodyInit });
     await reply.arrayBuffer(); // this frees the connection
   }

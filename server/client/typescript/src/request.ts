@@ -1,5 +1,5 @@
 // The part of a call that does not depend on its socket.
-import { LimitError } from "./errors.js";
+import { InvalidError, LimitError } from "./errors.js";
 import * as wire from "./wire.js";
 
 /** A piece of a stream, both as text and as its exact bytes. */
@@ -30,6 +30,9 @@ export class Request {
   ) {
     this.watches = wire.watchingTools.includes(tool);
     this.text = JSON.stringify({ id, tool, key, arguments: input });
+    const { labels } = input as { labels?: Record<string, unknown> };
+    const [empty] = Object.entries(labels ?? {}).find(([, value]) => value === undefined) ?? []; // JSON would leave it out
+    if (empty !== undefined) throw new InvalidError(`the label "${empty}" has no value; give it a string, or leave it out`);
     if (this.text.length > maxMessage / 3 && new TextEncoder().encode(this.text).length > maxMessage) {
       throw new LimitError(
         `the arguments of ${tool} are above the limit of 16 MiB; send the data in pieces, or write it to a file`,
@@ -58,6 +61,11 @@ export class Request {
       started_at: "",
       duration_ms: 0,
     };
+  }
+
+  /** A call that only waits goes on after a restart of the hub. */
+  outlasts(error: wire.Error | undefined): boolean {
+    return error?.details?.shutting_down === true && (this.watches || this.tool === "process_wait");
   }
 
   /** Reports whether an event is new, and if so, completes it. */

@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 import type { Connection } from "./connection.js";
 import type { HubEvent } from "./request.js";
 
@@ -66,5 +67,9 @@ export class Stream<Item, Result> implements AsyncIterable<Item> {
   close(): Promise<void> {
     this.#isClosed = true;
     return this.connection.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
   }
 }

@@ -39,6 +39,26 @@ test("disposal deletes only what was created", async () => {
   await assert.rejects(made.exec("true"), sandhub.NotFoundError);
 });
 
+test("a value that is missing changes nothing, and finds nothing", async () => {
+  const box = await hub.createWorkspace();
+  const missing = /** @type {string} */ (/** @type {unknown} */ (undefined));
+  await box.files.write("kept", "old");
+  await assert.rejects(box.files.write("kept", missing), { name: "InvalidError" });
+  await assert.rejects(hub.workspaces({ labels: { user: missing } }).next(), /no value/);
+  assert.equal(await box.files.read("kept"), "old");
+});
+
+test("a call waits for its callbacks, which run in order", async () => {
+  const box = await hub.createWorkspace();
+  let seen = "";
+  let delay = 300;
+  const later = () => new Promise((resolve) => setTimeout(resolve, (delay /= 3)));
+  await box.exec("echo 1; sleep 0.01; echo 2; sleep 0.01; echo 3", { onStdout: (text) => later().then(() => (seen += text)) });
+  assert.equal(seen, "1\n2\n3\n");
+  delay = 300;
+  await assert.rejects(box.exec("echo a", { onStdout: () => later().then(() => Promise.reject(Error("late"))) }), /late/);
+});
+
 test("the local token goes to no other address", async (t) => {
   const killed = await startHub();
   t.after(killed.remove);

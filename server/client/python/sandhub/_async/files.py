@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,6 +42,8 @@ class AsyncFiles:
 
     async def write(self, path: str, content: str | bytes | BinaryIO, *, mode: int | None = None, anywhere: bool = False) -> None:
         """Replaces a file, and makes its directories."""
+        if isinstance(content, io.TextIOBase):
+            raise TypeError('the file is open as text; open it with "rb"')
         data = content.encode() if isinstance(content, str) else content
         await run_blocking(lambda cancelled: self._remote(path, anywhere).write(data, mode, cancelled))
 

@@ -86,6 +86,27 @@ class Link:
             self._socket.transport.abort()
 
 
+class Errands:
+    """Work that goes on although its caller is cancelled. anyio cancels a caller again at each await."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        task = asyncio.create_task(work())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        await asyncio.shield(task)
+
+    async def wait(self) -> None:
+        if tasks := [task for task in self._tasks if task.get_loop() is asyncio.get_running_loop()]:
+            await asyncio.wait(tasks)
+
+
+def at_exit(_method: Callable[[], object]) -> None:
+    """Does nothing, since the end of the event loop cancels each call."""
+
+
 async def sleep(seconds: float) -> None:
     await asyncio.sleep(seconds)
 

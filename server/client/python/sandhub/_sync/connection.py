@@ -13,7 +13,7 @@ from typing import Any
 from .. import _protocol, errors, wire
 from .._address import Address
 from .._protocol import CALL_ID, CANCEL, FENCE, FENCE_ID, LinkBroken, LinkSilent, Message, Request
-from .runtime import Link, sleep
+from .runtime import Errands, Link, at_exit, sleep
 
 _MAX_IDLE_LINKS = 8
 # A cancelled call tries for this long to tell the hub.
@@ -29,7 +29,9 @@ class Connection:
         self.has_connected = False
         self.closed = False
         self.calls: set[Call] = set()
+        self.errands = Errands()
         self._idle: list[Link] = []
+        at_exit(self.cancel_calls)
 
     def acquire(self) -> Link:
         """Returns an idle link, which may have broken since its last use, or a new one."""
@@ -48,11 +50,15 @@ class Connection:
         else:
             self._idle.append(link)
 
-    def close(self) -> None:
-        self.closed = True
+    def cancel_calls(self) -> None:
         deadline = time.monotonic() + _CANCEL_SECONDS
         for call in list(self.calls):
             call.close(deadline)
+
+    def close(self) -> None:
+        self.closed = True
+        self.errands.run(self.cancel_calls)
+        self.errands.wait()
         idle, self._idle = self._idle, []
         for link in idle:
             link.close()
@@ -127,6 +133,8 @@ class Call:
             if event:
                 self._note_progress()
             return event
+        if self._request.outlasts(message):
+            raise LinkBroken(message["error"]["message"])
         self._answered = True
         self._link = None
         self._connection.release(link)
@@ -161,7 +169,10 @@ class Call:
         if was_closed or self._answered or request.watches or request.first_sent is None:
             return
         deadline = deadline or time.monotonic() + _CANCEL_SECONDS
-        while time.monotonic() < deadline and not request.expired:
+        self._connection.errands.run(lambda: self._cancel_until(deadline))
+
+    def _cancel_until(self, deadline: float) -> None:
+        while time.monotonic() < deadline and not self._request.expired:
             try:
                 self._cancel_on(self._connection.acquire())
                 return

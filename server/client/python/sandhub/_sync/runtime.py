@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import inspect
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -71,12 +74,45 @@ class Link:
             self._socket.close_socket()
 
 
+class Errands:
+    """Nothing cancels a thread, so its work simply runs."""
+
+    def run(self, work: Callable[[], None]) -> None:
+        work()
+
+    def wait(self) -> None:
+        pass
+
+
+_exit_methods: set[weakref.WeakMethod[Callable[[], object]]] = set()
+
+
+def at_exit(method: Callable[[], object]) -> None:
+    """Calls a method before the interpreter stops, after which no connection can open. It does not keep the object alive."""
+    _exit_methods.add(weakref.WeakMethod(method, _exit_methods.discard))
+
+
+@atexit.register
+def _call_exit_methods() -> None:
+    for reference in list(_exit_methods):
+        if method := reference():
+            method()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_exit_methods.clear)
+
+
 def sleep(seconds: float) -> None:
     time.sleep(seconds)
 
 
 def call_back(callback: Callable[[T], Any], argument: T) -> Any:
-    return callback(argument)
+    returned = callback(argument)
+    if inspect.iscoroutine(returned):
+        returned.close()
+        raise TypeError("Hub cannot await a callback; give a plain function, or use AsyncHub")
+    return returned
 
 
 def run_blocking(work: Callable[[threading.Event], T]) -> T:
