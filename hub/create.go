@@ -37,7 +37,7 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress fu
 	if err := cmp.Or(err, s.CheckSettings(record.Settings)); err != nil {
 		return nil, err
 	}
-	if record.Snapshot != nil && args.Workdir == "" && args.Mounts == nil {
+	if record.Snapshot != nil && (args.Workdir == "" || args.Workdir == record.System.Workdir) && args.Mounts == nil {
 		if w, err := h.fromPool(ctx, record, args.Name); w != nil || err != nil {
 			return w, err
 		}
@@ -92,6 +92,8 @@ func checkSources(args wire.WorkspaceCreate) error {
 		return wire.Invalid.Errorf("give dir or snapshot, not both: a branch gets a directory of its own; to put a snapshot in a dir, use snapshot_restore")
 	case args.Snapshot != "" && args.From != "":
 		return wire.Invalid.Errorf("give from or snapshot, not both")
+	case args.User != "" && (args.Snapshot != "" || args.From != "" || args.Dir != ""):
+		return wire.Invalid.Errorf("only a workspace that starts empty or on an image can name its user; leave user out")
 	case args.Image != "" && (args.Snapshot != "" || args.From != ""):
 		return wire.Invalid.Errorf("a copy or a branch has the system of its source; leave image out")
 	}

@@ -88,6 +88,8 @@ func (c Config) pausedBytes() int64 {
 type Hub struct {
 	Tokens *auth.Tokens
 	Keys   events.Keys
+	// E2BSandboxes and E2BSnapshots are for package e2b.
+	E2BSandboxes, E2BSnapshots store.Records
 	// Feed has the activities of all workspaces.
 	Feed *events.Feed
 
@@ -183,7 +185,7 @@ func (h *Hub) resolveHostPaths(config *Config) (err error) {
 func (h *Hub) openSandboxes(config Config) (err error) {
 	s := h.services
 	drivers := s.Data.Path("drivers")
-	if err := kernel.Install(drivers); err != nil {
+	if err := errors.Join(kernel.Install(drivers), sandbox.InstallScripts(drivers)); err != nil {
 		return fmt.Errorf("installing the kernels' drivers: %w", err)
 	}
 	if err := workspace.CheckLimits(&config.Limits); err != nil {
@@ -238,6 +240,8 @@ func (h *Hub) openStore(config Config) error {
 	if err != nil {
 		return err
 	}
+	h.E2BSandboxes = s.Store.E2BSandboxes()
+	h.E2BSnapshots = s.Store.E2BSnapshots()
 	s.History = events.NewHistory(events.HistoryConfig{
 		Store: s.Store, Log: s.Log, Dir: s.Data.Path("records"), RecordBytes: *cmp.Or(config.RecordsMB, new(int64(defaultRecordsMB))) << 20,
 		HasRoom: func() bool { return !s.Data.Space().NearlyFull() },
@@ -299,3 +303,6 @@ func (h *Hub) Counts() Counts {
 	running, paused := s.Capacity.Counts()
 	return Counts{Workspaces: int64(len(h.Workspaces())), Running: int64(running), Paused: int64(paused), OutputBytes: s.Budget.Used(), Refusals: s.Refusals.Load()}
 }
+
+// DiskSize is the size of the data directory's disk, in bytes.
+func (h *Hub) DiskSize() int64 { return h.services.Data.Space().Total }

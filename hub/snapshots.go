@@ -66,6 +66,9 @@ func (h *Hub) PullImage(ctx context.Context, reference string, progress func(wir
 // Images describes all images.
 func (h *Hub) Images() []wire.Image { return h.services.Images.List() }
 
+// HasImage reports whether an image has been pulled under a reference.
+func (h *Hub) HasImage(reference string) bool { return h.services.Images.Has(reference) }
+
 // DeleteImage deletes an image that no workspace and no snapshot has.
 func (h *Hub) DeleteImage(reference string) error {
 	h.services.CollectSnapshots() // a deleted one may still hold it

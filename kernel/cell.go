@@ -40,6 +40,8 @@ type Cell struct {
 	Merge bool
 	// File, unless empty, is what a Python cell finds in __file__.
 	File string
+	// TypeScript and TableData are as in wire.KernelRun.
+	TypeScript, TableData bool
 	// Display takes rich output. With Lockstep, the cell waits for it to return, so that what the
 	// cell prints can be kept in order with it.
 	Display  func(wire.Display)
@@ -85,7 +87,10 @@ type exchange struct {
 // Run runs a cell. The end of ctx interrupts it as a timeout does, and Run returns when it has
 // stopped. There is an error only if the cell could not begin, or its sandbox ended.
 func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
-	req := request{Op: "run", Code: cell.Code, Count: k.count + 1, Atomic: cell.Atomic, Merge: cell.Merge, File: cell.File, AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep}
+	req := request{
+		Op: "run", Code: cell.Code, Count: k.count + 1, Atomic: cell.Atomic, Merge: cell.Merge, File: cell.File,
+		AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep, TypeScript: cell.TypeScript, TableData: cell.TableData,
+	}
 	var spare *driver
 	var files []*os.File
 	if cell.Atomic {

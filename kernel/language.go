@@ -51,12 +51,12 @@ func Install(dir string) error {
 }
 
 // Command returns the command line of a language's driver. dir is where the sandbox sees what
-// Install wrote. The driver expects its control socket as descriptor 3.
-func Command(dir, language string) []string {
+// Install wrote. The driver expects its control socket as descriptor 3. It moves to startDir, unless that is empty.
+func Command(dir, language, startDir string) []string {
 	if slices.Contains(BuiltIn, language) {
-		return launcher(dir, language)
+		return launcher(dir, language, startDir)
 	}
-	return launcher(dir, "jupyter", language)
+	return launcher(dir, "jupyter", startDir, language)
 }
 
 // LanguagesCommand returns a command line that prints the languages that can run, one a line.

@@ -2,12 +2,11 @@ package server
 
 import (
 	"io"
-	"net/http"
-	"time"
 	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
 
+	"sandhub/server/httpio"
 	"sandhub/session/wire"
 )
 
@@ -33,31 +32,4 @@ func readMessage(c echo.Context) ([]byte, error) {
 	return body, nil
 }
 
-// streamingBody returns the request's body, which may take any time as long as it keeps coming.
-func streamingBody(c echo.Context) io.Reader {
-	return &deadlineReader{c.Request().Body, http.NewResponseController(c.Response().Writer)}
-}
-
-type deadlineReader struct {
-	body    io.Reader
-	control *http.ResponseController
-}
-
-func (r *deadlineReader) Read(buffer []byte) (int, error) {
-	_ = r.control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	n, err := r.body.Read(buffer)
-	if err == io.EOF {
-		_ = r.control.SetReadDeadline(time.Time{}) // otherwise the deadline would cancel the call
-	}
-	return n, err
-}
-
-// deadlineWriter gives up on a client that has stopped reading, which would keep its workspace awake.
-type deadlineWriter struct{ *echo.Response }
-
-func (w deadlineWriter) Write(data []byte) (int, error) {
-	control := http.NewResponseController(w.Writer)
-	_ = control.SetWriteDeadline(time.Now().Add(5 * bodyTimeout))
-	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // only a closed connection fails it
-	return w.Response.Write(data)
-}
+func streamingBody(c echo.Context) io.Reader { return httpio.Body(c.Response(), c.Request()) }

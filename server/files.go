@@ -2,19 +2,17 @@ package server
 
 import (
 	"compress/gzip"
-	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"net/url"
 	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"sandhub/hub/files"
+	"sandhub/server/httpio"
 	"sandhub/session/call"
 	"sandhub/session/wire"
 )
@@ -102,7 +100,7 @@ func (s *server) download(c echo.Context) error {
 	var download files.Call
 	switch query.Archive {
 	case "":
-		download = fileDownload(c, file)
+		download = httpio.Download(c.Response(), c.Request(), file)
 	case tarFormat, gzipFormat, zipFormat:
 		download = archiveDownload(c, file, query.Archive)
 	default:
@@ -119,27 +117,11 @@ func (s *server) download(c echo.Context) error {
 	return answer.Error
 }
 
-func fileDownload(c echo.Context, file string) files.Call {
-	var opened files.Opened
-	receive := func(conn io.ReadWriter) error {
-		setAttachment(c, path.Base(file))
-		c.Response().Header().Set("ETag", fmt.Sprintf("%+.100q", opened.Version))
-		// It gets no time, since whole seconds cannot tell two versions apart.
-		http.ServeContent(deadlineWriter{c.Response()}, c.Request(), "", time.Time{}, files.NewRemoteFile(conn, opened))
-		length, _ := strconv.ParseInt(c.Response().Header().Get("Content-Length"), 10, 64)
-		if c.Request().Method == http.MethodGet && c.Response().Size < length {
-			return wire.Unavailable.Errorf("the download was interrupted")
-		}
-		return nil
-	}
-	return files.Call{Operation: files.Download, Arguments: wire.Watch{Path: file}, Result: &opened, Receive: receive}
-}
-
 func archiveDownload(c echo.Context, dir, format string) files.Call {
 	receive := func(conn io.ReadWriter) (err error) {
-		setAttachment(c, path.Base(path.Join("/files", dir))+"."+format)
+		httpio.SetAttachment(c.Response(), path.Base(path.Join("/files", dir))+"."+format)
 		c.Response().WriteHeader(http.StatusOK)
-		out := deadlineWriter{c.Response()}
+		out := &httpio.Writer{ResponseWriter: c.Response()}
 		switch {
 		case c.Request().Method == http.MethodHead:
 		case format == gzipFormat:
@@ -156,13 +138,4 @@ func archiveDownload(c echo.Context, dir, format string) files.Call {
 		return nil
 	}
 	return files.Call{Operation: files.Pack, Arguments: files.PackArguments{Path: dir, Zip: format == zipFormat}, Result: &wire.None{}, Receive: receive}
-}
-
-// setAttachment is for a file from the sandbox, which no browser may run with the console's origin.
-func setAttachment(c echo.Context, name string) {
-	header := c.Response().Header()
-	header.Set("Content-Type", "application/octet-stream")
-	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	header.Set("Cache-Control", "no-store")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"sandhub/hub/workspace"
+	"sandhub/server/httpio"
 	"sandhub/session/wire"
 )
 
@@ -41,17 +42,22 @@ func (s *server) previewBase() *url.URL {
 	return cmp.Or(parsed, &url.URL{})
 }
 
-// portURL returns the address of a port. If the operator has set no scheme or port, it uses those with which the client reached the hub.
+// portDomain returns what the hosts of ports end in. If the operator has set no scheme or port, it has the port at which the client reached the hub.
+func (s *server) portDomain(reachedAs string) string {
+	base := s.previewBase()
+	if _, own, err := net.SplitHostPort(reachedAs); err == nil && base.Scheme == "" && base.Port() == "" {
+		return base.Host + ":" + own
+	}
+	return base.Host
+}
+
 func (s *server) portURL(workspaceID string, port int, reachedAs string) string {
 	address := s.previewBase()
-	if _, own, err := net.SplitHostPort(reachedAs); err == nil && address.Scheme == "" && address.Port() == "" {
-		address.Host += ":" + own
-	}
 	address.Scheme = cmp.Or(address.Scheme, "http")
 	if s.config.TLS != nil {
 		address.Scheme = "https"
 	}
-	address.Host = s.label(workspaceID, port) + "." + address.Host
+	address.Host = s.label(workspaceID, port) + "." + s.portDomain(reachedAs)
 	address.Path = "/"
 	return address.String()
 }
@@ -63,6 +69,9 @@ func (s *server) preview(next echo.HandlerFunc) echo.HandlerFunc {
 		label, under := strings.CutSuffix(strings.ToLower((&url.URL{Host: c.Request().Host}).Hostname()), suffix)
 		parts := strings.Split(label, "-")
 		port, err := strconv.Atoi(parts[0])
+		if under && len(parts) == 2 && err == nil && s.e2b.ServePort(c.Response().Writer, c.Request(), parts[1], port) {
+			return nil
+		}
 		if !under || len(parts) != 3 || err != nil {
 			return next(c)
 		}
@@ -71,12 +80,13 @@ func (s *server) preview(next echo.HandlerFunc) echo.HandlerFunc {
 			s.metrics.refusals.WithLabelValues("port").Inc()
 			return wire.NotFound.Errorf("no port has this address; see port_list")
 		}
-		s.proxyPort(c.Response().Writer, c.Request(), w, port)
+		s.proxyPort(c.Response().Writer, c.Request(), w, port, "")
 		return nil
 	}
 }
 
-func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspace.Workspace, port int) {
+// proxyPort sends host as the Host, unless it is empty.
+func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspace.Workspace, port int, host string) {
 	fail := func(out http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(out, "sandhub: "+err.Error(), http.StatusBadGateway)
 	}
@@ -87,9 +97,9 @@ func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspac
 	}
 	defer lease.Release()
 	if r.ContentLength != 0 {
-		r.Body = io.NopCloser(&deadlineReader{r.Body, http.NewResponseController(out)})
+		r.Body = io.NopCloser(httpio.Body(out, r))
 	}
-	local := fmt.Sprint("localhost:", port)
+	local := cmp.Or(host, fmt.Sprint("localhost:", port))
 	out.Header().Del("X-Content-Type-Options") // the page's own server decides that
 	(&httputil.ReverseProxy{
 		Transport: &http.Transport{

@@ -19,6 +19,8 @@ import (
 	"sandhub/hub"
 	"sandhub/hub/volume/container"
 	"sandhub/hub/workspace"
+	"sandhub/server/e2b"
+	"sandhub/server/httpio"
 	"sandhub/session/call"
 	"sandhub/session/guard"
 	"sandhub/session/tool"
@@ -26,8 +28,6 @@ import (
 )
 
 const (
-	// bodyTimeout is how long a client may pause in the middle of a request's body.
-	bodyTimeout   = time.Minute
 	drainTimeout  = 5 * time.Second
 	idleTimeout   = 2 * time.Minute
 	shutdownGrace = 2 * time.Second
@@ -58,6 +58,7 @@ type server struct {
 	config     Config
 	hub        *hub.Hub
 	router     *call.Router
+	e2b        *e2b.Adapter
 	metrics    *metrics
 	previewKey []byte
 
@@ -83,6 +84,15 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 		listener = tls.NewListener(listener, config.TLS)
 	}
 	defer s.router.Close()
+	s.e2b, err = e2b.Open(e2b.Config{
+		Router: s.router, AdminToken: config.Token, SigningKey: previewKey, PortDomain: s.portDomain, ProxyPort: s.proxyPort,
+		Refused: func(what string) { s.metrics.refusals.WithLabelValues(what).Inc() },
+	})
+	if err != nil {
+		listener.Close()
+		return err
+	}
+	defer s.e2b.Close()
 	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: cmp.Or(config.HeaderTimeout, 10*time.Second), IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
@@ -114,7 +124,7 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 func (s *server) routes() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = answerError
-	e.Pre(s.track, s.preview, s.shareWithOrigins())
+	e.Pre(s.track, s.preview, s.shareWithOrigins(), s.serveE2B)
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/metrics", s.metrics.serve, s.authorize)
 	mountConsole(e)
@@ -126,6 +136,15 @@ func (s *server) routes() http.Handler {
 	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize)
 	s.mountMCP(e)
 	return e
+}
+
+func (s *server) serveE2B(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if s.e2b.Serve(c.Response(), c.Request()) {
+			return nil
+		}
+		return next(c)
+	}
 }
 
 // track lets Serve wait for the handlers.
@@ -140,7 +159,7 @@ func (s *server) track(next echo.HandlerFunc) echo.HandlerFunc {
 		s.mu.Unlock()
 		defer s.handlers.Done()
 		if c.Request().ContentLength != 0 { // net/http would wait for ever for a body that no handler reads
-			_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(bodyTimeout))
+			_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(httpio.BodyTimeout))
 		}
 		c.Response().Header().Set("X-Content-Type-Options", "nosniff")
 		return next(c)

@@ -21,6 +21,8 @@ import (
 
 const dialTimeout = 30 * time.Second
 
+const filtered = `this workspace's "network_filter" denies it`
+
 // Uplink is the proxy's access to the network. Tests replace it with a fake.
 type Uplink struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
@@ -94,6 +96,8 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 		return allowed, refuse(`this workspace has no network. To give it one, call workspace_update with "network": "public", or with a list of hosts`)
 	case !rules.AllowsName(host, port):
 		return allowed, refuse(`it is not among this workspace's hosts. To allow it, add it to "network" with workspace_update`)
+	case rules.Filter.refusesName(host):
+		return allowed, refuse(filtered)
 	}
 	if allowed.upstream, err = p.uplink.Upstream(&http.Request{URL: target}); err != nil {
 		return allowed, err
@@ -104,11 +108,16 @@ func (p *Proxy) resolveRoute(r *http.Request, rules Rules, target *url.URL) (all
 		// be a disguised IP address, so such a host is not passed on.
 		last := host[strings.LastIndexByte(strings.TrimSuffix(host, "."), '.')+1:]
 		found, err = p.uplink.Resolve(r.Context(), host)
-		if err != nil && allowed.upstream != nil && last != "" && (last[0] < '0' || last[0] > '9') {
+		if err != nil && allowed.upstream != nil && rules.Filter.passes(host) && last != "" && (last[0] < '0' || last[0] > '9') {
 			return allowed, nil
 		} else if err != nil {
 			return allowed, err
 		}
+	}
+	resolved := len(found)
+	found = slices.DeleteFunc(slices.Clone(found), func(address netip.Addr) bool { return !rules.Filter.Allows(host, address) })
+	if len(found) < resolved && (len(found) == 0 || allowed.upstream != nil) {
+		return allowed, refuse(filtered)
 	}
 	own := p.uplink.Own()
 	for _, address := range found {

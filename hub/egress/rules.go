@@ -17,6 +17,7 @@ type Rules struct {
 	// Public allows every name. Hosts allows the entries that it lists, in the form that CheckHost describes.
 	Public bool
 	Hosts  []string
+	Filter Filter
 	// Secrets allow nothing. They apply to the connections that the rest allows.
 	Secrets []Secret
 }
@@ -46,7 +47,7 @@ func (r Rules) secretsFor(host string, port int) (secrets []Secret) {
 // reachSameHosts reports whether two sets of rules differ at most in the values of their secrets.
 func (r Rules) reachSameHosts(other Rules) bool {
 	same := func(a, b Secret) bool { return a.Name == b.Name && slices.Equal(a.Hosts, b.Hosts) }
-	return r.Public == other.Public && slices.Equal(r.Hosts, other.Hosts) && slices.EqualFunc(r.Secrets, other.Secrets, same)
+	return r.Public == other.Public && slices.Equal(r.Hosts, other.Hosts) && r.Filter.equal(other.Filter) && slices.EqualFunc(r.Secrets, other.Secrets, same)
 }
 
 var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
@@ -129,12 +130,17 @@ var (
 	nat64    = netip.MustParsePrefix("64:ff9b::/96")
 )
 
+// withoutNAT64 returns the IPv4 address to which a gateway would translate an address, or else that address.
+func withoutNAT64(address netip.Addr) netip.Addr {
+	if nat64.Contains(address) {
+		return netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+	}
+	return address
+}
+
 // IsPublic reports whether an address is on the public internet.
 func IsPublic(address netip.Addr) bool {
-	address = address.Unmap()
-	if nat64.Contains(address) {
-		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
-	}
+	address = withoutNAT64(address.Unmap())
 	return listable(address) && !address.IsPrivate() && (address.Is4() || globalV6.Contains(address)) &&
 		!slices.ContainsFunc(reserved, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
 }

@@ -69,7 +69,7 @@ func UserAttributes(file *os.File) map[string]string {
 	buffer := make([]byte, maxAttribute)
 	size, _ := unix.Flistxattr(fd, buffer)
 	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
-		if !strings.HasPrefix(name, "user.") || strings.HasPrefix(name, "user.overlay.") {
+		if !isUserAttribute(name) {
 			continue
 		}
 		if size, err := unix.Fgetxattr(fd, name, buffer); err == nil {
@@ -85,6 +85,28 @@ func CopyUserAttributes(out, in *os.File) error {
 		err := unix.Fsetxattr(int(out.Fd()), name, []byte(value), 0)
 		if err != nil && !errors.Is(err, unix.ENOTSUP) {
 			return err
+		}
+	}
+	return nil
+}
+
+func isUserAttribute(name string) bool {
+	return strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.")
+}
+
+func replaceUserAttributes(file *os.File, attributes map[string]string) error {
+	fd := int(file.Fd())
+	for name := range UserAttributes(file) {
+		if err := unix.Fremovexattr(fd, name); err != nil {
+			return err
+		}
+	}
+	for name, value := range attributes {
+		if !isUserAttribute(name) {
+			return wire.Invalid.Errorf("the attribute %.100q cannot be set; its name must start with user.", name)
+		}
+		if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil {
+			return wire.Invalid.Errorf("the file is unchanged, since its file system refuses the attribute %.100q (%v); use fewer or shorter attributes", name, err)
 		}
 	}
 	return nil

@@ -42,7 +42,7 @@ type CopyArguments struct {
 
 func (t *Tree) copy(ctx context.Context, args CopyArguments) (none struct{}, err error) {
 	copied := filepath.Join(t.state, CopyName)
-	source, err := t.Directory(args.Path)
+	source, err := t.Directory(args.Path, false)
 	if err != nil {
 		return none, err
 	}

@@ -42,7 +42,7 @@ func (t *Tree) commit(rewrites []rewrite) error {
 	}
 	return t.swapAll(swaps, func(i int) error {
 		r := rewrites[i]
-		_, err := t.stage(swaps[i].Staged, r.name, r.mode, func(out io.Writer) error {
+		_, err := t.stage(swaps[i].Staged, r.name, r.mode, nil, func(out io.Writer) error {
 			_, err := out.Write(r.content)
 			return err
 		})

@@ -3,7 +3,7 @@ package files
 import (
 	"context"
 	"encoding/hex"
-	"fmt"
+	"encoding/json"
 	"io/fs"
 	"strings"
 	"time"
@@ -41,24 +41,34 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 	skipped := skipList{room: maxSearchSkipBytes}
 	room := maxListBytes
 	w.depth = args.Depth
-	w.ignored = args.Ignored
+	w.ignored = args.Ignored || args.All
+	w.git = args.All
+	owners := newOwners()
 	w.skip = skipped.add
 	w.visit = func(name string, found fs.DirEntry) bool {
 		if !wanted(name) {
 			return true
 		}
-		room -= entryOverhead + jsonSize(t.shown(name))
-		if len(result.Entries) == args.Limit || room < 0 {
+		info, err := found.Info()
+		if err != nil {
+			if !isNotExist(err) {
+				skipped.add(name, err)
+			}
+			return true
+		}
+		entry := t.entryOf(name, info)
+		room -= entryOverhead + jsonSize(entry.Path)
+		if args.Details {
+			entry.Details = new(t.detailsOf(name, info, owners))
+			encoded, _ := json.Marshal(entry.Details) // it holds only strings
+			room -= len(encoded) + len(`,"details":`)
+		}
+		if len(result.Entries) == args.Limit || room < 0 && len(result.Entries) > 0 {
 			result.Truncated = true
 			result.Next = cursorOf(result.Entries[len(result.Entries)-1].Path)
 			return false
 		}
-		info, err := found.Info()
-		if err == nil {
-			result.Entries = append(result.Entries, t.entryOf(name, info))
-		} else if !isNotExist(err) {
-			skipped.add(name, err)
-		}
+		result.Entries = append(result.Entries, entry)
 		return true
 	}
 	if info.IsDir() {
@@ -73,22 +83,6 @@ func (t *Tree) list(ctx context.Context, args wire.List) (wire.Entries, error) {
 func (t *Tree) entryOf(name string, info fs.FileInfo) wire.Entry {
 	modified := time.Unix(min(max(info.ModTime().Unix(), 0), lastJSONSecond), 0).UTC()
 	return wire.Entry{Path: t.shown(name), Type: typeOf(info.Mode()), Size: info.Size(), Modified: modified}
-}
-
-func (t *Tree) stat(_ context.Context, args wire.Stat) (described wire.FileInfo, _ error) {
-	name, err := t.resolve(args.Path, args.Follow)
-	if err != nil {
-		return described, err
-	}
-	info, err := t.root.Lstat(name)
-	if err != nil {
-		return described, explain(args.Path, err)
-	}
-	described = wire.FileInfo{Entry: t.entryOf(name, info), Mode: fmt.Sprintf("%03o", info.Mode().Perm())}
-	if info.Mode().Type() == fs.ModeSymlink {
-		described.Link, err = t.root.Readlink(name)
-	}
-	return described, explain(args.Path, err)
 }
 
 func cursorOf(name string) string {

@@ -66,16 +66,21 @@ func (t *Tree) HoldChanges(ctx context.Context) error { return t.changing.Acquir
 // AllowChanges ends a HoldChanges.
 func (t *Tree) AllowChanges() { t.changing.Release(1) }
 
-// Directory returns the absolute path of a directory in the tree.
-func (t *Tree) Directory(path string) (string, error) {
+// Directory returns the absolute path of a directory, which must be in the tree unless anywhere is set.
+func (t *Tree) Directory(path string, anywhere bool) (string, error) {
 	if path == "" {
 		return t.dir, nil
 	}
-	name, err := t.resolve(path, true)
+	view := *t
+	if anywhere {
+		view.anywhere = true
+		view.dir = "/"
+	}
+	name, err := view.resolve(path, true)
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(t.dir, name)
+	dir := filepath.Join(view.dir, name)
 	return dir, explain(path, unix.Faccessat(unix.AT_FDCWD, dir+"/.", unix.X_OK, unix.AT_EACCESS))
 }
 

@@ -24,6 +24,8 @@ type walk struct {
 	depth int
 	// ignored also lists what git ignores.
 	ignored bool
+	// git also lists .git.
+	git bool
 	// after leaves out the paths up to and including this one.
 	after string
 	// denied, if set, reports whether a directory must not be entered.
@@ -51,8 +53,10 @@ func (w walk) from(ctx context.Context, dir string) error {
 	return ctx.Err()
 }
 
-// neverListed reports whether a name is .git or one of the hub's scratch files.
-func neverListed(base string) bool { return base == ".git" || strings.HasPrefix(base, ScratchPrefix) }
+// isUnlisted reports whether a name is one of the hub's scratch files, or unless git is set, .git.
+func isUnlisted(base string, git bool) bool {
+	return base == ".git" && !git || strings.HasPrefix(base, ScratchPrefix)
+}
 
 func beneath(dir, name string) bool {
 	return dir == "." && name != "." || strings.HasPrefix(name, dir+"/")
@@ -71,7 +75,7 @@ func (w walk) dir(ctx context.Context, name string, scope ignoreScope, level int
 	var items []item
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name())
-		if neverListed(entry.Name()) || scope.ignores(child, entry.IsDir()) {
+		if isUnlisted(entry.Name(), w.git) || scope.ignores(child, entry.IsDir()) {
 			continue
 		}
 		if child > w.after {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -27,6 +28,11 @@ type watcher struct {
 	// scopes and indexes cache what git ignores, until that changes.
 	scopes  map[string]ignoreScope
 	indexes map[string]func() []string
+	// shallow and all are as in wire.Watch. Only all fills known, with the paths that exist.
+	shallow, all bool
+	known        map[string]bool
+	// staged says that the last event has moved a scratch file, so the next one is a write.
+	staged *bool
 }
 
 func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
@@ -40,6 +46,10 @@ func (t *Tree) watch(x *exchange, args wire.Watch) (none struct{}, err error) {
 	}
 	defer notify.Close()
 	w := watcher{ctx: x.untilClosed(), tree: t, x: x, notify: notify, top: top, dirs: map[string]bool{}}
+	w.shallow = args.Shallow
+	w.all = args.All
+	w.known = map[string]bool{}
+	w.staged = new(false)
 	w.scopes = map[string]ignoreScope{}
 	w.indexes = map[string]func() []string{}
 	err = w.watchTop(false)
@@ -109,13 +119,23 @@ func (w watcher) walker(visit func(name string, entry fs.DirEntry) bool) walk {
 	walker := w.tree.walkFrom(w.top)
 	walker.visit = visit
 	walker.indexes = w.indexes
+	walker.ignored = w.all
+	walker.git = w.all
+	if w.shallow {
+		walker.depth = 1
+	}
 	return walker
 }
 
 // hides reports whether list would leave a path out.
 func (w watcher) hides(name string, isDir bool) bool {
 	dir := path.Dir(name)
-	if !beneath(w.top, name) || neverListed(path.Base(name)) || strings.Contains("/"+name, "/.git/") || w.tree.denied(dir) {
+	switch {
+	case !beneath(w.top, name) || w.shallow && dir != w.top || isUnlisted(path.Base(name), w.all) || w.tree.denied(dir):
+		return true
+	case w.all:
+		return false
+	case strings.Contains("/"+name, "/.git/"):
 		return true
 	}
 	scope, known := w.scopes[dir]
@@ -139,17 +159,50 @@ func dirOfIgnoreFile(name string) (string, bool) {
 // watchRecursively watches a directory and its subdirectories. If the directory is new, add reports its content as
 // created, because that content may be older than the watch.
 func (w watcher) watchRecursively(dir string, isNew bool) error {
+	if w.shallow && dir != w.top {
+		return nil
+	}
 	failure := w.watchDir(dir)
 	err := w.walker(func(name string, entry fs.DirEntry) bool {
-		if entry.IsDir() && failure == nil {
+		if entry.IsDir() && !w.shallow && failure == nil {
 			failure = w.watchDir(name)
 		}
 		if isNew && failure == nil {
-			failure = w.emit(name, "create")
+			failure = w.emitCreated(name, hasContent(entry))
+		} else if w.all {
+			w.known[name] = true
 		}
 		return failure == nil
 	}).from(w.ctx, dir)
 	return errors.Join(failure, err)
+}
+
+func hasContent(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.Mode().IsRegular() && info.Size() > 0
+}
+
+// emitCreated reports a path that has appeared. written says that no event will report its content.
+func (w watcher) emitCreated(name string, written bool) error {
+	if !w.all {
+		return w.emit(name, "create")
+	}
+	replaced := w.known[name]
+	w.known[name] = true
+	if !replaced {
+		if err := w.emit(name, "create"); err != nil || !written {
+			return err
+		}
+	}
+	return w.emit(name, "write")
+}
+
+// forget is for a path that has gone.
+func (w watcher) forget(gone string) {
+	delete(w.known, gone)
+	if w.dirs[gone] {
+		maps.DeleteFunc(w.known, func(name string, _ bool) bool { return beneath(gone, name) })
+	}
 }
 
 // unwatchRecursively removes the watches of a moved directory, which would otherwise keep reporting its old paths.
@@ -173,13 +226,13 @@ func (w watcher) unwatchDir(dir string) {
 func (w watcher) refreshWatches(dir string) error {
 	clear(w.scopes)
 	clear(w.indexes)
-	if beneath(dir, w.top) {
+	if beneath(dir, w.top) || w.shallow {
 		dir = w.top
 	}
 	listed := map[string]bool{}
 	failure := w.watchDir(dir)
 	err := w.walker(func(name string, entry fs.DirEntry) bool {
-		if entry.IsDir() {
+		if entry.IsDir() && !w.shallow {
 			listed[name] = true
 			failure = w.watchDir(name)
 		}
@@ -197,7 +250,13 @@ func (w watcher) report(event fsnotify.Event) error {
 	name, _ := filepath.Rel(w.tree.dir, event.Name)
 	info, err := os.Lstat(event.Name)
 	isDir := err == nil && info.IsDir()
+	written := *w.staged
+	*w.staged = event.Has(fsnotify.Rename) && strings.HasPrefix(path.Base(name), ScratchPrefix)
+	if event.Has(fsnotify.Remove) {
+		delete(w.known, name)
+	}
 	if event.Has(fsnotify.Rename) {
+		w.forget(name)
 		w.unwatchRecursively(name)
 	}
 	if isDir && event.Has(fsnotify.Create) && beneath(name, w.top) {
@@ -206,7 +265,7 @@ func (w watcher) report(event fsnotify.Event) error {
 	if isDir { // a cached scope may be that of an earlier directory at this path
 		clear(w.scopes)
 	}
-	if dir, changesRules := dirOfIgnoreFile(name); changesRules {
+	if dir, changesRules := dirOfIgnoreFile(name); changesRules && !w.all {
 		if err := w.refreshWatches(dir); err != nil {
 			return err
 		}
@@ -214,20 +273,21 @@ func (w watcher) report(event fsnotify.Event) error {
 	if name != w.top && w.hides(name, isDir) {
 		return nil
 	}
-	var op string
 	switch {
 	case event.Has(fsnotify.Create):
-		op = "create"
+		if err := w.emitCreated(name, written); err != nil || !isDir {
+			return err
+		}
+		return w.watchRecursively(name, true)
 	case event.Has(fsnotify.Write):
-		op = "write"
+		return w.emit(name, "write")
+	case event.Has(fsnotify.Rename) && w.all:
+		return w.emit(name, "rename")
 	case event.Has(fsnotify.Remove), event.Has(fsnotify.Rename):
-		op = "remove"
 		delete(w.dirs, name)
-	default:
-		return nil
+		return w.emit(name, "remove")
+	case w.all:
+		return w.emit(name, "chmod")
 	}
-	if err := w.emit(name, op); err != nil || !isDir || op != "create" {
-		return err
-	}
-	return w.watchRecursively(name, true)
+	return nil
 }

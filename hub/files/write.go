@@ -67,7 +67,7 @@ func (t *Tree) replace(ctx context.Context, args wire.Write, fill func(io.Writer
 	}
 	staged := scratchBeside(name)
 	defer t.trackScratch(staged)()
-	size, err := t.stage(staged, name, mode, fill)
+	size, err := t.stage(staged, name, mode, args.Attributes, fill)
 	if err != nil {
 		return wire.Sized{}, explain(args.Path, err)
 	}
@@ -142,7 +142,8 @@ func compareVersion(path string, sum []byte, want string) error {
 }
 
 // stage creates the file that will replace target. The caller removes it if anything fails.
-func (t *Tree) stage(name, target string, mode fs.FileMode, fill func(io.Writer) error) (int64, error) {
+// It has target's attributes, unless others are given.
+func (t *Tree) stage(name, target string, mode fs.FileMode, attributes map[string]string, fill func(io.Writer) error) (int64, error) {
 	file, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return 0, err
@@ -150,6 +151,9 @@ func (t *Tree) stage(name, target string, mode fs.FileMode, fill func(io.Writer)
 	err = fill(file)
 	if err == nil {
 		err = inheritAttributes(file, filepath.Join(t.dir, target))
+	}
+	if err == nil && attributes != nil {
+		err = replaceUserAttributes(file, attributes)
 	}
 	if err == nil {
 		err = file.Chmod(mode)

@@ -25,6 +25,10 @@ type Command struct {
 	Dir    string            `json:"dir,omitempty"`
 	Env    map[string]string `json:"env,omitempty"`
 	Stdin  []byte            `json:"stdin,omitempty"`
+	// Anywhere allows a Dir outside the tree.
+	Anywhere bool `json:"anywhere,omitempty"`
+	// Profile makes bash read the files of a login shell before Script.
+	Profile bool `json:"profile,omitempty"`
 	// OpenStdin leaves the input open after Stdin, for Process.Write.
 	OpenStdin bool `json:"open_stdin,omitempty"`
 	// Merge sends stderr to stdout. A terminal, which Cols and Rows ask for, does so too.

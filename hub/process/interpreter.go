@@ -36,10 +36,10 @@ type Interpreter struct {
 	logUsers atomic.Int32
 }
 
-// StartInterpreter starts a kernel. The caller must Close it.
-func (t *Table) StartInterpreter(ctx context.Context, place Place, language string) (*Interpreter, error) {
+// StartInterpreter starts a kernel in dir, or if that is empty, in the working directory. The caller must Close it.
+func (t *Table) StartInterpreter(ctx context.Context, place Place, language, dir string) (*Interpreter, error) {
 	instance := place.Instance
-	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language), Env: place.Env.of(Command{}), NoInput: true, Limits: place.Rlimits}
+	command := supervisor.Command{Argv: kernel.Command(instance.View.Support, language, dir), Env: place.Env.of(Command{}), NoInput: true, Limits: place.Rlimits}
 	in := &Interpreter{instance: instance, budget: t.config.Budget, env: place.Env}
 	return in.open(func(stdout, stderr *os.File) (*kernel.Kernel, error) {
 		host := kernel.Host{Sockets: supervisor.SocketPair, Clock: instance.Clock, SaveDir: instance.View.State, EnforceMemoryLimit: place.EnforceMemoryLimit}

@@ -101,6 +101,9 @@ func (p *Process) freeLogs() {
 	}
 }
 
+// PID is a job's process id in its sandbox, or 0 if its program could not be run.
+func (p *Process) PID() int { return p.child.PID }
+
 // Done closes when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

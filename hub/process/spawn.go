@@ -49,7 +49,7 @@ func (p *pipes) open(instance *sandbox.Instance, command Command) error {
 // spawn starts the command, and returns the files that its stdout and stderr come from. Table.serve must follow.
 func (p *Process) spawn(place Place, command Command) (outputs []*os.File, err error) {
 	request := supervisor.Command{
-		Argv: command.Argv, Dir: command.Dir, Env: place.Env.of(command), Cols: command.Cols, Rows: command.Rows, Limits: place.Rlimits,
+		Argv: command.Argv, Dir: command.Dir, Anywhere: command.Anywhere, Env: place.Env.of(command), Cols: command.Cols, Rows: command.Rows, Limits: place.Rlimits,
 	}
 	var streams pipes
 	defer func() {
@@ -66,6 +66,10 @@ func (p *Process) spawn(place Place, command Command) (outputs []*os.File, err e
 	}
 	if command.Argv == nil {
 		request.Argv = []string{place.Instance.Bash, "-c", "--", command.Script, "bash"}
+	}
+	if command.Argv == nil && command.Profile { // bash -l would also read /etc/profile, which replaces PATH
+		request.Env["SANDHUB_BASH_ENV"] = request.Env["BASH_ENV"]
+		request.Env["BASH_ENV"] = sandbox.ProfileReader(place.Instance.View)
 	}
 	if len(command.Script) > maxArgument { // bash reads such a script from descriptor 3
 		script, err := sandbox.MemoryFile("script", []byte(command.Script))

@@ -66,7 +66,9 @@ func (b *bwrap) Gaps(spec Spec) []string {
 
 func (*bwrap) View(spec Spec) View {
 	view := View{Files: cmp.Or(spec.ShowAt, "/workspace"), Home: "/home/sandbox", State: "/run/sandhub/state", Support: "/run/sandhub/support", Temp: "/tmp"}
-	if spec.Image != nil {
+	if spec.UserName != "" {
+		view.Home = "/home/" + spec.UserName
+	} else if spec.Image != nil {
 		view.Home = spec.Image.Home()
 	}
 	return view
@@ -193,7 +195,7 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 	start.command.add("--")
 	view := b.View(spec)
 	points := mountPoints{Mounts: start.command.mounts, Writable: map[string]string{view.Temp: spec.Temp, varTemp: spec.VarTemp}}
-	if spec.Image == nil || view.HasOwnHome() {
+	if mountsHome(spec, view) {
 		points.Writable[view.Home] = spec.Home
 	}
 	if spec.Image != nil {
@@ -207,6 +209,10 @@ func (b *bwrap) confine(spec Spec, start *startup) error {
 		return nil
 	}
 	return points.prepare()
+}
+
+func mountsHome(spec Spec, view View) bool {
+	return spec.Image == nil && spec.UserName == "" || view.HasOwnHome()
 }
 
 // addNamespaces begins the command line.
@@ -253,7 +259,7 @@ func (b *bwrap) addMounts(spec Spec, start *startup) error {
 	command.add("--tmpfs", "/dev/shm")
 	command.mount("--bind", spec.Temp, view.Temp)
 	command.mount("--bind", spec.VarTemp, varTemp)
-	if spec.Image == nil || view.HasOwnHome() {
+	if mountsHome(spec, view) {
 		command.mount("--bind", spec.Home, view.Home)
 	}
 	showSystem := b.showHostSystem
@@ -289,7 +295,7 @@ func (b *bwrap) showHostSystem(spec Spec, start *startup) error {
 	command := &start.command
 	command.add(b.system.argv...)
 	maps.Copy(command.mounts, b.system.mounts)
-	for path, content := range identityFiles(spec.User, b.View(spec)) {
+	for path, content := range identityFiles(spec, b.View(spec)) {
 		file, err := MemoryFile(path, []byte(content))
 		if err != nil {
 			return err

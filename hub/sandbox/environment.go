@@ -20,33 +20,29 @@ var unattended = []string{
 	"PIP_BREAK_SYSTEM_PACKAGES=1",
 }
 
-func userName(user User) string {
-	if user.UID == 0 {
-		return "root"
-	}
-	return "sandbox"
-}
-
 // environment is what every command starts from. Nothing in it comes from the hub's own.
 func (h host) environment(view View, spec Spec) []string {
 	if spec.Image != nil {
-		return imageEnvironment(view, spec.Image)
+		return imageEnvironment(view, spec)
 	}
-	user := spec.User
 	local := filepath.Join(view.Home, ".local")
-	path := slices.Concat([]string{filepath.Join(local, "bin")}, h.toolchains.bins, systemPath)
+	path := slices.Concat([]string{filepath.Join(local, "bin")}, h.toolchains.bins, standInPath(view, spec), systemPath)
 	return append([]string{
-		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + userName(user), "SHELL=" + h.bash,
+		"PATH=" + strings.Join(path, ":"), "HOME=" + view.Home, "USER=" + spec.userName(), "SHELL=" + h.bash,
 		"TMPDIR=" + view.Temp, "npm_config_prefix=" + local, "GIT_CONFIG_SYSTEM=" + filepath.Join(view.State, gitConfigName),
 	}, unattended...)
 }
 
-func imageEnvironment(view View, image *Image) []string {
+func imageEnvironment(view View, spec Spec) []string {
 	own := []string{
 		"PATH=" + strings.Join(systemPath, ":"), "HOME=" + view.Home, "USER=root",
 		"GIT_CONFIG_SYSTEM=" + filepath.Join(view.State, gitConfigName), "PIP_ROOT_USER_ACTION=ignore",
 	}
-	return slices.Concat(own, unattended, image.Env)
+	env := slices.Concat(own, unattended, spec.Image.Env)
+	if spec.UserName != "" {
+		env = append(env, "HOME="+view.Home)
+	}
+	return env
 }
 
 // Variable returns the value that commands have unless they are given another, or nil.
@@ -74,8 +70,9 @@ func lastOfEach(env []string) (unique []string) {
 }
 
 // identityFiles replace the host's, so that the user has a name and the host's users have none.
-func identityFiles(user User, view View) map[string]string {
-	name := userName(user)
+func identityFiles(spec Spec, view View) map[string]string {
+	user := spec.User
+	name := spec.userName()
 	passwd := fmt.Sprintf("%s:x:%d:%d:Sandbox:%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n", name, user.UID, user.GID, view.Home)
 	group := fmt.Sprintf("%s:x:%d:\nnogroup:x:65534:\n", name, user.GID)
 	if user.UID != 0 {

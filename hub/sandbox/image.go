@@ -44,7 +44,7 @@ func (i *Image) Path() []string {
 	return systemPath
 }
 
-// HasOwnHome reports whether Spec.Home is mounted. An image's home can also lie in the working directory, in /tmp or at /.
+// HasOwnHome reports whether Spec.Home is mounted. A home can also lie in the working directory, in /tmp or at /.
 func (v View) HasOwnHome() bool { return !Contains(v.Files, v.Home) && CheckPlace("", v.Home) == nil }
 
 // CheckPlace refuses a path in a sandbox on which nothing can be mounted. what names the argument in the error.
@@ -66,6 +66,9 @@ func CheckPlace(what, place string) error {
 func (l *Launcher) CheckPlaces(spec Spec, chosen bool) error {
 	if chosen && !l.Promises(PrivateTemp) {
 		return wire.Invalid.Errorf("the sandbox %s cannot show files at another path; leave workdir out, or run the hub with bwrap", l.backend.Kind())
+	}
+	if err := l.checkUserName(spec.UserName); err != nil {
+		return err
 	}
 	view := l.backend.View(spec)
 	if chosen {
@@ -93,7 +96,7 @@ func (l *Launcher) checkWorkdir(spec Spec, view View) error {
 		return err
 	}
 	readOnly := l.options.Mounts
-	if spec.Image == nil && Contains(view.Files, view.Home) {
+	if spec.Image == nil && Contains(view.Files, view.Home) && (spec.UserName == "" || view.Files != view.Home) {
 		return wire.Invalid.Errorf("workdir %s would hide the home %s; choose another path", view.Files, view.Home)
 	}
 	if spec.Image == nil {

@@ -65,6 +65,8 @@ type Spec struct {
 	// ShowAt is where commands see Files, if the backend can choose. The default is /workspace.
 	ShowAt string
 	User   User
+	// UserName, unless empty, is the user's name and that of its home.
+	UserName string
 	// Network is the namespace to join, from an earlier sandbox. Nil makes a new one.
 	Network     *os.File
 	HostNetwork bool

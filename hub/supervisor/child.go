@@ -17,6 +17,8 @@ type Child struct {
 	// Slave is its other end, for the caller to close after the exit. Without it, a child that closed
 	// its own descriptors would end the master's stream, and be hung up on.
 	Slave *os.File
+	// PID is what the sandbox says that the process id of a spawned child is. It is only for showing.
+	PID int
 
 	// send sends a request to the supervisor, and waits for its answer.
 	send   func(request)
@@ -41,6 +43,7 @@ func (c *Client) Spawn(command Command, files ...*os.File) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
+	child.PID = answer.PID
 	if terminals > 0 {
 		child.Terminal = answer.files[0]
 		child.Slave = answer.files[1]

@@ -63,6 +63,8 @@ type Command struct {
 	Argv []string          `json:"argv"`
 	Env  map[string]string `json:"env,omitempty"`
 	Dir  string            `json:"dir,omitempty"`
+	// Anywhere allows a Dir outside the working directory.
+	Anywhere bool `json:"anywhere,omitempty"`
 	// Cols and Rows, unless zero, give the command a terminal as its descriptors 0 to 2.
 	Cols int `json:"cols,omitempty"`
 	Rows int `json:"rows,omitempty"`
@@ -123,6 +125,7 @@ type reply struct {
 	ID     uint64           `json:"id"`
 	Error  *wire.Error      `json:"error,omitempty"`
 	Exit   *unix.WaitStatus `json:"exit,omitempty"`
+	PID    int              `json:"pid,omitempty"`
 	Ports  []int            `json:"ports,omitempty"`
 	Mark   uint64           `json:"mark,omitempty"`
 	Frozen Frozen           `json:"frozen,omitzero"`

@@ -51,7 +51,7 @@ func (s *server) spawn(req request, fds []int) {
 	case err == nil:
 		s.children[pid] = req.ID
 		s.pids[req.ID] = pid
-		s.reply(reply{ID: req.ID}, terminal...)
+		s.reply(reply{ID: req.ID, PID: pid}, terminal...)
 	case !errors.As(err, &errno):
 		s.reply(reply{ID: req.ID, Error: wire.ErrorOf(err)})
 	default:
@@ -72,7 +72,7 @@ func (s *server) start(command *Command, mark uint64, fds []int) (int, error) {
 	if len(fds) < 3 {
 		return 0, errNoDescriptors
 	}
-	dir, err := s.tree.Directory(command.Dir)
+	dir, err := s.tree.Directory(command.Dir, command.Anywhere)
 	if err != nil {
 		return 0, err
 	}

@@ -28,7 +28,7 @@ func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace 
 		LastActiveAt: w.machine.lastActive().UTC().Truncate(time.Millisecond), DeleteAfterMS: w.deleteAfter().Milliseconds(),
 		ID: w.ID, Name: w.Name, State: string(current.shown()), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
 		CreatedAt: w.CreatedAt.UTC().Truncate(time.Millisecond), IdleTimeoutMS: w.idleTimeout().Milliseconds(),
-		Network: w.Network(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),
+		Network: w.Network(), NetworkFilter: settings.Filter(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),
 	}
 }
 

@@ -114,11 +114,12 @@ func (s *Services) copyInSandbox(ctx context.Context, source sandbox.Spec, root 
 	spec.Home = source.Home
 	spec.Files = source.Files
 	spec.ShowAt = source.ShowAt
+	spec.UserName = source.UserName
 	spec.Lower = source.Lower
 	spec.TemporaryOverlays = true
 	spec.Image = source.Image
 	spec.System = source.System
-	if spec.Image != nil && !s.Launcher.Backend().View(spec).HasOwnHome() {
+	if (spec.Image != nil || spec.UserName != "") && !s.Launcher.Backend().View(spec).HasOwnHome() {
 		args.Home = false
 	}
 	spec.Borrowed = true

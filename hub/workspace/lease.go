@@ -146,6 +146,10 @@ func (l *Lease) Languages(ctx context.Context) ([]string, error) {
 
 // Spawn is the spawner for the tree's kernels.
 func (l *Lease) Spawn(ctx context.Context, language string) (*process.Interpreter, error) {
+	return l.spawnIn(ctx, language, "")
+}
+
+func (l *Lease) spawnIn(ctx context.Context, language, dir string) (*process.Interpreter, error) {
 	if !slices.Contains(kernel.BuiltIn, language) {
 		languages, err := l.Languages(ctx)
 		if err != nil {
@@ -159,15 +163,22 @@ func (l *Lease) Spawn(ctx context.Context, language string) (*process.Interprete
 	if err != nil {
 		return nil, err
 	}
-	return l.workspace.Processes.StartInterpreter(ctx, place, language)
+	return l.workspace.Processes.StartInterpreter(ctx, place, language, dir)
 }
 
 // OpenCell waits for a kernel's turn, and is then process.Table.OpenCell. An empty language stands for the kernel's own.
-func (l *Lease) OpenCell(ctx context.Context, name, language string, capture process.Capture) (*process.Cell, error) {
-	turn, err := l.tree.Kernels.BeginCell(ctx, l.Spawn, name, language)
+// Of the command, it uses Env, Capture, and for a new interpreter Dir.
+func (l *Lease) OpenCell(ctx context.Context, name, language string, command process.Command) (*process.Cell, error) {
+	if err := command.Check(); err != nil {
+		return nil, err
+	}
+	spawn := func(ctx context.Context, language string) (*process.Interpreter, error) {
+		return l.spawnIn(ctx, language, command.Dir)
+	}
+	turn, err := l.tree.Kernels.BeginCell(ctx, spawn, name, language)
 	if err != nil {
 		return nil, err
 	}
-	turn.Interpreter.Follow(l.workspace.environment())
-	return l.workspace.Processes.OpenCell(ctx, l.tree.Name, turn, capture)
+	turn.Interpreter.Follow(l.workspace.environment().With(command.Env))
+	return l.workspace.Processes.OpenCell(ctx, l.tree.Name, turn, command.Capture)
 }

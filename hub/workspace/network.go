@@ -31,7 +31,39 @@ func IsNetworkMode(word string) bool {
 
 func (w *Workspace) rules() egress.Rules {
 	n := w.Network()
-	return egress.Rules{Public: n.Mode == PublicNetwork, Hosts: n.Hosts, Secrets: w.secretsForProxy()}
+	rules := egress.Rules{Public: n.Mode == PublicNetwork, Hosts: n.Hosts, Secrets: w.secretsForProxy()}
+	if filter := w.Settings().Filter(); filter != nil {
+		rules.Filter, _ = egress.ParseFilter(filter.Deny, filter.Except) // checkFilter has accepted it
+	}
+	return rules
+}
+
+// Filter returns nil unless the settings have a filter that denies something.
+func (s Settings) Filter() *wire.NetworkFilter {
+	if s.NetworkFilter == nil || len(s.NetworkFilter.Deny) == 0 {
+		return nil
+	}
+	return s.NetworkFilter
+}
+
+func checkFilter(filter *wire.NetworkFilter) error {
+	if filter == nil {
+		return nil
+	}
+	if len(filter.Deny) == 0 && len(filter.Except) > 0 {
+		return wire.Invalid.Errorf(`network_filter has except but no deny; to allow only some destinations, deny "0.0.0.0/0" and "::/0"`)
+	}
+	if _, err := egress.ParseFilter(filter.Deny, filter.Except); err != nil {
+		return wire.Invalid.Errorf("network_filter: %v", err)
+	}
+	return nil
+}
+
+func (s *Services) checkFilterApplies(settings Settings) error {
+	if settings.Filter() != nil && s.networkOf(settings).Mode == HostNetwork {
+		return wire.Invalid.Errorf(`a network filter needs the hub's proxy, which the network "host" does not use; choose another network, or give "network_filter": {}`)
+	}
+	return nil
 }
 
 // enforceable returns the network that the backend gives in place of n.
@@ -68,7 +100,11 @@ func (s *Services) checkNetwork(n *wire.Network) error {
 func (w *Workspace) Network() wire.Network { return w.services.networkOf(w.Settings()) }
 
 func (s *Services) networkOf(settings Settings) wire.Network {
-	return s.enforceable(*cmp.Or(settings.Network, s.Defaults.Network, &wire.Network{Mode: PublicNetwork}))
+	network := *cmp.Or(settings.Network, s.Defaults.Network, &wire.Network{Mode: PublicNetwork})
+	if settings.Network == nil && network.Mode == HostNetwork && settings.Filter() != nil { // the default must not undo a filter
+		network.Mode = PublicNetwork
+	}
+	return s.enforceable(network)
 }
 
 // proxied reports whether the workspace has a network namespace of its own, with the proxy in it.

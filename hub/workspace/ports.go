@@ -74,3 +74,12 @@ func (w *Workspace) dialLoopback(address netip.AddrPort) (net.Conn, error) {
 	}
 	return live[0].Dial(address.Addr(), int(address.Port()))
 }
+
+// Owns reports whether whatever listens on a port is one of the workspace's commands.
+func (w *Workspace) Owns(port int) bool {
+	if w.proxied() {
+		return port != proxyPort
+	}
+	ports, _ := w.Ports()
+	return slices.Contains(ports, port)
+}

@@ -18,13 +18,14 @@ import (
 
 // storedSettings is the format of a workspace's settings in the database.
 type storedSettings struct {
-	Env           map[string]string `json:"env,omitempty"`
-	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty"`
-	Network       *storedNetwork    `json:"network,omitempty"`
-	Limits        *wire.Limits      `json:"limits,omitempty"`
-	Secrets       map[string]Secret `json:"secrets,omitempty"`
-	Labels        map[string]string `json:"labels,omitempty"`
-	DeleteAfterMS *int64            `json:"delete_after_ms,omitempty"`
+	Env           map[string]string   `json:"env,omitempty"`
+	IdleTimeoutMS *int64              `json:"idle_timeout_ms,omitempty"`
+	Network       *storedNetwork      `json:"network,omitempty"`
+	NetworkFilter *wire.NetworkFilter `json:"network_filter,omitempty"`
+	Limits        *wire.Limits        `json:"limits,omitempty"`
+	Secrets       map[string]Secret   `json:"secrets,omitempty"`
+	Labels        map[string]string   `json:"labels,omitempty"`
+	DeleteAfterMS *int64              `json:"delete_after_ms,omitempty"`
 }
 
 type storedNetwork struct {
@@ -34,7 +35,7 @@ type storedNetwork struct {
 
 func encodeSettings(s Settings) string {
 	stored := storedSettings{
-		Env: s.Env, IdleTimeoutMS: s.IdleTimeoutMS, Network: (*storedNetwork)(s.Network), Limits: s.Limits,
+		Env: s.Env, IdleTimeoutMS: s.IdleTimeoutMS, Network: (*storedNetwork)(s.Network), NetworkFilter: s.NetworkFilter, Limits: s.Limits,
 		Secrets: s.Secrets, Labels: s.Labels, DeleteAfterMS: s.DeleteAfterMS,
 	}
 	encoded, _ := json.Marshal(stored) // it holds only strings and numbers
@@ -48,7 +49,7 @@ func decodeSettings(encoded string) (Settings, error) {
 		n.Hosts = []string{}
 	}
 	return Settings{
-		Env: stored.Env, IdleTimeoutMS: stored.IdleTimeoutMS, Network: (*wire.Network)(stored.Network), Limits: stored.Limits,
+		Env: stored.Env, IdleTimeoutMS: stored.IdleTimeoutMS, Network: (*wire.Network)(stored.Network), NetworkFilter: stored.NetworkFilter, Limits: stored.Limits,
 		Secrets: stored.Secrets, Labels: stored.Labels, DeleteAfterMS: stored.DeleteAfterMS,
 	}, err
 }

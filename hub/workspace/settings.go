@@ -23,6 +23,7 @@ type Settings struct {
 	Env           map[string]string
 	IdleTimeoutMS *int64
 	Network       *wire.Network
+	NetworkFilter *wire.NetworkFilter
 	Limits        *wire.Limits
 	Secrets       map[string]Secret
 	Labels        map[string]string
@@ -31,22 +32,23 @@ type Settings struct {
 
 // ParseSettings refuses settings that are invalid, or that this hub cannot enforce. It encrypts the secrets.
 func (s *Services) ParseSettings(given wire.Settings) (Settings, error) {
-	if err := cmp.Or(process.CheckEnv(given.Env), CheckLimits(given.Limits), s.checkNetwork(given.Network), checkLabels(given.Labels)); err != nil {
+	if err := cmp.Or(process.CheckEnv(given.Env), CheckLimits(given.Limits), s.checkNetwork(given.Network), checkFilter(given.NetworkFilter), CheckLabels(given.Labels)); err != nil {
 		return Settings{}, err
 	}
 	secrets, err := s.encryptSecrets(given.Secrets)
 	return Settings{
-		Env: given.Env, IdleTimeoutMS: given.IdleTimeoutMS, Network: given.Network, Limits: given.Limits,
+		Env: given.Env, IdleTimeoutMS: given.IdleTimeoutMS, Network: given.Network, NetworkFilter: given.NetworkFilter, Limits: given.Limits,
 		Secrets: secrets, Labels: given.Labels, DeleteAfterMS: given.DeleteAfterMS,
 	}, err
 }
 
 // CheckSettings refuses all the settings of a workspace, if this hub cannot enforce them together.
 func (s *Services) CheckSettings(settings Settings) error {
-	return cmp.Or(s.checkNetwork(settings.Network), s.checkSecrets(settings))
+	return cmp.Or(s.checkNetwork(settings.Network), s.checkFilterApplies(settings), s.checkSecrets(settings))
 }
 
-func checkLabels(labels map[string]string) error {
+// CheckLabels refuses labels that a workspace cannot have.
+func CheckLabels(labels map[string]string) error {
 	if len(labels) > maxLabels {
 		return wire.Limit.Errorf("there are %d labels, above the limit of %d; use fewer", len(labels), maxLabels)
 	}
@@ -92,6 +94,7 @@ func merge(base, changes Settings) Settings {
 	base.IdleTimeoutMS = cmp.Or(changes.IdleTimeoutMS, base.IdleTimeoutMS)
 	base.DeleteAfterMS = cmp.Or(changes.DeleteAfterMS, base.DeleteAfterMS)
 	base.Network = cmp.Or(changes.Network, base.Network)
+	base.NetworkFilter = cmp.Or(changes.NetworkFilter, base.NetworkFilter)
 	if changes.Limits != nil {
 		base.Limits = new(firstLimits(changes.Limits, base.Limits))
 	}
@@ -140,8 +143,8 @@ func (w *Workspace) Update(ctx context.Context, args wire.WorkspaceUpdate) error
 	changes.Env = replace(present.Env, changes.Env, args.KeepEnv)
 	changes.Secrets = replace(present.Secrets, changes.Secrets, args.KeepSecrets)
 	settings := merge(present, changes)
-	if args.Secrets != nil || args.Network != nil {
-		if err := w.services.checkSecrets(settings); err != nil {
+	if args.Secrets != nil || args.Network != nil || args.NetworkFilter != nil {
+		if err := cmp.Or(w.services.checkFilterApplies(settings), w.services.checkSecrets(settings)); err != nil {
 			return err
 		}
 	}

@@ -100,7 +100,7 @@ func (w *Workspace) describeContents(taken *snapshot.Snapshot, tree *Tree, kerne
 		taken.System.Workdir = tree.View.Files
 	}
 	own := w.Settings() // a snapshot never changes, so a secret in it could not be withdrawn
-	taken.Settings = json.RawMessage(encodeSettings(Settings{Env: own.Env, IdleTimeoutMS: own.IdleTimeoutMS, Network: own.Network, Limits: own.Limits}))
+	taken.Settings = json.RawMessage(encodeSettings(Settings{Env: own.Env, IdleTimeoutMS: own.IdleTimeoutMS, Network: own.Network, NetworkFilter: own.NetworkFilter, Limits: own.Limits}))
 	taken.Skills = w.Skills.List()
 	for _, k := range kernels {
 		stored := snapshot.Kernel{Name: k.Name, Language: k.Language}

@@ -16,6 +16,7 @@ import (
 // The workspace then uses its image, also after an error.
 func (s *Services) ChooseSystem(ctx context.Context, record Record, args wire.WorkspaceCreate, progress func(wire.Progress)) (snapshot.System, error) {
 	system := record.System
+	system.User = cmp.Or(args.User, system.User)
 	found, err := s.useImage(ctx, record.ID, &system, args.Image, progress)
 	if err != nil {
 		return system, err
@@ -95,6 +96,7 @@ func (s *Services) CheckImagesWork() error {
 func withSystem(spec sandbox.Spec, system snapshot.System, found *image.Image, hostDir string) sandbox.Spec {
 	spec.ShowAt = cmp.Or(system.Workdir, hostDir)
 	spec.Mounts = system.Mounts
+	spec.UserName = system.User
 	if found != nil {
 		spec.Image = &sandbox.Image{Env: found.Env}
 	}

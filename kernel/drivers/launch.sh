@@ -14,28 +14,35 @@ find_python() {
 	fi
 }
 
+enter() { [ -z "$1" ] || cd -- "$1" || exit; }
+
 case $mode in
 python)
 	find_python
+	workdir=$PWD
+	enter "$1"
 	# -u also unbuffers the stdio of C code, so all of its output is written before a cell ends.
-	exec "$python" -u "$drivers/python.py"
+	exec "$python" -u "$drivers/python.py" ${1:+"$workdir"}
 	;;
 interpreter)
 	find_python
 	exec "$python" "$@"
 	;;
 javascript)
+	enter "$1"
 	# Stopping a busy loop unwinds Node's own frames too, which the async hooks checks mistake for corruption.
 	exec node --no-force-async-hooks-checks "$drivers/node.cjs"
 	;;
 bash)
+	enter "$1"
 	BASH_ENV=$drivers/bash.sh exec bash -s <&3
 	;;
 jupyter)
 	find_python
+	enter "$1"
 	for candidate in "$python" python3 /usr/bin/python3; do
 		if (cd / && "$candidate" -c 'import importlib.util as u; exit(not u.find_spec("jupyter_client"))') 2>/dev/null; then
-			exec "$candidate" -u "$drivers/relay.py" "$1"
+			exec "$candidate" -u "$drivers/relay.py" "$2"
 		fi
 	done
 	echo "No Python in the sandbox has jupyter_client, which Jupyter kernels need: pip install jupyter_client" >&2

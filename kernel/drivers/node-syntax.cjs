@@ -59,4 +59,21 @@ function unfinished(code) {
   return ["*/", ")", ")}", "})"].some((end) => compiles(`${code}\n${end}`));
 }
 
-module.exports = { rewriteImports, unfinished };
+/**
+ * Returns TypeScript with spaces in place of its types.
+ * @param {string} code
+ * @returns {string}
+ */
+function removeTypes(code) {
+  const strip = /** @type {any} */ (require("node:module")).stripTypeScriptTypes;
+  if (!strip) throw new Error(`TypeScript needs Node 22.13 or later, and the sandbox has ${process.version}`);
+  const warn = process.emitWarning;
+  process.emitWarning = () => {}; // it says that the function is experimental
+  try {
+    return strip(code);
+  } finally {
+    process.emitWarning = warn;
+  }
+}
+
+module.exports = { removeTypes, rewriteImports, unfinished };

@@ -7,9 +7,9 @@ const path = require("node:path");
 const util = require("node:util");
 const { Worker } = require("node:worker_threads");
 const { setVariables } = require("./node-environment.cjs");
-const { rewriteImports, unfinished } = require("./node-syntax.cjs");
+const { removeTypes, rewriteImports, unfinished } = require("./node-syntax.cjs");
 
-/** @typedef {{op: string, code?: string, cursor?: number, count?: number, env?: Record<string, string | null>}} Request */
+/** @typedef {{op: string, code?: string, cursor?: number, count?: number, typescript?: boolean, env?: Record<string, string | null>}} Request */
 /** @typedef {Record<string, unknown>} Outcome */
 
 const MAX_TEXT = 100_000;
@@ -71,9 +71,9 @@ function describe(error, cell, reported) {
 
 /** @type {Record<string, (request: Required<Request>) => Promise<Outcome>>} */
 const handlers = {
-  async run({ code, count }) {
+  async run({ code, count, typescript }) {
     const cell = `cell-${count}`;
-    const expression = `${rewriteImports(code)}\n//# sourceURL=${cell}`;
+    const expression = `${rewriteImports(typescript ? removeTypes(code) : code)}\n//# sourceURL=${cell}`;
     const ran = await post("Runtime.evaluate", { expression, replMode: true, awaitPromise: true, objectGroup: "cell" });
     let [value] = await box(ran.result);
     if (ran.exceptionDetails) return { status: "error", error: describe(value, cell, ran.exceptionDetails.lineNumber + 1) };
@@ -155,7 +155,7 @@ async function handle(request) {
   const thisRequest = { timers: new Set() };
   current = thisRequest;
   try {
-    const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, env: {}, ...request });
+    const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, typescript: false, env: {}, ...request });
     if (current === thisRequest) finish(outcome ?? {});
   } catch (error) {
     const stopped = /terminated/.test(String(error));

@@ -150,7 +150,7 @@ class Relay:
                 outcome["value"] = shorten(content["data"]["text/plain"])
             self.plain_result = content if set(content["data"]) == {"text/plain"} else {}
             if not self.plain_result:
-                self._display(content)
+                self._display(content, is_value=True)
         elif kind in ("display_data", "update_display_data"):
             self._display(content, update=kind == "update_display_data")
         elif kind == "clear_output":
@@ -158,9 +158,10 @@ class Relay:
             while self.channel.receive()["op"] != "shown":  # what is printed next must come after it
                 pass
 
-    def _display(self, content: Message, update: bool = False) -> None:
+    def _display(self, content: Message, update: bool = False, is_value: bool = False) -> None:
         display_id = str((content.get("transient") or {}).get("display_id") or "")
-        encoded = encode({"type": "display", "data": content["data"], "metadata": content.get("metadata") or {}, "display_id": display_id, "update": update})
+        forms = {"data": content["data"], "metadata": content.get("metadata") or {}}
+        encoded = encode({"type": "display", **forms, "display_id": display_id, "update": update, "is_value": is_value})
         if len(encoded) > _MAX_DISPLAY:
             print(f"An output is left out: it is above {_MAX_DISPLAY >> 20} MiB. Save it to a file.", file=sys.stderr)
         else:

@@ -43,7 +43,7 @@ func serveFloors(address string) {
 	serve("/bash", bashFloor)
 	serve("/spawner", through(append(os.Environ(), "BENCH_FLOOR=spawner"), must(os.Executable())))
 	serve("/eval", through(nil, "python3", "-c", "import os\nos.write(3, b'\\n')\nwhile code := os.read(3, 4096): os.write(3, b'%r\\n' % eval(code))"))
-	serve("/driver", through(nil, kernel.Command(os.Getenv("BENCH_DRIVERS"), kernel.Python)...))
+	serve("/driver", through(nil, kernel.Command(os.Getenv("BENCH_DRIVERS"), kernel.Python, "")...))
 	panic(http.ListenAndServe(address, nil))
 }
 

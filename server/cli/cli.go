@@ -32,6 +32,7 @@ type commands struct {
 	Snapshot  snapshotCommand  `cmd:"" help:"List, take, restore and delete snapshots."`
 	Image     imageCommand     `cmd:"" help:"List, pull and delete images."`
 	Token     tokenCommand     `cmd:"" help:"List, create and revoke tokens for one workspace."`
+	E2B       e2bCommand       `cmd:"" name:"e2b" help:"Point programs that use E2B's SDKs at the hub."`
 	History   historyCommand   `cmd:"" help:"List a workspace's recent calls."`
 	Call      callCommand      `cmd:"" help:"Call any tool, and print its result as JSON."`
 	Doctor    doctorCommand    `cmd:"" help:"Say what this machine can enforce, and which interpreters it has."`

@@ -87,6 +87,7 @@ type workspaceCreate struct {
 	Image    string   `env:"-" help:"An image to use as the system: a reference such as python:3.12-slim, or docker-archive:PATH or oci:PATH."`
 	Snapshot string   `env:"-" help:"A snapshot to branch from."`
 	Workdir  string   `env:"-" placeholder:"PATH" help:"Where commands see the files."`
+	User     string   `env:"-" placeholder:"NAME" help:"The name of the commands' user, whose home is /home/NAME."`
 	Mount    []string `env:"-" type:"path" sep:"none" placeholder:"PATH" help:"A path of the hub's host to show, read-only. Can be repeated."`
 	settingFlags
 	jsonFlag
@@ -101,7 +102,8 @@ func (c *workspaceCreate) Run() error {
 	}
 	return c.with(func(ctx context.Context, hub *client.Client) error {
 		w, err := showingPull(client.WorkspaceCreate.Stream(ctx, hub, wire.WorkspaceCreate{
-			Name: c.Name, Dir: c.Dir, From: c.From, Image: withAbsolutePath(c.Image), Snapshot: c.Snapshot, Workdir: c.Workdir, Mounts: c.Mount, Settings: settings,
+			Name: c.Name, Dir: c.Dir, From: c.From, Image: withAbsolutePath(c.Image), Snapshot: c.Snapshot, Workdir: c.Workdir, User: c.User,
+			Mounts: c.Mount, Settings: settings,
 		}))
 		if err != nil {
 			return err

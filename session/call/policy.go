@@ -41,6 +41,9 @@ func (c *Call) CheckCommand(ctx context.Context, args wire.Exec) error {
 	if args.Pty {
 		err = cmp.Or(err, c.Router.Policy.Unchecked("a terminal"))
 	}
+	if args.Profile {
+		err = cmp.Or(err, c.Router.Policy.Unchecked("a profile"))
+	}
 	for name := range args.Env {
 		err = cmp.Or(err, check.Variable(name))
 	}

@@ -49,9 +49,13 @@ var core = [...]struct{ name, advice string }{
 var (
 	// liveTools and liveArguments need events, which a model does not get.
 	liveTools     = []string{"process_attach", "call_attach", "events", "watch", "kernel_input"}
-	liveArguments = []string{"stream", "keep_output", "stdin_open", "allow_input"}
+	liveArguments = []string{"stream", "keep_output", "stdin_open", "announce", "allow_input"}
 	// rareArguments are left out of the default schemas, which a model reads in every conversation.
-	rareArguments = []string{"tree", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet", "pictures", "redraw", "answer_after_ms"}
+	rareArguments = []string{
+		"tree", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet", "pictures", "redraw", "answer_after_ms",
+		"profile", "no_timeout", "typescript", "table_data", "attributes", "details", "all",
+	}
+	rareArgumentsOf = map[string][]string{"snapshot_create": {"name"}, "exec": {"anywhere"}, "kernel_run": {"cwd", "env"}}
 )
 
 func coreIndex(name string) int {
@@ -104,10 +108,7 @@ func (v View) describe(tool wire.Tool) wire.ModelTool {
 	} else {
 		hidden = append(hidden, liveArguments...)
 		if !v.All {
-			hidden = append(hidden, rareArguments...)
-		}
-		if !v.All && tool.Name == "snapshot_create" {
-			hidden = append(hidden, "name")
+			hidden = slices.Concat(hidden, rareArguments, rareArgumentsOf[tool.Name])
 		}
 		for name, value := range defaults(tool.Name) {
 			if property, ok := properties[name].(object); ok {

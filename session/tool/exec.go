@@ -15,6 +15,8 @@ import (
 const (
 	defaultJobTimeoutMS = 120_000
 	maxJobTimeoutMS     = 600_000
+	// noTimeoutMS is a century.
+	noTimeoutMS = 100 * 365 * 24 * 3_600_000
 )
 
 func execTools() []*call.Tool {
@@ -30,7 +32,7 @@ func commandOf(args wire.Exec) process.Command {
 	command := process.Command{
 		Script: args.Cmd.Script, Argv: args.Cmd.Argv, Dir: args.Cwd, Env: args.Env, Stdin: []byte(args.Stdin),
 		OpenStdin: args.StdinOpen || args.Detach, Merge: args.Merge, Timeout: milliseconds(args.TimeoutMS), Restart: valueOr(args.Restart, !args.Pty),
-		KeepAwake: args.KeepAwake,
+		KeepAwake: args.KeepAwake, Anywhere: args.Anywhere, Profile: args.Profile,
 	}
 	if args.Pty {
 		command.Cols = args.Cols
@@ -71,6 +73,9 @@ func runJob(ctx context.Context, c *call.Call, args wire.Exec) (wire.Ran, error)
 	}
 	if args.StdinOpen && c.Sink == nil {
 		return wire.Ran{}, wire.Invalid.Errorf(`stdin_open sends the job's id as an event, so it needs a WebSocket; or use "detach": true`)
+	}
+	if args.NoTimeout {
+		args.TimeoutMS = noTimeoutMS
 	}
 	began := time.Now()
 	command := commandOf(args)
@@ -119,8 +124,8 @@ func attemptJob(ctx context.Context, c *call.Call, command process.Command, args
 		c.MarkSecret()
 	}
 	c.Started(job.ID)
-	if args.StdinOpen {
-		err = c.Emit(ctx, wire.Started{Process: job.ID})
+	if args.StdinOpen || args.Announce {
+		err = c.Emit(ctx, wire.Started{Process: job.ID, PID: job.PID()})
 	}
 	if format.Stream && err == nil {
 		err = relay(ctx, c, stream.Follower{Logs: job.Logs, Held: true}, format.Form)

@@ -28,6 +28,12 @@ func (n *Network) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &n.Mode)
 }
 
+// NetworkFilter takes destinations away from a network. It never adds one.
+type NetworkFilter struct {
+	Deny   []string `json:"deny,omitempty" range:"0,1000" jsonschema:"addresses and ranges to refuse, such as 8.8.8.0/24"`
+	Except []string `json:"except,omitempty" range:"0,1000" jsonschema:"addresses, ranges and names such as *.example.com to which deny does not apply"`
+}
+
 // Limits apply to the total of all commands in a workspace.
 type Limits struct {
 	MemoryMB *int64   `json:"memory_mb,omitempty" range:"0,1000000000" jsonschema:"memory, in MiB; 0 is no limit"`

@@ -34,9 +34,10 @@ type Gap struct {
 	To     int64  `json:"to"`
 }
 
-// Started gives the id of a job whose input is open.
+// Started gives the id of a job that has stdin_open or announce.
 type Started struct {
 	Process string `json:"process"`
+	PID     int    `json:"pid,omitempty" jsonschema:"its process id in the sandbox, unless the program could not be run"`
 }
 
 // Retrying says that a job runs again. Its offsets restart at 0.
@@ -50,6 +51,7 @@ type Display struct {
 	Metadata  map[string]json.RawMessage `json:"metadata"`
 	DisplayID string                     `json:"display_id,omitempty" jsonschema:"the name under which the output can be updated"`
 	Update    bool                       `json:"update,omitempty" jsonschema:"this replaces the earlier outputs with its display_id, and is not shown by itself"`
+	IsValue   bool                       `json:"is_value,omitempty" jsonschema:"this shows the cell's value"`
 }
 
 // ClearOutput removes what a cell has shown and printed so far.
@@ -72,7 +74,7 @@ type InputRequest struct {
 // Change is something that happened to a path.
 type Change struct {
 	Path string `json:"path"`
-	Op   string `json:"op" jsonschema:"create, write or remove; overflow if changes were missed"`
+	Op   string `json:"op" jsonschema:"create, write or remove, and with all also rename and chmod; overflow if changes were missed"`
 }
 
 // Call is an entry of the history.

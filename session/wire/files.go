@@ -80,11 +80,12 @@ func (m *Mode) UnmarshalJSON(data []byte) error {
 
 // Write is the arguments of write.
 type Write struct {
-	Path     string `json:"path" holds:"path" jsonschema:"a file in the tree; missing parent directories are created"`
-	Content  string `json:"content" jsonschema:"the file's whole new content"`
-	Encoding string `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how content is encoded"`
-	Mode     *Mode  `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default unchanged, or 644 for a new file"`
-	SHA256   string `json:"sha256,omitempty" jsonschema:"write only if the file still has this hash; with \"none\", write only if the file does not exist"`
+	Path       string            `json:"path" holds:"path" jsonschema:"a file in the tree; missing parent directories are created"`
+	Content    string            `json:"content" jsonschema:"the file's whole new content"`
+	Encoding   string            `json:"encoding,omitempty" enum:"utf-8,base64" jsonschema:"how content is encoded"`
+	Mode       *Mode             `json:"mode,omitempty" jsonschema:"permissions in octal, such as \"755\"; by default unchanged, or 644 for a new file"`
+	SHA256     string            `json:"sha256,omitempty" jsonschema:"write only if the file still has this hash; with \"none\", write only if the file does not exist"`
+	Attributes map[string]string `json:"attributes,omitzero" jsonschema:"extended attributes, whose names start with user.; they replace all such that the file has"`
 	Reach
 	Target
 }
@@ -181,9 +182,11 @@ type Matches struct {
 // List is the arguments of list.
 type List struct {
 	Selection
-	Depth int    `json:"depth,omitempty" range:"1," jsonschema:"how many levels to list; by default all"`
-	Limit int    `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"return at most this many entries"`
-	After string `json:"after,omitempty" jsonschema:"to get the following page, pass the value of next from the previous result"`
+	Depth   int    `json:"depth,omitempty" range:"1," jsonschema:"how many levels to list; by default all"`
+	All     bool   `json:"all,omitempty" jsonschema:"leave out neither .git nor what git ignores"`
+	Details bool   `json:"details,omitempty" jsonschema:"describe each entry as stat does"`
+	Limit   int    `json:"limit,omitempty" range:"1,1000000" default:"1000" jsonschema:"return at most this many entries"`
+	After   string `json:"after,omitempty" jsonschema:"to get the following page, pass the value of next from the previous result"`
 	Reach
 	Target
 }
@@ -194,6 +197,16 @@ type Entry struct {
 	Type     string    `json:"type" jsonschema:"file, dir, symlink or other"`
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
+	Details  *Details  `json:"details,omitempty" jsonschema:"set if they were asked for"`
+}
+
+// Details are what stat says beside an Entry.
+type Details struct {
+	Mode       string            `json:"mode" jsonschema:"permissions in octal, such as 644"`
+	Owner      string            `json:"owner" jsonschema:"the user's name in the sandbox, or its number"`
+	Group      string            `json:"group"`
+	Link       string            `json:"link,omitempty" jsonschema:"what a symbolic link holds"`
+	Attributes map[string]string `json:"attributes,omitempty" jsonschema:"the extended attributes whose names start with user., if their values are text"`
 }
 
 // Entries is the result of list.
@@ -214,9 +227,11 @@ type Stat struct {
 
 // FileInfo is the result of stat.
 type FileInfo struct {
-	Entry
-	Mode string `json:"mode" jsonschema:"permissions in octal, such as 644"`
-	Link string `json:"link,omitempty" jsonschema:"what a symbolic link holds"`
+	Path     string    `json:"path"`
+	Type     string    `json:"type" jsonschema:"file, dir, symlink or other"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	Details
 }
 
 // Unpacked is the result of the upload of an archive.
@@ -252,7 +267,9 @@ type Remove struct {
 
 // Watch is the arguments of watch.
 type Watch struct {
-	Path string `json:"path,omitempty" holds:"path" jsonschema:"a directory or a file; by default the whole tree"`
+	Path    string `json:"path,omitempty" holds:"path" jsonschema:"a directory or a file; by default the whole tree"`
+	Shallow bool   `json:"shallow,omitempty" jsonschema:"watch only the directory's own entries"`
+	All     bool   `json:"all,omitempty" jsonschema:"leave out neither .git nor what git ignores, report rename and chmod too, and report a file that is replaced as a write"`
 	Reach
 	Target
 }

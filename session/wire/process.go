@@ -97,6 +97,10 @@ type Printed struct {
 type Exec struct {
 	Cmd       Cmd               `json:"cmd" jsonschema:"a bash script, or an array to run without a shell"`
 	Cwd       string            `json:"cwd,omitempty" holds:"path" jsonschema:"the working directory, inside the tree"`
+	Anywhere  bool              `json:"anywhere,omitempty" jsonschema:"also allow a cwd outside the tree, such as /tmp"`
+	Profile   bool              `json:"profile,omitempty" jsonschema:"read /etc/profile.d and ~/.profile before a script, as a login shell does"`
+	Announce  bool              `json:"announce,omitempty" jsonschema:"send the event started, with a job's id and pid"`
+	NoTimeout bool              `json:"no_timeout,omitempty" jsonschema:"let a job run until it ends or is cancelled, in place of timeout_ms"`
 	Env       map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"extra environment variables"`
 	Stdin     string            `json:"stdin,omitempty" holds:"secret" jsonschema:"text for standard input; a job's input is closed after it"`
 	StdinOpen bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; the first event, started, gives the job's id"`

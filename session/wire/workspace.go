@@ -10,6 +10,7 @@ type Settings struct {
 	Env           map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"environment variables for every command; an update replaces them all"`
 	IdleTimeoutMS *int64            `json:"idle_timeout_ms,omitempty" range:"0,31536000000" jsonschema:"pause after this long without activity; 0 means never"`
 	Network       *Network          `json:"network,omitempty" jsonschema:"none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"`
+	NetworkFilter *NetworkFilter    `json:"network_filter,omitempty" jsonschema:"what to refuse although network allows it; {} removes the filter"`
 	Limits        *Limits           `json:"limits,omitempty" jsonschema:"limits on the total of all the workspace's commands; a limit that is left out does not change"`
 	Labels        map[string]string `json:"labels,omitzero" jsonschema:"your own names and values, by which workspace_list finds it; an update replaces them all"`
 	DeleteAfterMS *int64            `json:"delete_after_ms,omitempty" range:"0,315360000000" jsonschema:"delete the workspace after this long without activity; 0, the default, means never"`
@@ -30,6 +31,7 @@ type WorkspaceCreate struct {
 	Image    string   `json:"image,omitempty" jsonschema:"an image to use as the system, in which commands are root: a reference such as python:3.12-slim, or docker-archive:PATH or oci:PATH"`
 	Snapshot string   `json:"snapshot,omitempty" jsonschema:"the id or name of a snapshot to branch from; the given settings go on top of its own"`
 	Workdir  string   `json:"workdir,omitempty" jsonschema:"where commands see the files; by default the image's working directory, or /workspace"`
+	User     string   `json:"user,omitempty" jsonschema:"the name of the commands' user, whose home is /home/NAME and may be the workdir; on an image it sets only the home"`
 	Mounts   []string `json:"mounts,omitempty" range:"0,64" jsonschema:"paths of the hub's host to show at the same paths, read-only"`
 	Settings
 }
@@ -67,6 +69,7 @@ type Workspace struct {
 	SecretHosts   map[string][]string `json:"secret_hosts,omitempty" jsonschema:"the hosts of each secret; no answer has the values"`
 	EnvNames      []string            `json:"env_names,omitempty" jsonschema:"the names in its env; no answer has the values"`
 	Network       Network             `json:"network"`
+	NetworkFilter *NetworkFilter      `json:"network_filter,omitempty"`
 	Limits        Limits              `json:"limits" jsonschema:"0 is no limit"`
 	Usage         Usage               `json:"usage"`
 	Unenforced    []string            `json:"unenforced" jsonschema:"what the sandbox does not enforce on this host, one sentence per item"`

@@ -1,7 +1,6 @@
 package image
 
 import (
-	_ "embed"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,9 +11,6 @@ import (
 
 	"sandhub/hub/sandbox"
 )
-
-//go:embed sudo.sh
-var sudo string
 
 // adapter adds to an unpacked image what a container runtime would, and what a system with one user needs.
 type adapter struct {
@@ -51,7 +47,7 @@ func (a *adapter) addSudo(path []string) {
 	if !slices.Contains(path, dir) {
 		dir = path[len(path)-1]
 	}
-	a.replace(dir+"/sudo", sudo, 0o755)
+	a.replace(dir+"/sudo", sandbox.Sudo, 0o755)
 }
 
 func (a *adapter) has(name string) bool {

@@ -174,6 +174,18 @@ func (c *Catalog) find(source source) (*Image, imageName) {
 	return nil, imageName{}
 }
 
+// Has reports whether an image has been pulled under a reference.
+func (c *Catalog) Has(reference string) bool {
+	source, err := c.parse(reference)
+	if err != nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	image, _ := c.find(source)
+	return image != nil
+}
+
 func (i *Image) describe(name imageName) wire.Image {
 	return wire.Image{Image: name.Reference, ID: "sha256:" + i.ID, Digest: name.Digest, Size: i.Size, PulledAt: name.PulledAt.UTC().Truncate(time.Millisecond)}
 }

@@ -23,6 +23,7 @@ type System struct {
 	Image   string          `json:"image,omitempty"`
 	ImageID string          `json:"image_id,omitempty"`
 	Workdir string          `json:"workdir,omitempty"`
+	User    string          `json:"user,omitempty"`
 	Mounts  []sandbox.Mount `json:"mounts,omitempty"`
 }
 

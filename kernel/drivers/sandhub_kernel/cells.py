@@ -24,7 +24,7 @@ def filename(count: int) -> str:
     return f"<cell {count}>"
 
 
-def run(source: str, count: int, namespace: dict[str, Any]) -> Message:
+def run(source: str, count: int, namespace: dict[str, Any], table_data: bool) -> Message:
     name = filename(count)
     lines = source.replace("\r\n", "\n").split("\n")
     linecache.cache[name] = (len(source), None, [line + "\n" for line in lines], name)
@@ -61,7 +61,7 @@ def run(source: str, count: int, namespace: dict[str, Any]) -> Message:
                 from . import display, ipython
 
                 ipython.load_to_show(value)
-                if (text := display.show_result(value)) is not None:
+                if (text := display.show_result(value, table_data)) is not None:
                     outcome["value"] = text
     finally:
         if plots := sys.modules.get("sandhub_kernel.plots"):  # pyplot loads it as its backend

@@ -28,6 +28,7 @@ _METHODS = {
     "_repr_javascript_": "application/javascript",
 }
 _MAX_DISPLAY = 4 << 20
+_MAX_TABLE_CELLS = 100_000
 
 
 def _shell() -> Any:
@@ -74,13 +75,15 @@ class DisplayHandle:
         display(item, display_id=self.display_id, update=True, **options)
 
 
-def publish(data: Bundle, metadata: Bundle, display_id: str | None = None, update: bool = False) -> None:
+def publish(data: Bundle, metadata: Bundle, display_id: str | None = None, update: bool = False, is_value: bool = False) -> None:
     if isinstance(data.get("text/plain"), str):
         data = {**data, "text/plain": shorten(data["text/plain"])}
     forms = _encode_forms(data, metadata)
     if forms.startswith('"data":{}'):
         return
     fields = f'"type":"display",{forms}'
+    if is_value:
+        fields += ',"is_value":true'
     if display_id:
         fields += f',"display_id":{encode(str(display_id)[:256])},"update":{encode(bool(update))}'
     if not outlet.send(fields, False):
@@ -162,12 +165,24 @@ def _call_repr(item: object, method: str, **arguments: object) -> tuple[Any, Bun
     return form, None
 
 
-def show_result(value: object) -> str | None:
+def show_result(value: object, table_data: bool) -> str | None:
     """Publishes the rich forms of a cell's value, if it has any, and returns its text. One that shows itself has none."""
     data, metadata = _bundle(value)
+    is_table = isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    if table_data and is_table and (columns := _columns(value)):
+        data["application/vnd.sandhub.columns+json"] = columns
     if data.keys() - {"text/plain"}:
-        publish(data, metadata)
+        publish(data, metadata, is_value=True)
     return shorten(str(data["text/plain"])) if "text/plain" in data else None
+
+
+def _columns(table: Any) -> Bundle | None:
+    """Returns the values of each column of a DataFrame, unless it is too large for an output."""
+    from json import loads
+
+    if table.size > _MAX_TABLE_CELLS:
+        return None
+    return {str(name): loads(column.to_json(orient="values", date_format="iso", double_precision=15, default_handler=str)) for name, column in table.items()}
 
 
 def _encode_forms(data: Bundle, metadata: Bundle) -> str:

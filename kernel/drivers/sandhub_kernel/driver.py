@@ -85,7 +85,7 @@ class Driver:
         stderr = streams.merge() if self.request.get("merge") else None
         if file := self.request.get("file"):
             self.namespace["__file__"] = file
-        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace))
+        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace, bool(self.request.get("table_data"))))
         if stderr is not None:
             os.dup2(stderr, 2)
             os.close(stderr)

@@ -21,7 +21,7 @@ _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ o
 _site_mtimes: dict[str, int] = {}
 # What the kernel started with. A save holds only what cells have changed.
 initial_environment = dict(os.environ)
-initial_directory = os.getcwd()
+initial_directory = sys.argv[1] if sys.argv[1:] else os.getcwd()  # the working directory of the tree
 initial_path: list[str] = []
 
 
@@ -56,6 +56,7 @@ def prepare(read_input: Callable[[object, bool], str], in_cell: Callable[[], boo
         "IPython": lambda _: _own("ipython").load(),
         "sympy.interactive.printing": lambda module: _own("ipython").load_before(module, "init_printing"),
         "pandas": lambda module: module.set_option("display.max_columns", 20),  # or else it fits tables to a terminal
+        "PIL.Image": lambda module: setattr(module.Image, "show", lambda self, title=None: _display(self)),  # or else it looks for a viewer
         "plotly.io": lambda module: _own("display").adopt_plotly(module),
     }))  # fmt: skip
     return vars(main)

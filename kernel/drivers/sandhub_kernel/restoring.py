@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import compiler, ipython, rebuild, streams
+from . import compiler, environment, ipython, rebuild, streams
 from .savefile import Reader
 
 Send = Callable[[dict[str, Any]], None]
@@ -130,7 +130,7 @@ def _restore_process(process: dict[str, Any]) -> list[str]:
     sys.setrecursionlimit(process["recursion_limit"])
     compiler.future_flags = process["future_flags"]
     try:
-        os.chdir(process["directory"])
+        os.chdir(process["directory"] and os.path.join(environment.initial_directory, process["directory"]))
     except OSError:
         return ["working directory"]
     return []

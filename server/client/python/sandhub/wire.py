@@ -299,7 +299,7 @@ class CellError:
 class Change:
     path: str
     op: str
-    """create, write or remove; overflow if changes were missed"""
+    """create, write or remove, and with all also rename and chmod; overflow if changes were missed"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Change:
@@ -413,6 +413,29 @@ class Detached:
 
 
 @dataclasses.dataclass
+class Details:
+    mode: str
+    """permissions in octal, such as 644"""
+    owner: str
+    """the user's name in the sandbox, or its number"""
+    group: str
+    link: str | None
+    """what a symbolic link holds"""
+    attributes: dict[str, str]
+    """the extended attributes whose names start with user., if their values are text"""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Details:
+        return cls(
+            data["mode"],
+            data["owner"],
+            data["group"],
+            data.get("link"),
+            data.get("attributes", {}),
+        )
+
+
+@dataclasses.dataclass
 class Display:
     data: dict[str, Any]
     """the output in each format, by MIME type; images are base64"""
@@ -421,6 +444,8 @@ class Display:
     """the name under which the output can be updated"""
     update: bool
     """this replaces the earlier outputs with its display_id, and is not shown by itself"""
+    is_value: bool
+    """this shows the cell's value"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Display:
@@ -429,6 +454,7 @@ class Display:
             data["metadata"],
             data.get("display_id"),
             data.get("update", False),
+            data.get("is_value", False),
         )
 
 
@@ -497,6 +523,8 @@ class Entry:
     """file, dir, symlink or other"""
     size: int
     modified: str
+    details: Details | None
+    """set if they were asked for"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Entry:
@@ -505,6 +533,7 @@ class Entry:
             data["type"],
             data["size"],
             data["modified"],
+            Details.from_json(data["details"]) if "details" in data else None,
         )
 
 
@@ -534,6 +563,14 @@ class EventFilterOptions(TypedDict):
 class ExecOptions(TypedDict):
     cwd: NotRequired[str]
     """the working directory, inside the tree"""
+    anywhere: NotRequired[bool]
+    """also allow a cwd outside the tree, such as /tmp"""
+    profile: NotRequired[bool]
+    """read /etc/profile.d and ~/.profile before a script, as a login shell does"""
+    announce: NotRequired[bool]
+    """send the event started, with a job's id and pid"""
+    no_timeout: NotRequired[bool]
+    """let a job run until it ends or is cancelled, in place of timeout_ms"""
     env: NotRequired[Mapping[str, str]]
     """extra environment variables"""
     stdin: NotRequired[str]
@@ -694,8 +731,13 @@ class FileInfo:
     modified: str
     mode: str
     """permissions in octal, such as 644"""
+    owner: str
+    """the user's name in the sandbox, or its number"""
+    group: str
     link: str | None
     """what a symbolic link holds"""
+    attributes: dict[str, str]
+    """the extended attributes whose names start with user., if their values are text"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> FileInfo:
@@ -705,7 +747,10 @@ class FileInfo:
             data["size"],
             data["modified"],
             data["mode"],
+            data["owner"],
+            data["group"],
             data.get("link"),
+            data.get("attributes", {}),
         )
 
 
@@ -904,6 +949,16 @@ class KernelRunOptions(TypedDict):
     """Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash; refused if the kernel holds something that a rollback would break"""
     allow_input: NotRequired[bool]
     """make input() send an input_request event, which you answer with kernel_input"""
+    no_timeout: NotRequired[bool]
+    """let the cell run until it ends or is cancelled, in place of timeout_ms"""
+    cwd: NotRequired[str]
+    """the directory that the interpreter starts in, if this cell starts it"""
+    env: NotRequired[Mapping[str, str]]
+    """extra environment variables, until the next cell; one that a cell has set keeps its value"""
+    typescript: NotRequired[bool]
+    """JavaScript only: remove the code's types first, which needs Node 22.13"""
+    table_data: NotRequired[bool]
+    """Python only: if the value is a pandas DataFrame, add its columns to its output, as application/vnd.sandhub.columns+json"""
     stream: NotRequired[bool]
     """send all output as events, uncut, and leave it out of the result"""
     keep_output: NotRequired[bool]
@@ -981,6 +1036,10 @@ class ListOptions(TypedDict):
     """also include files that git ignores"""
     depth: NotRequired[int]
     """how many levels to list; by default all"""
+    all: NotRequired[bool]
+    """leave out neither .git nor what git ignores"""
+    details: NotRequired[bool]
+    """describe each entry as stat does"""
     limit: NotRequired[int]
     """return at most this many entries"""
     after: NotRequired[str]
@@ -1110,6 +1169,28 @@ class MoveOptions(TypedDict):
     """replace a file that is already there"""
     anywhere: NotRequired[bool]
     """also allow paths outside the working directory, such as /tmp/a or ~/a"""
+
+
+@dataclasses.dataclass
+class NetworkFilter:
+    deny: list[str]
+    """addresses and ranges to refuse, such as 8.8.8.0/24"""
+    except: list[str]
+    """addresses, ranges and names such as *.example.com to which deny does not apply"""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> NetworkFilter:
+        return cls(
+            data.get("deny", []),
+            data.get("except", []),
+        )
+
+
+class NetworkFilterDict(TypedDict):
+    deny: NotRequired[Sequence[str]]
+    """addresses and ranges to refuse, such as 8.8.8.0/24"""
+    except: NotRequired[Sequence[str]]
+    """addresses, ranges and names such as *.example.com to which deny does not apply"""
 
 
 @dataclasses.dataclass
@@ -1663,11 +1744,14 @@ class Span:
 @dataclasses.dataclass
 class Started:
     process: str
+    pid: int | None
+    """its process id in the sandbox, unless the program could not be run"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Started:
         return cls(
             data["process"],
+            data.get("pid"),
         )
 
 
@@ -1936,6 +2020,10 @@ class Waited:
 class WatchOptions(TypedDict):
     path: NotRequired[str]
     """a directory or a file; by default the whole tree"""
+    shallow: NotRequired[bool]
+    """watch only the directory's own entries"""
+    all: NotRequired[bool]
+    """leave out neither .git nor what git ignores, report rename and chmod too, and report a file that is replaced as a write"""
     anywhere: NotRequired[bool]
     """also allow paths outside the working directory, such as /tmp/a or ~/a"""
 
@@ -1971,6 +2059,7 @@ class Workspace:
     env_names: list[str]
     """the names in its env; no answer has the values"""
     network: str | list[str]
+    network_filter: NetworkFilter | None
     limits: Limits
     """0 is no limit"""
     usage: Usage
@@ -1998,6 +2087,7 @@ class Workspace:
             data.get("secret_hosts", {}),
             data.get("env_names", []),
             data["network"],
+            NetworkFilter.from_json(data["network_filter"]) if "network_filter" in data else None,
             Limits.from_json(data["limits"]),
             Usage.from_json(data["usage"]),
             data["unenforced"],
@@ -2017,6 +2107,8 @@ class WorkspaceCreateOptions(TypedDict):
     """the id or name of a snapshot to branch from; the given settings go on top of its own"""
     workdir: NotRequired[str]
     """where commands see the files; by default the image's working directory, or /workspace"""
+    user: NotRequired[str]
+    """the name of the commands' user, whose home is /home/NAME and may be the workdir; on an image it sets only the home"""
     mounts: NotRequired[Sequence[str]]
     """paths of the hub's host to show at the same paths, read-only"""
     env: NotRequired[Mapping[str, str]]
@@ -2025,6 +2117,8 @@ class WorkspaceCreateOptions(TypedDict):
     """pause after this long without activity; 0 means never"""
     network: NotRequired[str | Sequence[str]]
     """none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"""
+    network_filter: NotRequired[NetworkFilterDict]
+    """what to refuse although network allows it; {} removes the filter"""
     limits: NotRequired[LimitsDict]
     """limits on the total of all the workspace's commands; a limit that is left out does not change"""
     labels: NotRequired[Mapping[str, str]]
@@ -2055,6 +2149,8 @@ class WorkspaceUpdateOptions(TypedDict):
     """pause after this long without activity; 0 means never"""
     network: NotRequired[str | Sequence[str]]
     """none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com"""
+    network_filter: NotRequired[NetworkFilterDict]
+    """what to refuse although network allows it; {} removes the filter"""
     limits: NotRequired[LimitsDict]
     """limits on the total of all the workspace's commands; a limit that is left out does not change"""
     labels: NotRequired[Mapping[str, str]]
@@ -2090,6 +2186,8 @@ class WriteOptions(TypedDict):
     """permissions in octal, such as \"755\"; by default unchanged, or 644 for a new file"""
     sha256: NotRequired[str]
     """write only if the file still has this hash; with \"none\", write only if the file does not exist"""
+    attributes: NotRequired[Mapping[str, str]]
+    """extended attributes, whose names start with user.; they replace all such that the file has"""
     anywhere: NotRequired[bool]
     """also allow paths outside the working directory, such as /tmp/a or ~/a"""
 

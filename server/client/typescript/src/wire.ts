@@ -464,7 +464,7 @@ export interface CellError {
 
 export interface Change {
   path: string;
-  /** create, write or remove; overflow if changes were missed */
+  /** create, write or remove, and with all also rename and chmod; overflow if changes were missed */
   op: string;
 }
 
@@ -535,6 +535,18 @@ export interface Detached {
   id: string;
 }
 
+export interface Details {
+  /** permissions in octal, such as 644 */
+  mode: string;
+  /** the user's name in the sandbox, or its number */
+  owner: string;
+  group: string;
+  /** what a symbolic link holds */
+  link?: string;
+  /** the extended attributes whose names start with user., if their values are text */
+  attributes?: Record<string, string>;
+}
+
 export interface Display {
   /** the output in each format, by MIME type; images are base64 */
   data: Record<string, unknown>;
@@ -543,6 +555,8 @@ export interface Display {
   display_id?: string;
   /** this replaces the earlier outputs with its display_id, and is not shown by itself */
   update?: boolean;
+  /** this shows the cell's value */
+  is_value?: boolean;
 }
 
 export interface Edit {
@@ -587,6 +601,8 @@ export interface Entry {
   type: string;
   size: number;
   modified: string;
+  /** set if they were asked for */
+  details?: Details;
 }
 
 export interface Error {
@@ -612,6 +628,14 @@ export interface Exec {
   cmd: string | string[];
   /** the working directory, inside the tree */
   cwd?: string;
+  /** also allow a cwd outside the tree, such as /tmp */
+  anywhere?: boolean;
+  /** read /etc/profile.d and ~/.profile before a script, as a login shell does */
+  profile?: boolean;
+  /** send the event started, with a job's id and pid */
+  announce?: boolean;
+  /** let a job run until it ends or is cancelled, in place of timeout_ms */
+  no_timeout?: boolean;
   /** extra environment variables */
   env?: Record<string, string>;
   /** text for standard input; a job's input is closed after it */
@@ -745,8 +769,13 @@ export interface FileInfo {
   modified: string;
   /** permissions in octal, such as 644 */
   mode: string;
+  /** the user's name in the sandbox, or its number */
+  owner: string;
+  group: string;
   /** what a symbolic link holds */
   link?: string;
+  /** the extended attributes whose names start with user., if their values are text */
+  attributes?: Record<string, string>;
 }
 
 export interface Files {
@@ -922,6 +951,16 @@ export interface KernelRun {
   atomic?: boolean;
   /** make input() send an input_request event, which you answer with kernel_input */
   allow_input?: boolean;
+  /** let the cell run until it ends or is cancelled, in place of timeout_ms */
+  no_timeout?: boolean;
+  /** the directory that the interpreter starts in, if this cell starts it */
+  cwd?: string;
+  /** extra environment variables, until the next cell; one that a cell has set keeps its value */
+  env?: Record<string, string>;
+  /** JavaScript only: remove the code's types first, which needs Node 22.13 */
+  typescript?: boolean;
+  /** Python only: if the value is a pandas DataFrame, add its columns to its output, as application/vnd.sandhub.columns+json */
+  table_data?: boolean;
   /** send all output as events, uncut, and leave it out of the result */
   stream?: boolean;
   /** with stream, have the output in the result too */
@@ -973,6 +1012,10 @@ export interface List {
   ignored?: boolean;
   /** how many levels to list; by default all */
   depth?: number;
+  /** leave out neither .git nor what git ignores */
+  all?: boolean;
+  /** describe each entry as stat does */
+  details?: boolean;
   /** return at most this many entries */
   limit?: number;
   /** to get the following page, pass the value of next from the previous result */
@@ -1078,6 +1121,13 @@ export interface Named {
   workspace?: string;
   /** a tree of that workspace; by default the session's tree, or main */
   tree?: string;
+}
+
+export interface NetworkFilter {
+  /** addresses and ranges to refuse, such as 8.8.8.0/24 */
+  deny?: string[];
+  /** addresses, ranges and names such as *.example.com to which deny does not apply */
+  except?: string[];
 }
 
 export interface NewOutput {
@@ -1512,6 +1562,8 @@ export interface Span {
 
 export interface Started {
   process: string;
+  /** its process id in the sandbox, unless the program could not be run */
+  pid?: number;
 }
 
 export interface Stat {
@@ -1677,6 +1729,10 @@ export interface Waited {
 export interface Watch {
   /** a directory or a file; by default the whole tree */
   path?: string;
+  /** watch only the directory's own entries */
+  shallow?: boolean;
+  /** leave out neither .git nor what git ignores, report rename and chmod too, and report a file that is replaced as a write */
+  all?: boolean;
   /** also allow paths outside the working directory, such as /tmp/a or ~/a */
   anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
@@ -1715,6 +1771,7 @@ export interface Workspace {
   /** the names in its env; no answer has the values */
   env_names?: string[];
   network: string | string[];
+  network_filter?: NetworkFilter;
   /** 0 is no limit */
   limits: Limits;
   usage: Usage;
@@ -1735,6 +1792,8 @@ export interface WorkspaceCreate {
   snapshot?: string;
   /** where commands see the files; by default the image's working directory, or /workspace */
   workdir?: string;
+  /** the name of the commands' user, whose home is /home/NAME and may be the workdir; on an image it sets only the home */
+  user?: string;
   /** paths of the hub's host to show at the same paths, read-only */
   mounts?: string[];
   /** environment variables for every command; an update replaces them all */
@@ -1743,6 +1802,8 @@ export interface WorkspaceCreate {
   idle_timeout_ms?: number;
   /** none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com */
   network?: string | string[];
+  /** what to refuse although network allows it; {} removes the filter */
+  network_filter?: NetworkFilter;
   /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
   /** your own names and values, by which workspace_list finds it; an update replaces them all */
@@ -1778,6 +1839,8 @@ export interface WorkspaceUpdate {
   idle_timeout_ms?: number;
   /** none, public (the internet, through the hub's proxy), host (no isolation), or a list of allowed hosts such as *.example.com */
   network?: string | string[];
+  /** what to refuse although network allows it; {} removes the filter */
+  network_filter?: NetworkFilter;
   /** limits on the total of all the workspace's commands; a limit that is left out does not change */
   limits?: Limits;
   /** your own names and values, by which workspace_list finds it; an update replaces them all */
@@ -1813,6 +1876,8 @@ export interface Write {
   mode?: string | number;
   /** write only if the file still has this hash; with "none", write only if the file does not exist */
   sha256?: string;
+  /** extended attributes, whose names start with user.; they replace all such that the file has */
+  attributes?: Record<string, string>;
   /** also allow paths outside the working directory, such as /tmp/a or ~/a */
   anywhere?: boolean;
   /** a workspace's id or name; by default the session's workspace */
