@@ -70,7 +70,7 @@ tasks:
     desc: Install the npm packages of the console, the library and the tests
     run: once
     cmds:
-      - for: [web, server/client/typescript, server/mcp/testdata/interop]
+      - for: [web, server/client/typescript, server/mcp/testdata/interop, server/e2b/testdata/sdk]
         cmd: "[ {{.ITEM}}/node_modules/.package-lock.json -nt {{.ITEM}}/package-lock.json ] || npm --prefix {{.ITEM}} ci --no-audit --no-fund"
 
   web:

@@ -342,3 +342,11 @@ func TestEachDeathOfAKernelIsAnnouncedOnce(t *testing.T) {
 	s.Cell("")
 	announced("started", "died", "started", "stopped", "started", "started")
 }
+
+func TestACellMayBeIndentedAsAWhole(t *testing.T) {
+	t.Parallel()
+	s := connect(t)
+	expect(t, s.Cell("\n# a note\n    def f():\n        return 42\n\n    f()\n  "), O{"value": "42"})
+	expect(t, s.Cell("\n    x = 0\n    1 / x"), O{"error.line": 3})
+	expect(t, s.Cell("x = 1\n    y = 2"), O{"error.name": "IndentationError"})
+}

@@ -239,3 +239,21 @@ func TestARepositoryUnderVarTmpWorksAndCannotBeHalfRemoved(t *testing.T) {
 	s.Refused("forbidden", "mount point", "remove", O{"path": ".git", "recursive": true})
 	same(t, s.Sh("touch /var/tmp/own; test -e .git/HEAD && pwd"), dir+"\n")
 }
+
+func TestAWorkspaceCanLiveInItsUsersHome(t *testing.T) {
+	t.Parallel()
+	h, admin := start(t, under(t, sandbox.Bwrap))
+	s := inNew(h, O{"user": "ada", "workdir": "/home/ada"})
+	same(t, s.Sh("echo kept >~/file; echo $USER $(whoami) $(ls)"), "ada ada file\n")
+	s.Call("tree_create", O{"name": "trial"})
+	same(t, s.Sh("cat ~/file", O{"tree": "trial"}), "kept\n")
+	taken := s.Call("snapshot_create").Text("id")
+	s.Sh("rm file")
+	s.Call("snapshot_restore", O{"snapshot": taken})
+	for _, source := range []O{{"snapshot": taken}, {"from": s.Call("workspace_info").Text("id")}} {
+		same(t, inNew(h, source).Sh("echo ~ $(cat ~/file)"), "/home/ada kept\n")
+	}
+	same(t, inNew(h, O{"user": "ada"}).Sh("touch ~/file; echo ~ $PWD $(ls)"), "/home/ada /workspace\n")
+	admin.Refused("invalid", "user's name", "workspace_create", O{"user": "../etc"})
+	admin.Refused("invalid", "leave user out", "workspace_create", O{"user": "ada", "dir": hubtest.Dir(t)})
+}

@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"sandhub/server/e2b"
 	"sandhub/server/hubtest"
 )
 
 // timesFrom runs a program that prints a list of times for each of its contenders.
 func timesFrom(h target, argv ...string) (times []samples) {
 	env := append(os.Environ(), "SANDHUB_URL="+h.URL, "SANDHUB_TOKEN="+hubtest.Token, "PYTHONPATH=../client/python", "PYTHONDONTWRITEBYTECODE=1")
+	env = append(env, "E2B_API_URL="+h.URL, "E2B_SANDBOX_URL="+h.URL, "E2B_API_KEY="+e2b.APIKey(hubtest.Token))
 	must(0, json.Unmarshal(run(env, argv...), &times))
 	return times
 }
@@ -29,6 +31,12 @@ func BenchmarkLibraries(b *testing.B) {
 		ours, bare := r[2*i], r[2*i+1]
 		row("the cell `1+1` through "+name, ours, "a bare WebSocket in that language", bare, ours.median()/bare.median(), "≤ 2")
 	}
+}
+
+func BenchmarkE2B(b *testing.B) {
+	run(nil, "npm", "--prefix", "../client/typescript", "run", "build")
+	r := timesFrom(startHub(b), cmp.Or(os.Getenv("NEW_NODE"), "node"), "../e2b/testdata/sdk/bench.js")
+	row("a new sandbox and its first command, through E2B's SDK", r[0], "the same through the TypeScript library", r[1], r[0].median()/r[1].median(), "≤ 2")
 }
 
 func BenchmarkFleet(b *testing.B) {

@@ -90,11 +90,7 @@ func (a *Adapter) inSandbox(allowed func(*http.Request, *sandbox) bool, handler 
 
 // serveIn runs a handler whose request has been allowed. It ends when the sandbox is killed.
 func (a *Adapter) serveIn(w http.ResponseWriter, r *http.Request, box *sandbox, handler sandboxHandler) {
-	err := checkUser(r)
-	if err == nil {
-		err = a.ensureRunning(r.Context(), box)
-	}
-	if err != nil {
+	if err := a.ensureRunning(r.Context(), box); err != nil {
 		fail(w, err)
 		return
 	}
@@ -102,7 +98,7 @@ func (a *Adapter) serveIn(w http.ResponseWriter, r *http.Request, box *sandbox, 
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(box.life, cancel)()
-	err = handler(w, r.WithContext(ctx), box)
+	err := handler(w, r.WithContext(ctx), box)
 	if err != nil && a.isGone(box) {
 		err = errGone(box.id)
 	}

@@ -2,6 +2,7 @@ package e2b
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,8 +47,9 @@ func sandboxIn(ctx context.Context) *sandbox { return ctx.Value(sandboxKey{}).(*
 func (a *Adapter) addProcedure(procedure string, handler http.Handler) {
 	a.routes.Handle("POST "+procedure, a.inSandbox(hasAccessToken, func(w http.ResponseWriter, r *http.Request, box *sandbox) error {
 		body, err := readBody(w, r)
-		if err != nil {
-			return err
+		if err := cmp.Or(err, checkUser(r)); err != nil {
+			_ = connect.NewErrorWriter(rpcOptions).Write(w, r, rpcError(err)) // a failure means that the client has gone
+			return nil
 		}
 		r = r.WithContext(context.WithValue(r.Context(), sandboxKey{}, box))
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -77,12 +79,13 @@ func addStream[Request, Response any](a *Adapter, procedure string, run func(con
 }
 
 var rpcCodes = map[int]connect.Code{
-	http.StatusBadRequest:         connect.CodeInvalidArgument,
-	http.StatusForbidden:          connect.CodePermissionDenied,
-	http.StatusNotFound:           connect.CodeNotFound,
-	http.StatusConflict:           connect.CodeFailedPrecondition,
-	http.StatusTooManyRequests:    connect.CodeResourceExhausted,
-	http.StatusServiceUnavailable: connect.CodeUnavailable,
+	http.StatusBadRequest:            connect.CodeInvalidArgument,
+	http.StatusRequestEntityTooLarge: connect.CodeInvalidArgument,
+	http.StatusForbidden:             connect.CodePermissionDenied,
+	http.StatusNotFound:              connect.CodeNotFound,
+	http.StatusConflict:              connect.CodeFailedPrecondition,
+	http.StatusTooManyRequests:       connect.CodeResourceExhausted,
+	http.StatusServiceUnavailable:    connect.CodeUnavailable,
 }
 
 // rpcError leaves the end of a context to the library, which has codes for that.

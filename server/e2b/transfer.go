@@ -25,6 +25,9 @@ const (
 )
 
 func (a *Adapter) download(w http.ResponseWriter, r *http.Request, box *sandbox) error {
+	if err := checkUser(r); err != nil {
+		return err
+	}
 	name := toolPath(r.URL.Query().Get("path"))
 	download := httpio.Download(w, r, name)
 	download.Anywhere = true
@@ -71,6 +74,9 @@ func (a *Adapter) upload(w http.ResponseWriter, r *http.Request, box *sandbox) e
 
 // receiveFiles writes a body that is one file, or a form with any number.
 func receiveFiles(w http.ResponseWriter, r *http.Request, box *sandbox) (written []writtenFile, err error) {
+	if err := checkUser(r); err != nil {
+		return nil, err
+	}
 	body := httpio.Body(w, r)
 	switch encoding := r.Header.Get("Content-Encoding"); encoding {
 	case "", "identity":

@@ -23,16 +23,23 @@ _THIS_MODULE = "__import__('sys').modules['sandhub_kernel.magics']"
 
 def parse(source: str, name: str) -> _ast.Module:
     """Parses a cell that is not plain Python. Only lines that Python rejects are rewritten, so strings stay as they are."""
+    source = _without_indentation(source)
     try:
         return _parse_own(source, name)
     except SyntaxError as error:
         line = "".join(source.splitlines()[(error.lineno or 1) - 1 :][:1])
         if _IPYTHON_ONLY.fullmatch(line):
             ipython.require(repr(line.strip()[:80]))
-        elif not (ipython.shell or (error.lineno == 1 and line[:1].isspace() and ipython.load_if_installed())):  # it also removes a cell's indentation
+        elif not ipython.shell:
             raise
     leading_blanks = re.match(r"(\s*\n)?", source)[0].count("\n")  # type: ignore[index]
     return compiler.parse("\n" * leading_blanks + ipython.shell.transform_cell(source), name)
+
+
+def _without_indentation(source: str) -> str:
+    """Removes the indentation of the first line of code from each line that has it."""
+    first = re.search(r"^([ \t]*)[^\s#]", source, re.MULTILINE)
+    return re.sub(f"^{first[1]}", "", source, flags=re.MULTILINE) if first and first[1] else source
 
 
 def _parse_own(source: str, name: str) -> _ast.Module:
