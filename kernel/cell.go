@@ -40,8 +40,9 @@ type Cell struct {
 	Merge bool
 	// File, unless empty, is what a Python cell finds in __file__.
 	File string
-	// TypeScript and TableData are as in wire.KernelRun.
-	TypeScript, TableData bool
+	// Env, TypeScript and ValueData are as in wire.KernelRun.
+	Env                   map[string]string
+	TypeScript, ValueData bool
 	// Display takes rich output. With Lockstep, the cell waits for it to return, so that what the
 	// cell prints can be kept in order with it.
 	Display  func(wire.Display)
@@ -89,7 +90,7 @@ type exchange struct {
 func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 	req := request{
 		Op: "run", Code: cell.Code, Count: k.count + 1, Atomic: cell.Atomic, Merge: cell.Merge, File: cell.File,
-		AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep, TypeScript: cell.TypeScript, TableData: cell.TableData,
+		AllowInput: cell.Prompt != nil, Lockstep: cell.Lockstep, TypeScript: cell.TypeScript, ValueData: cell.ValueData,
 	}
 	var spare *driver
 	var files []*os.File
@@ -103,6 +104,10 @@ func (k *Kernel) Run(ctx context.Context, cell Cell) (Result, error) {
 		}
 		spare = newDriver(k.language, conn, k.host.Clock)
 		files = []*os.File{far}
+	}
+	if len(cell.Env) > 0 {
+		k.override(cell.Env)
+		defer k.endOverride()
 	}
 	k.count++
 	k.driver.process.ResetOOM()

@@ -34,7 +34,7 @@ type request struct {
 	AllowInput bool   `json:"allow_input,omitempty"`
 	Lockstep   bool   `json:"lockstep,omitempty"`
 	TypeScript bool   `json:"typescript,omitempty"`
-	TableData  bool   `json:"table_data,omitempty"`
+	ValueData  bool   `json:"value_data,omitempty"`
 	Mark       uint64 `json:"mark,omitempty"`
 	Text       string `json:"text,omitempty"`
 	// Path is that of a save, Room is how many bytes it may take, and Skip lists the variables not to restore.

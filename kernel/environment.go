@@ -26,14 +26,27 @@ func (k *Kernel) SetEnvironment(env map[string]*string) {
 	k.driver.send(request{Op: "environment", Env: env})
 }
 
-func encodeEnvironmentForBash(env map[string]*string) (script []byte) {
+// override sets variables, whatever cells have set. It and endOverride get no answer either.
+func (k *Kernel) override(variables map[string]string) {
+	env := map[string]*string{}
+	for name, value := range variables {
+		env[name] = &value
+	}
+	k.driver.send(request{Op: "override", Env: env})
+}
+
+// endOverride puts back what override has replaced.
+func (k *Kernel) endOverride() { k.driver.send(request{Op: "end_override"}) }
+
+// encodeEnvironmentForBash calls a function of the driver for each variable.
+func encodeEnvironmentForBash(function string, env map[string]*string) (script []byte) {
 	for name, value := range env {
 		switch {
 		case !identifier.MatchString(name): // bash has no such variables
 		case value == nil:
-			script = fmt.Appendf(script, "{ __sandhub_set_variable %s unset; } 2>/dev/null\n", name)
+			script = fmt.Appendf(script, "{ %s %s unset; } 2>/dev/null\n", function, name)
 		default:
-			script = fmt.Appendf(script, "{ __sandhub_read %d; __sandhub_set_variable %s; } 2>/dev/null\n%s", len(*value), name, *value)
+			script = fmt.Appendf(script, "{ __sandhub_read %d; %s %s; } 2>/dev/null\n%s", len(*value), function, name, *value)
 		}
 	}
 	return script

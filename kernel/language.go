@@ -122,7 +122,11 @@ func encode(language string, req request) []byte {
 	case "save", "capture":
 		return fmt.Appendf(nil, "{ __sandhub_arguments=${*+${*@Q}}; __sandhub_read %d; __sandhub_%s; } 2>/dev/null\n%s", len(req.Path), req.Op, req.Path)
 	case "environment":
-		return encodeEnvironmentForBash(req.Env)
+		return encodeEnvironmentForBash("__sandhub_set_variable", req.Env)
+	case "override":
+		return encodeEnvironmentForBash("__sandhub_override", req.Env)
+	case "end_override":
+		return []byte("{ __sandhub_end_override; } 2>/dev/null\n")
 	case "restore": // what a function declared would be local to it
 		return fmt.Appendf(nil, "{ __sandhub_read %d; } 2>/dev/null\n%s"+
 			"{ __sandhub_open_save && builtin source \"$__sandhub_code\" </dev/null >/dev/null 250>&-; } 2>/dev/null\n"+

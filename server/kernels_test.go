@@ -350,3 +350,23 @@ func TestACellMayBeIndentedAsAWhole(t *testing.T) {
 	expect(t, s.Cell("\n    x = 0\n    1 / x"), O{"error.line": 3})
 	expect(t, s.Cell("x = 1\n    y = 2"), O{"error.name": "IndentationError"})
 }
+
+func TestACellsVariablesReplaceOthersForThatCell(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "node", "--version")
+	s := connect(t)
+	for language, code := range map[string]struct{ set, show string }{
+		"python":     {"import os; os.environ['A'] = 'own'", "print(os.environ['A'], os.environ.get('B', 'unset'))"},
+		"javascript": {"process.env.A = 'own'", "console.log(process.env.A, process.env.B ?? 'unset')"},
+		"bash":       {"set -eu; export A=own", "sh -c 'echo $A ${B-unset}'"},
+	} {
+		s.Cell(code.set, O{"language": language})
+		expect(t, s.Cell(code.show, O{"language": language, "env": O{"A": "it's", "B": "é"}}), O{"stdout": "it's é\n"})
+		expect(t, s.Cell(code.show, O{"language": language}), O{"stdout": "own unset\n"})
+	}
+	expect(t, s.Cell("os._exit(1)", O{"atomic": true, "env": O{"B": "b"}}), O{"rolled_back": true})
+	expect(t, s.Cell("'B' in os.environ", O{"env": O{"C": "c"}}), O{"value": "False"})
+	s.Call("workspace_stop")
+	expect(t, s.Cell("'C' in os.environ"), O{"value": "False", "restored": true})
+	expect(t, s.Cell("os._exit(1)", O{"env": O{"B": "b"}}), O{"status": "died"})
+}

@@ -8,12 +8,12 @@ import (
 
 // Filter refuses some of what the other rules allow. The zero value refuses nothing.
 type Filter struct {
-	deny, except []netip.Prefix
-	exceptNames  []string
+	deny, exempt []netip.Prefix
+	exemptNames  []string
 }
 
-// ParseFilter takes addresses and ranges. except can also have names, as in CheckHost but with no port.
-func ParseFilter(deny, except []string) (filter Filter, _ error) {
+// ParseFilter takes addresses and ranges. exempt can also have names, as in CheckHost but with no port.
+func ParseFilter(deny, exempt []string) (filter Filter, _ error) {
 	for _, entry := range deny {
 		prefix, ok := parseRange(entry)
 		if !ok {
@@ -21,11 +21,11 @@ func ParseFilter(deny, except []string) (filter Filter, _ error) {
 		}
 		filter.deny = append(filter.deny, prefix)
 	}
-	for _, entry := range except {
+	for _, entry := range exempt {
 		if prefix, ok := parseRange(entry); ok {
-			filter.except = append(filter.except, prefix)
+			filter.exempt = append(filter.exempt, prefix)
 		} else if name := canonical(entry); name == "*" || hostName.MatchString(name) {
-			filter.exceptNames = append(filter.exceptNames, name)
+			filter.exemptNames = append(filter.exemptNames, name)
 		} else {
 			return Filter{}, fmt.Errorf("%.100q is no address, range or name; give one such as 1.1.1.0/24 or *.example.com", entry)
 		}
@@ -45,12 +45,12 @@ func parseRange(entry string) (netip.Prefix, bool) {
 }
 
 func (f Filter) equal(other Filter) bool {
-	return slices.Equal(f.deny, other.deny) && slices.Equal(f.except, other.except) && slices.Equal(f.exceptNames, other.exceptNames)
+	return slices.Equal(f.deny, other.deny) && slices.Equal(f.exempt, other.exempt) && slices.Equal(f.exemptNames, other.exemptNames)
 }
 
 // passes reports whether the filter lets a host through, whatever its address.
 func (f Filter) passes(host string) bool {
-	return len(f.deny) == 0 || slices.ContainsFunc(f.exceptNames, func(name string) bool { return covers(name, host) })
+	return len(f.deny) == 0 || slices.ContainsFunc(f.exemptNames, func(name string) bool { return covers(name, host) })
 }
 
 // refusesName reports whether no address could get a host through. Its name must then not reach a DNS server.
@@ -58,7 +58,7 @@ func (f Filter) refusesName(host string) bool {
 	deniesAll := func(is4 bool) bool {
 		return slices.ContainsFunc(f.deny, func(prefix netip.Prefix) bool { return prefix.Bits() == 0 && prefix.Addr().Is4() == is4 })
 	}
-	return !f.passes(host) && len(f.except) == 0 && deniesAll(true) && deniesAll(false)
+	return !f.passes(host) && len(f.exempt) == 0 && deniesAll(true) && deniesAll(false)
 }
 
 // Allows reports whether a host may be reached at an address.
@@ -69,5 +69,5 @@ func (f Filter) Allows(host string, address netip.Addr) bool {
 			return prefix.Contains(address) || prefix.Contains(withoutNAT64(address))
 		})
 	}
-	return f.passes(host) || inAny(f.except) || !inAny(f.deny)
+	return f.passes(host) || inAny(f.exempt) || !inAny(f.deny)
 }

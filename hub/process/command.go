@@ -29,6 +29,8 @@ type Command struct {
 	Anywhere bool `json:"anywhere,omitempty"`
 	// Profile makes bash read the files of a login shell before Script.
 	Profile bool `json:"profile,omitempty"`
+	// WaitForOutput makes it last until what it has left in the background has closed its output.
+	WaitForOutput bool `json:"wait_for_output,omitempty"`
 	// OpenStdin leaves the input open after Stdin, for Process.Write.
 	OpenStdin bool `json:"open_stdin,omitempty"`
 	// Merge sends stderr to stdout. A terminal, which Cols and Rows ask for, does so too.

@@ -8,17 +8,6 @@ type Environment struct {
 	Own, Runtimes map[string]string
 }
 
-// With returns the environment with more variables on top.
-func (e *Environment) With(variables map[string]string) *Environment {
-	if len(variables) == 0 {
-		return e
-	}
-	own := map[string]string{}
-	maps.Copy(own, e.Own)
-	maps.Copy(own, variables)
-	return &Environment{Own: own, Runtimes: e.Runtimes}
-}
-
 // of returns the variables, with those of a command on top.
 func (e *Environment) of(command Command) map[string]string {
 	env := maps.Clone(e.Runtimes)

@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -57,7 +58,7 @@ func (t *Table) serve(ctx context.Context, p *Process, outputs []*os.File, befor
 	}
 	t.add(p)
 	instance.Go(func() {
-		ending, err := p.awaitExit(ctx)
+		ending, err := p.awaitExit(ctx, pipes)
 		for _, pipe := range pipes {
 			pipe.Drain()
 		}
@@ -71,8 +72,9 @@ func (t *Table) serve(ctx context.Context, p *Process, outputs []*os.File, befor
 	})
 }
 
-// awaitExit waits for the child's exit. It kills the child at the time limit, or when ctx ends.
-func (p *Process) awaitExit(ctx context.Context) (wire.Ending, error) {
+// awaitExit waits for the child's exit, and if the command asks for that, for the end of its output.
+// It kills the child's family at the time limit, or when ctx ends.
+func (p *Process) awaitExit(ctx context.Context, pipes []*stream.Pipe) (wire.Ending, error) {
 	var limit <-chan struct{}
 	if p.Command.Timeout > 0 {
 		expired, stop := p.instance.Clock.After(p.Command.Timeout)
@@ -80,12 +82,22 @@ func (p *Process) awaitExit(ctx context.Context) (wire.Ending, error) {
 		limit = expired
 	}
 	timedOut := false
-	select {
-	case <-p.child.Done():
-		return p.child.Wait()
-	case <-limit:
-		timedOut = true
-	case <-ctx.Done():
+	await := func(done <-chan struct{}) bool {
+		select {
+		case <-done:
+			return true
+		case <-limit:
+			timedOut = true
+		case <-ctx.Done():
+		}
+		return false
+	}
+	if await(p.child.Done()) {
+		ending, err := p.child.Wait()
+		awaitsOutput := p.Command.WaitForOutput && !p.Command.HasTerminal() && ending.Signal == "" && err == nil
+		if !awaitsOutput || !slices.ContainsFunc(pipes, func(pipe *stream.Pipe) bool { return !await(pipe.Done()) }) {
+			return ending, err
+		}
 	}
 	p.child.Signal(syscall.SIGKILL, supervisor.Family)
 	ending, err := p.child.Wait()

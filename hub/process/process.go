@@ -174,7 +174,11 @@ func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
 			return err
 		}
 		p.child.ResetOOM()
-		p.child.Signal(signal, supervisor.Group)
+		scope := supervisor.Group
+		if p.Command.WaitForOutput && p.child.exited() { // only what it has left in the background is there
+			scope = supervisor.Family
+		}
+		p.child.Signal(signal, scope)
 	}
 	return nil
 }

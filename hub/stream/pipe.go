@@ -22,21 +22,23 @@ type Pipe struct {
 	file        *os.File
 	raw         syscall.RawConn
 	beforeWrite func(end int64)
+	done        chan struct{}
 
 	mu  sync.Mutex // makes a read and its append one step; no read blocks
 	log *Log
 }
 
 // NewPipe takes ownership of file, which must be non-blocking. If beforeWrite is not nil, it is called
-// beforeWrite each write to the log, with the offset at which that write will end.
+// before each write to the log, with the offset at which that write will end.
 func NewPipe(file *os.File, log *Log, beforeWrite func(end int64)) *Pipe {
 	raw, _ := file.SyscallConn() // fails only for a nil file
-	return &Pipe{file: file, raw: raw, log: log, beforeWrite: beforeWrite}
+	return &Pipe{file: file, raw: raw, log: log, beforeWrite: beforeWrite, done: make(chan struct{})}
 }
 
 // Run copies until the last writer closes or ctx ends, and then closes the file. It keeps reading after
 // the log has closed, so that a background process can keep writing.
 func (p *Pipe) Run(ctx context.Context) {
+	defer close(p.done)
 	defer p.file.Close()
 	defer context.AfterFunc(ctx, func() {
 		p.Drain()
@@ -54,6 +56,9 @@ func (p *Pipe) Run(ctx context.Context) {
 		open = open && err == nil
 	}
 }
+
+// Done closes when Run returns.
+func (p *Pipe) Done() <-chan struct{} { return p.done }
 
 func (p *Pipe) readOnce(fd uintptr) (int, error) {
 	buffer := buffers.Get().(*[readSize]byte)

@@ -167,18 +167,15 @@ func (l *Lease) spawnIn(ctx context.Context, language, dir string) (*process.Int
 }
 
 // OpenCell waits for a kernel's turn, and is then process.Table.OpenCell. An empty language stands for the kernel's own.
-// Of the command, it uses Env, Capture, and for a new interpreter Dir.
-func (l *Lease) OpenCell(ctx context.Context, name, language string, command process.Command) (*process.Cell, error) {
-	if err := command.Check(); err != nil {
-		return nil, err
-	}
+// A new interpreter starts in dir, unless that is empty.
+func (l *Lease) OpenCell(ctx context.Context, name, language, dir string, capture process.Capture) (*process.Cell, error) {
 	spawn := func(ctx context.Context, language string) (*process.Interpreter, error) {
-		return l.spawnIn(ctx, language, command.Dir)
+		return l.spawnIn(ctx, language, dir)
 	}
 	turn, err := l.tree.Kernels.BeginCell(ctx, spawn, name, language)
 	if err != nil {
 		return nil, err
 	}
-	turn.Interpreter.Follow(l.workspace.environment().With(command.Env))
-	return l.workspace.Processes.OpenCell(ctx, l.tree.Name, turn, command.Capture)
+	turn.Interpreter.Follow(l.workspace.environment())
+	return l.workspace.Processes.OpenCell(ctx, l.tree.Name, turn, capture)
 }

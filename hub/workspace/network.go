@@ -33,7 +33,7 @@ func (w *Workspace) rules() egress.Rules {
 	n := w.Network()
 	rules := egress.Rules{Public: n.Mode == PublicNetwork, Hosts: n.Hosts, Secrets: w.secretsForProxy()}
 	if filter := w.Settings().Filter(); filter != nil {
-		rules.Filter, _ = egress.ParseFilter(filter.Deny, filter.Except) // checkFilter has accepted it
+		rules.Filter, _ = egress.ParseFilter(filter.Deny, filter.Exempt) // checkFilter has accepted it
 	}
 	return rules
 }
@@ -50,10 +50,10 @@ func checkFilter(filter *wire.NetworkFilter) error {
 	if filter == nil {
 		return nil
 	}
-	if len(filter.Deny) == 0 && len(filter.Except) > 0 {
-		return wire.Invalid.Errorf(`network_filter has except but no deny; to allow only some destinations, deny "0.0.0.0/0" and "::/0"`)
+	if len(filter.Deny) == 0 && len(filter.Exempt) > 0 {
+		return wire.Invalid.Errorf(`network_filter has exempt but no deny; to allow only some destinations, deny "0.0.0.0/0" and "::/0"`)
 	}
-	if _, err := egress.ParseFilter(filter.Deny, filter.Except); err != nil {
+	if _, err := egress.ParseFilter(filter.Deny, filter.Exempt); err != nil {
 		return wire.Invalid.Errorf("network_filter: %v", err)
 	}
 	return nil

@@ -226,6 +226,22 @@ __sandhub_set_variable() {
 	__sandhub_predefined+=$1$'\n'
 }
 
+# Exports a variable until __sandhub_end_override.
+__sandhub_override() {
+	local __sandhub_step="builtin unset -v $1"
+	if [[ -v $1 ]]; then
+		__sandhub_step="builtin export $1=${!1@Q}"
+		[[ ${!1@a} == *x* ]] || __sandhub_step+="; builtin export -n $1"
+	fi
+	builtin export "$1=$__sandhub_code" || return 0
+	__sandhub_undo+=$__sandhub_step$'\n'
+}
+
+__sandhub_end_override() {
+	builtin eval "${__sandhub_undo-}" || :
+	__sandhub_undo=''
+}
+
 # Succeeds if the save is whole.
 __sandhub_open_save() {
 	__sandhub_lost=''

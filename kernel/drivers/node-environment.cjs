@@ -33,4 +33,20 @@ function setVariables(variables) {
   if (variables.NODE_EXTRA_CA_CERTS) trust(variables.NODE_EXTRA_CA_CERTS);
 }
 
-module.exports = { setVariables };
+/** @type {[string, string | undefined][]} */
+let overridden = [];
+
+/** @param {Record<string, string | null>} variables */
+function override(variables) {
+  overridden = Object.keys(variables).map((name) => [name, process.env[name]]);
+  Object.assign(process.env, variables);
+}
+
+function endOverride() {
+  for (const [name, value] of overridden) {
+    if (value === undefined) delete process.env[name];
+    else process.env[name] = value;
+  }
+}
+
+module.exports = { endOverride, override, setVariables };

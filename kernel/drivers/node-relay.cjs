@@ -40,7 +40,7 @@ readline.createInterface({ input: control }).on("line", (line) => {
   if (request.op === "interrupt") {
     if (!busy) return;
     terminateTimer ??= setInterval(terminateCell, TERMINATE_AFTER_MS);
-  } else if (request.op !== "environment") {
+  } else if (!["environment", "override", "end_override"].includes(request.op)) {
     busy = true;
   }
   parentPort?.postMessage(request);

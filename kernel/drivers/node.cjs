@@ -6,10 +6,10 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const util = require("node:util");
 const { Worker } = require("node:worker_threads");
-const { setVariables } = require("./node-environment.cjs");
+const { endOverride, override, setVariables } = require("./node-environment.cjs");
 const { removeTypes, rewriteImports, unfinished } = require("./node-syntax.cjs");
 
-/** @typedef {{op: string, code?: string, cursor?: number, count?: number, typescript?: boolean, env?: Record<string, string | null>}} Request */
+/** @typedef {{op: string, code?: string, cursor?: number, count?: number, typescript?: boolean, value_data?: boolean, env?: Record<string, string | null>}} Request */
 /** @typedef {Record<string, unknown>} Outcome */
 
 const MAX_TEXT = 100_000;
@@ -71,7 +71,7 @@ function describe(error, cell, reported) {
 
 /** @type {Record<string, (request: Required<Request>) => Promise<Outcome>>} */
 const handlers = {
-  async run({ code, count, typescript }) {
+  async run({ code, count, typescript, value_data }) {
     const cell = `cell-${count}`;
     const expression = `${rewriteImports(typescript ? removeTypes(code) : code)}\n//# sourceURL=${cell}`;
     const ran = await post("Runtime.evaluate", { expression, replMode: true, awaitPromise: true, objectGroup: "cell" });
@@ -82,6 +82,7 @@ const handlers = {
     } catch (error) {
       return { status: "error", error: describe(error, cell, 0) };
     }
+    if (value_data && value !== undefined) showWhole(value);
     return { status: "ok", value: value === undefined ? undefined : shorten(util.inspect(value)) };
   },
 
@@ -124,6 +125,14 @@ const handlers = {
   },
 };
 
+/** @param {unknown} value that of the cell */
+function showWhole(value) {
+  const breakLength = typeof value === "string" ? Infinity : 128;
+  const data = { "text/plain": util.inspect(value, { maxStringLength: Infinity, breakLength }) };
+  if (Buffer.byteLength(JSON.stringify(data)) > MAX_DISPLAY) console.error("The value is cut: it is above 4 MiB. Save it to a file.");
+  else send({ type: "display", data, metadata: {}, is_value: true });
+}
+
 /** @returns {Promise<string[]>} */
 async function names() {
   const lexical = await post("Runtime.globalLexicalScopeNames", {});
@@ -152,10 +161,12 @@ async function handle(request) {
     return;
   }
   if (request.op === "environment") return setVariables(request.env ?? {});
+  if (request.op === "override") return override(request.env ?? {});
+  if (request.op === "end_override") return endOverride();
   const thisRequest = { timers: new Set() };
   current = thisRequest;
   try {
-    const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, typescript: false, env: {}, ...request });
+    const outcome = await handlers[request.op]?.({ code: "", cursor: 0, count: 0, typescript: false, value_data: false, env: {}, ...request });
     if (current === thisRequest) finish(outcome ?? {});
   } catch (error) {
     const stopped = /terminated/.test(String(error));

@@ -30,6 +30,8 @@ class Relay:
         self.channel = Channel(3)
         self.interrupted = False
         self.plain_result: Message = {}
+        self.variables: dict[str, str | None] = dict(os.environ)
+        self.overridden: dict[str, str | None] = {}
         signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
         self.manager = KernelManager(kernel_name=name)
         os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # otherwise ipykernel's debugger warns in the first cell
@@ -57,7 +59,13 @@ class Relay:
                 self._exit_if_kernel_died()
             request = self.channel.receive()
             if request["op"] == "environment":
+                self.variables.update(request["env"])
                 self._set_variables(request["env"])
+            elif request["op"] == "override":
+                self.overridden = {name: self.variables.get(name) for name in request["env"]}
+                self._set_variables(request["env"])
+            elif request["op"] == "end_override":
+                self._set_variables(self.overridden)
             elif request["op"] != "input":
                 self.interrupted = False
                 self.channel.send({"type": "began"})
@@ -68,7 +76,7 @@ class Relay:
         """Jupyter's protocol has no request for this, so it takes code in the kernel's language."""
         language = self.manager.kernel_spec.language.lower()
         if language not in _SET_VARIABLE:
-            print(f"The workspace's environment has changed. Call kernel_restart to give it to this {language} kernel.", file=sys.stderr)
+            print(f"This {language} kernel cannot take new variables. Put them in the workspace's env, and call kernel_restart.", file=sys.stderr)
             return
         lines = []
         for name, value in variables.items():

@@ -143,7 +143,7 @@ func (c *command) follow(ctx context.Context, output <-chan processEvent, send f
 			return c.errNotStarted()
 		}
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 	keepAlive := time.NewTicker(keepAlivePeriod)
 	defer keepAlive.Stop()
@@ -156,7 +156,7 @@ func (c *command) follow(ctx context.Context, output <-chan processEvent, send f
 		case <-keepAlive.C:
 			event = processEvent{KeepAlive: &empty{}}
 		case <-ctx.Done():
-			return ctx.Err()
+			return context.Cause(ctx)
 		case <-c.ended:
 			if c.err != nil {
 				return c.err

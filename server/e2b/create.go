@@ -22,11 +22,10 @@ const (
 // seconds is a timeout.
 type seconds int64
 
-// or returns fallback if the client has given no timeout.
-func (s *seconds) or(fallback time.Duration) (time.Duration, error) {
+func (s *seconds) orDefault() (time.Duration, error) {
 	switch {
 	case s == nil:
-		return fallback, nil
+		return defaultTimeout, nil
 	case *s < 0 || float64(*s) > maxTimeout.Seconds():
 		return 0, invalid("the timeout is %d seconds; it must be from 0 to a year", *s)
 	}
@@ -73,7 +72,7 @@ func (c createRequest) check() error {
 	case len(c.Network.HTTPSPorts) > 0:
 		return invalid("sandhub speaks only plain HTTP to a sandbox's ports; leave httpsPorts out")
 	}
-	return c.Network.ingress.check()
+	return c.Network.checkMask()
 }
 
 func (a *Adapter) create(w http.ResponseWriter, r *http.Request) (err error) {
@@ -88,7 +87,7 @@ func (a *Adapter) create(w http.ResponseWriter, r *http.Request) (err error) {
 		Template: request.TemplateID, Metadata: request.Metadata, Ingress: request.Network.ingress,
 		AutoPause: request.AutoPause, DropsMemory: isFalse(request.AutoPauseMemory), AutoResume: request.AutoResume.Enabled,
 	}
-	if stored.Timeout, err = request.Timeout.or(defaultTimeout); err != nil {
+	if stored.Timeout, err = request.Timeout.orDefault(); err != nil {
 		return err
 	}
 	if stored.Egress, err = request.Network.accept(request.AllowInternetAccess); err != nil {

@@ -26,7 +26,7 @@ func (e executeRequest) cellIn(box *sandbox) (_ wire.KernelRun, err error) {
 	}
 	args := wire.KernelRun{
 		Code: e.Code, Kernel: in.ID, Language: in.kernelLanguage(), Env: e.EnvVars,
-		TypeScript: in.Language == typeScript, TableData: true, NoTimeout: true, OutputOptions: wire.OutputOptions{Stream: true},
+		TypeScript: in.Language == typeScript, ValueData: true, Untimed: true, OutputOptions: wire.OutputOptions{Stream: true},
 	}
 	if in.Cwd != home {
 		args.Cwd = in.Cwd
@@ -56,6 +56,7 @@ func (a *Adapter) execute(w http.ResponseWriter, r *http.Request, box *sandbox) 
 			select {
 			case lines <- encodeLine(line):
 			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
 		return nil

@@ -150,7 +150,12 @@ type moveRequest struct {
 
 func move(ctx context.Context, box *sandbox, request moveRequest) (entryResponse, error) {
 	args := wire.Move{From: toolPath(request.Source), To: toolPath(request.Destination), Overwrite: true, Reach: anywhere}
-	if _, err := do[wire.None](ctx, box.caller(), "move", args); err != nil {
+	if _, err := do[wire.None](ctx, box.caller(), "move", args); hasCode(err, wire.Conflict) {
+		if _, notDirectory := realDirectory(ctx, box, request.Destination); notDirectory == nil {
+			err = invalid("%s is a directory already; remove it first, or give a path inside it", absolute(request.Destination))
+		}
+		return entryResponse{}, err
+	} else if err != nil {
 		return entryResponse{}, err
 	}
 	return describeEntry(ctx, box, request.Destination)

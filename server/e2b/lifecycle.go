@@ -202,7 +202,7 @@ func (a *Adapter) connect(w http.ResponseWriter, r *http.Request, box *sandbox) 
 	if err := readJSON(w, r, &request); err != nil {
 		return err
 	}
-	timeout, err := request.Timeout.or(defaultTimeout)
+	timeout, err := request.Timeout.orDefault()
 	if err != nil {
 		return err
 	}
@@ -242,7 +242,7 @@ func (a *Adapter) setTimeout(w http.ResponseWriter, r *http.Request, box *sandbo
 	if err := readJSON(w, r, &request); err != nil {
 		return err
 	}
-	timeout, err := request.Timeout.or(defaultTimeout)
+	timeout, err := request.Timeout.orDefault()
 	if err != nil {
 		return err
 	}

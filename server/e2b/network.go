@@ -38,12 +38,12 @@ func (e egressRequest) accept(internet *bool) (egress, error) {
 // filter takes an allowOut that stands alone for a list of all that is allowed.
 func (e egress) filter() wire.NetworkFilter {
 	everything := []string{allTraffic, "::/0"}
-	filter := wire.NetworkFilter{Deny: e.DenyOut, Except: e.AllowOut}
+	filter := wire.NetworkFilter{Deny: e.DenyOut, Exempt: e.AllowOut}
 	if isFalse(e.Internet) || slices.Contains(e.DenyOut, allTraffic) || len(e.DenyOut) == 0 && len(e.AllowOut) > 0 {
 		filter.Deny = slices.Concat(e.DenyOut, everything)
 	}
 	if slices.Contains(e.AllowOut, allTraffic) {
-		filter.Except = slices.Concat(e.AllowOut, everything)
+		filter.Exempt = slices.Concat(e.AllowOut, everything)
 	}
 	return filter
 }

@@ -19,7 +19,7 @@ func (i ingress) hostFor(port int) string {
 	return strings.ReplaceAll(i.MaskRequestHost, "${PORT}", strconv.Itoa(port))
 }
 
-func (i ingress) check() error {
+func (i ingress) checkMask() error {
 	if host := i.hostFor(1); len(host) > 300 || !httpguts.ValidHostHeader(host) {
 		return invalid("maskRequestHost is %.100q; give a host such as localhost:${PORT}", i.MaskRequestHost)
 	}

@@ -69,14 +69,16 @@ func (a *Adapter) addProcessService() {
 // execOf returns the job for a request. The SDKs ask for login shells, whose /etc/profile would replace the sandbox's PATH.
 func (a *Adapter) execOf(request startRequest) wire.Exec {
 	config := request.Process
-	args := wire.Exec{Env: config.Envs, Announce: true, StdinOpen: request.Pty != nil || !isFalse(request.Stdin), OutputOptions: wire.OutputOptions{Stream: true}}
+	args := wire.Exec{
+		Env: config.Envs, StdinOpen: request.Pty != nil || !isFalse(request.Stdin), Profile: a.Router.Policy.Unchecked("a profile") == nil,
+		Announce: true, WaitForOutput: true, OutputOptions: wire.OutputOptions{Stream: true},
+	}
 	isBash := config.Cmd == "/bin/bash"
 	switch {
 	case isBash && len(config.Args) == 3 && slices.Equal(config.Args[:2], []string{"-l", "-c"}):
 		args.Cmd.Script = config.Args[2]
-		args.Profile = a.Router.Policy.Unchecked("a profile") == nil
 	case isBash && slices.Equal(config.Args, []string{"-i", "-l"}):
-		args.Cmd.Argv = []string{"bash", "-i"}
+		args.Cmd.Script = `exec "$0" -i`
 	default:
 		args.Cmd.Argv = append([]string{config.Cmd}, config.Args...)
 	}
@@ -99,11 +101,11 @@ func (a *Adapter) startProcess(ctx context.Context, box *sandbox, request startR
 	life, end := context.WithCancel(box.life)
 	switch left := time.Until(deadline).Milliseconds(); {
 	case !hasDeadline:
-		args.NoTimeout = true
+		args.Untimed = true
 	case left <= maxTimeoutMS:
 		args.TimeoutMS = max(1, left)
 	default:
-		args.NoTimeout = true
+		args.Untimed = true
 		end()
 		life, end = context.WithDeadline(box.life, deadline)
 	}

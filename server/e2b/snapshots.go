@@ -152,7 +152,7 @@ func (a *Adapter) fork(w http.ResponseWriter, r *http.Request, box *sandbox) (er
 		return invalid("count is %d; it must be from 1 to %d", request.Count, maxForks)
 	}
 	stored := box.record()
-	if stored.Timeout, err = request.Timeout.or(defaultTimeout); err != nil {
+	if stored.Timeout, err = request.Timeout.orDefault(); err != nil {
 		return err
 	}
 	taken, err := a.takeSnapshot(box, "")

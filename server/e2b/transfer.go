@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"sandhub/hub/files"
@@ -130,6 +131,9 @@ func writeFile(ctx context.Context, box *sandbox, name string, content io.Reader
 	args := wire.Write{Path: toolPath(name), Attributes: attributesFor(ctx, box, name, metadata)}
 	upload := files.Call{Operation: files.Upload, Anywhere: true, Arguments: args, Send: content, Result: &wire.Sized{}}
 	if answer := box.caller().Files(ctx, 0, args.Path, upload); answer.Error != nil {
+		if strings.Contains(answer.Error.Message, syscall.EROFS.Error()) {
+			return writtenFile{}, errorf(http.StatusForbidden, "%s is on the read-only system; write under %s or /tmp, or use an image as the template", absolute(name), home)
+		}
 		return writtenFile{}, answer.Error
 	}
 	return writtenFile{Name: path.Base(absolute(name)), Path: absolute(name), Type: "file", Metadata: metadata}, nil

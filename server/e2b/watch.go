@@ -117,7 +117,7 @@ func (a *Adapter) watchDir(ctx context.Context, box *sandbox, request watchReque
 		case <-keepAlive.C:
 			err = send(&watchMessage{KeepAlive: &empty{}})
 		case <-ctx.Done():
-			err = ctx.Err()
+			err = context.Cause(ctx)
 		}
 	}
 	return err

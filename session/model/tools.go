@@ -53,7 +53,7 @@ var (
 	// rareArguments are left out of the default schemas, which a model reads in every conversation.
 	rareArguments = []string{
 		"tree", "cols", "rows", "restart", "parse", "retry", "charset", "clean", "quiet", "pictures", "redraw", "answer_after_ms",
-		"profile", "no_timeout", "typescript", "table_data", "attributes", "details", "all",
+		"profile", "wait_for_output", "untimed", "typescript", "value_data", "attributes", "details", "all",
 	}
 	rareArgumentsOf = map[string][]string{"snapshot_create": {"name"}, "exec": {"anywhere"}, "kernel_run": {"cwd", "env"}}
 )

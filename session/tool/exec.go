@@ -15,8 +15,8 @@ import (
 const (
 	defaultJobTimeoutMS = 120_000
 	maxJobTimeoutMS     = 600_000
-	// noTimeoutMS is a century.
-	noTimeoutMS = 100 * 365 * 24 * 3_600_000
+	// untimedMS is a century.
+	untimedMS = 100 * 365 * 24 * 3_600_000
 )
 
 func execTools() []*call.Tool {
@@ -32,7 +32,7 @@ func commandOf(args wire.Exec) process.Command {
 	command := process.Command{
 		Script: args.Cmd.Script, Argv: args.Cmd.Argv, Dir: args.Cwd, Env: args.Env, Stdin: []byte(args.Stdin),
 		OpenStdin: args.StdinOpen || args.Detach, Merge: args.Merge, Timeout: milliseconds(args.TimeoutMS), Restart: valueOr(args.Restart, !args.Pty),
-		KeepAwake: args.KeepAwake, Anywhere: args.Anywhere, Profile: args.Profile,
+		KeepAwake: args.KeepAwake, Anywhere: args.Anywhere, Profile: args.Profile, WaitForOutput: args.WaitForOutput,
 	}
 	if args.Pty {
 		command.Cols = args.Cols
@@ -74,8 +74,8 @@ func runJob(ctx context.Context, c *call.Call, args wire.Exec) (wire.Ran, error)
 	if args.StdinOpen && c.Sink == nil {
 		return wire.Ran{}, wire.Invalid.Errorf(`stdin_open sends the job's id as an event, so it needs a WebSocket; or use "detach": true`)
 	}
-	if args.NoTimeout {
-		args.TimeoutMS = noTimeoutMS
+	if args.Untimed {
+		args.TimeoutMS = untimedMS
 	}
 	began := time.Now()
 	command := commandOf(args)

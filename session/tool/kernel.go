@@ -41,15 +41,18 @@ func runCell(ctx context.Context, c *call.Call, args wire.KernelRun) (wire.Cell,
 	if err := c.CheckCell(ctx, cmp.Or(args.Language, c.Tree.Kernels.LanguageOf(cmp.Or(args.Kernel, kernel.Python))), args.Code); err != nil {
 		return wire.Cell{}, err
 	}
+	if err := (process.Command{Dir: args.Cwd, Env: args.Env}).Check(); err != nil {
+		return wire.Cell{}, err
+	}
 	if args.Cwd != "" {
 		if err := c.CheckPath(args.Cwd); err != nil {
 			return wire.Cell{}, err
 		}
 	}
-	if args.NoTimeout {
-		args.TimeoutMS = noTimeoutMS
+	if args.Untimed {
+		args.TimeoutMS = untimedMS
 	}
-	result, _, err := runCode(ctx, c, args, kernel.Cell{TypeScript: args.TypeScript, TableData: args.TableData})
+	result, _, err := runCode(ctx, c, args, kernel.Cell{Env: args.Env, TypeScript: args.TypeScript, ValueData: args.ValueData})
 	if args.Stream && !args.KeepOutput && c.Sink != nil {
 		rest := result
 		rest.Printed = wire.Printed{}
@@ -68,7 +71,7 @@ func runCode(ctx context.Context, c *call.Call, args wire.KernelRun, code kernel
 	ctx, cancel := context.WithCancel(ctx) // interrupt the cell if this function fails
 	defer cancel()
 	format := newFormat(c, args.OutputOptions)
-	cell, err := c.Lease.OpenCell(ctx, cmp.Or(args.Kernel, args.Language, kernel.Python), args.Language, process.Command{Dir: args.Cwd, Env: args.Env, Capture: format.capture()})
+	cell, err := c.Lease.OpenCell(ctx, cmp.Or(args.Kernel, args.Language, kernel.Python), args.Language, args.Cwd, format.capture())
 	if err != nil {
 		return result, wire.Ending{}, err
 	}

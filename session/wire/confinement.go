@@ -31,7 +31,7 @@ func (n *Network) UnmarshalJSON(data []byte) error {
 // NetworkFilter takes destinations away from a network. It never adds one.
 type NetworkFilter struct {
 	Deny   []string `json:"deny,omitempty" range:"0,1000" jsonschema:"addresses and ranges to refuse, such as 8.8.8.0/24"`
-	Except []string `json:"except,omitempty" range:"0,1000" jsonschema:"addresses, ranges and names such as *.example.com to which deny does not apply"`
+	Exempt []string `json:"exempt,omitempty" range:"0,1000" jsonschema:"addresses, ranges and names such as *.example.com to which deny does not apply"`
 }
 
 // Limits apply to the total of all commands in a workspace.

@@ -10,17 +10,17 @@ type KernelRun struct {
 	TimeoutMS  int64             `json:"timeout_ms,omitempty" range:"1,600000" default:"300000" hint:"run longer work with exec, \"detach\": true and \"keep_awake\": true" jsonschema:"interrupt the cell after this long"`
 	Atomic     bool              `json:"atomic,omitempty" jsonschema:"Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash; refused if the kernel holds something that a rollback would break"`
 	AllowInput bool              `json:"allow_input,omitempty" jsonschema:"make input() send an input_request event, which you answer with kernel_input"`
-	NoTimeout  bool              `json:"no_timeout,omitempty" jsonschema:"let the cell run until it ends or is cancelled, in place of timeout_ms"`
+	Untimed    bool              `json:"untimed,omitempty" jsonschema:"let the cell run until it ends or is cancelled, in place of timeout_ms"`
 	Cwd        string            `json:"cwd,omitempty" jsonschema:"the directory that the interpreter starts in, if this cell starts it"`
-	Env        map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"extra environment variables, until the next cell; one that a cell has set keeps its value"`
+	Env        map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"environment variables for this cell alone"`
 	TypeScript bool              `json:"typescript,omitempty" jsonschema:"JavaScript only: remove the code's types first, which needs Node 22.13"`
-	TableData  bool              `json:"table_data,omitempty" jsonschema:"Python only: if the value is a pandas DataFrame, add its columns to its output, as application/vnd.sandhub.columns+json"`
+	ValueData  bool              `json:"value_data,omitempty" jsonschema:"Python and JavaScript: also give the value as an output, uncut up to 4 MiB; in Python with the JSON of a list or a dict, and a DataFrame's columns as application/vnd.sandhub.columns+json"`
 	OutputOptions
 	Early
 	Target
 }
 
-// ColumnsType is the MIME type of the output that KernelRun.TableData adds.
+// ColumnsType is the MIME type of the output that KernelRun.ValueData adds for a DataFrame.
 const ColumnsType = "application/vnd.sandhub.columns+json"
 
 // CellError is the exception that ended a cell.

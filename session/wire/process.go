@@ -95,25 +95,26 @@ type Printed struct {
 
 // Exec is the arguments of exec.
 type Exec struct {
-	Cmd       Cmd               `json:"cmd" jsonschema:"a bash script, or an array to run without a shell"`
-	Cwd       string            `json:"cwd,omitempty" holds:"path" jsonschema:"the working directory, inside the tree"`
-	Anywhere  bool              `json:"anywhere,omitempty" jsonschema:"also allow a cwd outside the tree, such as /tmp"`
-	Profile   bool              `json:"profile,omitempty" jsonschema:"read /etc/profile.d and ~/.profile before a script, as a login shell does"`
-	Announce  bool              `json:"announce,omitempty" jsonschema:"send the event started, with a job's id and pid"`
-	NoTimeout bool              `json:"no_timeout,omitempty" jsonschema:"let a job run until it ends or is cancelled, in place of timeout_ms"`
-	Env       map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"extra environment variables"`
-	Stdin     string            `json:"stdin,omitempty" holds:"secret" jsonschema:"text for standard input; a job's input is closed after it"`
-	StdinOpen bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; the first event, started, gives the job's id"`
-	TimeoutMS int64             `json:"timeout_ms,omitempty" range:"1,31536000000" jsonschema:"the time limit: for a job, 120000 by default and at most 600000; for a detached process, none by default"`
-	Merge     bool              `json:"merge,omitempty" jsonschema:"merge stderr into stdout, in the order written"`
-	Detach    bool              `json:"detach,omitempty" jsonschema:"run in the background, and return the process's id at once"`
-	Restart   *bool             `json:"restart,omitempty" jsonschema:"start a detached process again after a full stop of its workspace (a pause does not end it); true by default, unless pty is set"`
-	KeepAwake bool              `json:"keep_awake,omitempty" jsonschema:"count a detached process as activity, so that the workspace is not paused while it works"`
-	Pty       bool              `json:"pty,omitempty" jsonschema:"run on a terminal; all output is then stdout"`
-	Cols      int               `json:"cols,omitempty" range:"1,10000" default:"80" jsonschema:"the terminal's width"`
-	Rows      int               `json:"rows,omitempty" range:"1,10000" default:"24" jsonschema:"the terminal's height"`
-	Parse     string            `json:"parse,omitempty" enum:"json,jsonl,yaml" jsonschema:"parse stdout in this format, and also return it as data in parsed"`
-	Retry     *Retry            `json:"retry,omitempty" jsonschema:"run a job again if it fails; timeout_ms covers all attempts"`
+	Cmd           Cmd               `json:"cmd" jsonschema:"a bash script, or an array to run without a shell"`
+	Cwd           string            `json:"cwd,omitempty" holds:"path" jsonschema:"the working directory, inside the tree"`
+	Anywhere      bool              `json:"anywhere,omitempty" jsonschema:"also allow a cwd outside the tree, such as /tmp"`
+	Profile       bool              `json:"profile,omitempty" jsonschema:"read /etc/profile.d and ~/.profile before a script, as a login shell does"`
+	WaitForOutput bool              `json:"wait_for_output,omitempty" jsonschema:"after the command exits, also wait until what it has left in the background has closed its output"`
+	Announce      bool              `json:"announce,omitempty" jsonschema:"send the event started, with a job's id and pid"`
+	Untimed       bool              `json:"untimed,omitempty" jsonschema:"let a job run until it ends or is cancelled, in place of timeout_ms"`
+	Env           map[string]string `json:"env,omitempty" holds:"secret" jsonschema:"extra environment variables"`
+	Stdin         string            `json:"stdin,omitempty" holds:"secret" jsonschema:"text for standard input; a job's input is closed after it"`
+	StdinOpen     bool              `json:"stdin_open,omitempty" jsonschema:"keep a job's input open for process_write; the first event, started, gives the job's id"`
+	TimeoutMS     int64             `json:"timeout_ms,omitempty" range:"1,31536000000" jsonschema:"the time limit: for a job, 120000 by default and at most 600000; for a detached process, none by default"`
+	Merge         bool              `json:"merge,omitempty" jsonschema:"merge stderr into stdout, in the order written"`
+	Detach        bool              `json:"detach,omitempty" jsonschema:"run in the background, and return the process's id at once"`
+	Restart       *bool             `json:"restart,omitempty" jsonschema:"start a detached process again after a full stop of its workspace (a pause does not end it); true by default, unless pty is set"`
+	KeepAwake     bool              `json:"keep_awake,omitempty" jsonschema:"count a detached process as activity, so that the workspace is not paused while it works"`
+	Pty           bool              `json:"pty,omitempty" jsonschema:"run on a terminal; all output is then stdout"`
+	Cols          int               `json:"cols,omitempty" range:"1,10000" default:"80" jsonschema:"the terminal's width"`
+	Rows          int               `json:"rows,omitempty" range:"1,10000" default:"24" jsonschema:"the terminal's height"`
+	Parse         string            `json:"parse,omitempty" enum:"json,jsonl,yaml" jsonschema:"parse stdout in this format, and also return it as data in parsed"`
+	Retry         *Retry            `json:"retry,omitempty" jsonschema:"run a job again if it fails; timeout_ms covers all attempts"`
 	OutputOptions
 	Early
 	Target

@@ -24,7 +24,7 @@ def filename(count: int) -> str:
     return f"<cell {count}>"
 
 
-def run(source: str, count: int, namespace: dict[str, Any], table_data: bool) -> Message:
+def run(source: str, count: int, namespace: dict[str, Any], value_data: bool) -> Message:
     name = filename(count)
     lines = source.replace("\r\n", "\n").split("\n")
     linecache.cache[name] = (len(source), None, [line + "\n" for line in lines], name)
@@ -55,13 +55,13 @@ def run(source: str, count: int, namespace: dict[str, Any], table_data: bool) ->
         if value is not None:
             namespace["_"] = value
             history.remember(value)
-            if type(value) in _PLAIN_TYPES and "sandhub_kernel.shell" not in sys.modules:
+            if type(value) in _PLAIN_TYPES and "sandhub_kernel.shell" not in sys.modules and not value_data:
                 outcome["value"] = shorten(repr(value))
             else:
                 from . import display, ipython
 
                 ipython.load_to_show(value)
-                if (text := display.show_result(value, table_data)) is not None:
+                if (text := display.show_result(value, value_data)) is not None:
                     outcome["value"] = text
     finally:
         if plots := sys.modules.get("sandhub_kernel.plots"):  # pyplot loads it as its backend

@@ -78,16 +78,20 @@ class DisplayHandle:
 def publish(data: Bundle, metadata: Bundle, display_id: str | None = None, update: bool = False, is_value: bool = False) -> None:
     if isinstance(data.get("text/plain"), str):
         data = {**data, "text/plain": shorten(data["text/plain"])}
-    forms = _encode_forms(data, metadata)
+    if not _send(_encode_forms(data, metadata), display_id, update, is_value):
+        print(data.get("text/plain", ""))
+
+
+def _send(forms: str, display_id: str | None, update: bool, is_value: bool) -> bool:
+    """Returns False in a child of the cell, which can only print."""
     if forms.startswith('"data":{}'):
-        return
+        return True
     fields = f'"type":"display",{forms}'
     if is_value:
         fields += ',"is_value":true'
     if display_id:
         fields += f',"display_id":{encode(str(display_id)[:256])},"update":{encode(bool(update))}'
-    if not outlet.send(fields, False):
-        print(data.get("text/plain", ""))
+    return outlet.send(fields, False)
 
 
 def show_figures() -> None:
@@ -165,24 +169,31 @@ def _call_repr(item: object, method: str, **arguments: object) -> tuple[Any, Bun
     return form, None
 
 
-def show_result(value: object, table_data: bool) -> str | None:
+def show_result(value: object, value_data: bool) -> str | None:
     """Publishes the rich forms of a cell's value, if it has any, and returns its text. One that shows itself has none."""
     data, metadata = _bundle(value)
-    is_table = isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
-    if table_data and is_table and (columns := _columns(value)):
-        data["application/vnd.sandhub.columns+json"] = columns
-    if data.keys() - {"text/plain"}:
+    if value_data:
+        _send(_encode_forms({**_data_forms(value), **data}, metadata), None, False, True)
+    elif data.keys() - {"text/plain"}:
         publish(data, metadata, is_value=True)
     return shorten(str(data["text/plain"])) if "text/plain" in data else None
 
 
-def _columns(table: Any) -> Bundle | None:
-    """Returns the values of each column of a DataFrame, unless it is too large for an output."""
-    from json import loads
+def _data_forms(value: Any) -> Bundle:
+    """Returns the JSON of a list or a dict that has one, or the columns of a DataFrame that is not too large."""
+    from json import dumps, loads
 
-    if table.size > _MAX_TABLE_CELLS:
-        return None
-    return {str(name): loads(column.to_json(orient="values", date_format="iso", double_precision=15, default_handler=str)) for name, column in table.items()}
+    if isinstance(value, (list, dict)):
+        try:
+            return {"application/json": loads(dumps(value, allow_nan=False))}
+        except (TypeError, ValueError, RecursionError):
+            return {}
+    pandas = sys.modules.get("pandas")
+    is_table = isinstance(value, getattr(pandas, "DataFrame", ()))
+    if not is_table or value.size > _MAX_TABLE_CELLS:
+        return {}
+    options = {"orient": "values", "date_format": "iso", "double_precision": 15, "default_handler": str}
+    return {"application/vnd.sandhub.columns+json": {str(name): loads(column.to_json(**options)) for name, column in value.items()}}
 
 
 def _encode_forms(data: Bundle, metadata: Bundle) -> str:

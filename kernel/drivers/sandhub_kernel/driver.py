@@ -68,6 +68,10 @@ class Driver:
                 self.channel.send(capturing.capture(self.namespace, self.request["path"], self.request["room"]))
             elif op == "environment":
                 environment.set_variables(self.request["env"])
+            elif op == "override":
+                environment.override(self.request["env"])
+            elif op == "end_override":
+                environment.end_override()
             elif op == "restore":
                 from . import restoring
 
@@ -85,7 +89,7 @@ class Driver:
         stderr = streams.merge() if self.request.get("merge") else None
         if file := self.request.get("file"):
             self.namespace["__file__"] = file
-        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace, bool(self.request.get("table_data"))))
+        self._perform(lambda: cells.run(self.request.get("code", ""), self.request["count"], self.namespace, bool(self.request.get("value_data"))))
         if stderr is not None:
             os.dup2(stderr, 2)
             os.close(stderr)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PLOT_BACKEND = "module://sandhub_kernel.plots"
 _launcher = sys.modules["__main__"]  # kept alive, though cells get a __main__ of their own
 _site_mtimes: dict[str, int] = {}
+_overridden: dict[str, str | None] = {}
 # What the kernel started with. A save holds only what cells have changed.
 initial_environment = dict(os.environ)
 initial_directory = sys.argv[1] if sys.argv[1:] else os.getcwd()  # the working directory of the tree
@@ -71,6 +72,20 @@ def set_variables(variables: dict[str, str | None]) -> None:
                 environment.pop(name, None)
             else:
                 environment[name] = value
+
+
+def override(variables: dict[str, str]) -> None:
+    _overridden.update({name: os.environ.get(name) for name in variables})
+    os.environ.update(variables)
+
+
+def end_override() -> None:
+    while _overridden:
+        name, value = _overridden.popitem()
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def use_inline_figures() -> None:

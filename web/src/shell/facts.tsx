@@ -49,6 +49,7 @@ function Fact({ name, text }: { name: string; text?: string }) {
 
 export function Facts({ workspace }: { workspace: Workspace }) {
   const { sandbox, image, network, usage, limits, secret_hosts = {}, delete_after_ms, unenforced: gaps } = workspace.info.value;
+  const filter = workspace.info.value.network_filter;
   const reach = typeof network === "string" ? network : network.join(", ") || "none";
 
   return (
@@ -64,6 +65,10 @@ export function Facts({ workspace }: { workspace: Workspace }) {
         </div>
         <Fact name="Image" text={image} />
         <Fact name="Network" text={reach} />
+        <Fact
+          name="Denied"
+          text={filter && (filter.deny ?? []).join(", ") + (filter.exempt ? ` except ${filter.exempt.join(", ")}` : "")}
+        />
         <Fact name="Labels" text={labelsOf(workspace)} />
         <Fact name="Secrets" text={Object.keys(secret_hosts).join(", ")} />
         <Fact name="Deleted" text={delete_after_ms ? `after ${span(delete_after_ms)} idle` : undefined} />

@@ -567,9 +567,11 @@ class ExecOptions(TypedDict):
     """also allow a cwd outside the tree, such as /tmp"""
     profile: NotRequired[bool]
     """read /etc/profile.d and ~/.profile before a script, as a login shell does"""
+    wait_for_output: NotRequired[bool]
+    """after the command exits, also wait until what it has left in the background has closed its output"""
     announce: NotRequired[bool]
     """send the event started, with a job's id and pid"""
-    no_timeout: NotRequired[bool]
+    untimed: NotRequired[bool]
     """let a job run until it ends or is cancelled, in place of timeout_ms"""
     env: NotRequired[Mapping[str, str]]
     """extra environment variables"""
@@ -949,16 +951,16 @@ class KernelRunOptions(TypedDict):
     """Python only: roll back the interpreter's memory unless the cell's status is ok, even after a crash; refused if the kernel holds something that a rollback would break"""
     allow_input: NotRequired[bool]
     """make input() send an input_request event, which you answer with kernel_input"""
-    no_timeout: NotRequired[bool]
+    untimed: NotRequired[bool]
     """let the cell run until it ends or is cancelled, in place of timeout_ms"""
     cwd: NotRequired[str]
     """the directory that the interpreter starts in, if this cell starts it"""
     env: NotRequired[Mapping[str, str]]
-    """extra environment variables, until the next cell; one that a cell has set keeps its value"""
+    """environment variables for this cell alone"""
     typescript: NotRequired[bool]
     """JavaScript only: remove the code's types first, which needs Node 22.13"""
-    table_data: NotRequired[bool]
-    """Python only: if the value is a pandas DataFrame, add its columns to its output, as application/vnd.sandhub.columns+json"""
+    value_data: NotRequired[bool]
+    """Python and JavaScript: also give the value as an output, uncut up to 4 MiB; in Python with the JSON of a list or a dict, and a DataFrame's columns as application/vnd.sandhub.columns+json"""
     stream: NotRequired[bool]
     """send all output as events, uncut, and leave it out of the result"""
     keep_output: NotRequired[bool]
@@ -1175,21 +1177,21 @@ class MoveOptions(TypedDict):
 class NetworkFilter:
     deny: list[str]
     """addresses and ranges to refuse, such as 8.8.8.0/24"""
-    except: list[str]
+    exempt: list[str]
     """addresses, ranges and names such as *.example.com to which deny does not apply"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> NetworkFilter:
         return cls(
             data.get("deny", []),
-            data.get("except", []),
+            data.get("exempt", []),
         )
 
 
 class NetworkFilterDict(TypedDict):
     deny: NotRequired[Sequence[str]]
     """addresses and ranges to refuse, such as 8.8.8.0/24"""
-    except: NotRequired[Sequence[str]]
+    exempt: NotRequired[Sequence[str]]
     """addresses, ranges and names such as *.example.com to which deny does not apply"""
 
 

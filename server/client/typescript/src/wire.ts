@@ -632,10 +632,12 @@ export interface Exec {
   anywhere?: boolean;
   /** read /etc/profile.d and ~/.profile before a script, as a login shell does */
   profile?: boolean;
+  /** after the command exits, also wait until what it has left in the background has closed its output */
+  wait_for_output?: boolean;
   /** send the event started, with a job's id and pid */
   announce?: boolean;
   /** let a job run until it ends or is cancelled, in place of timeout_ms */
-  no_timeout?: boolean;
+  untimed?: boolean;
   /** extra environment variables */
   env?: Record<string, string>;
   /** text for standard input; a job's input is closed after it */
@@ -952,15 +954,15 @@ export interface KernelRun {
   /** make input() send an input_request event, which you answer with kernel_input */
   allow_input?: boolean;
   /** let the cell run until it ends or is cancelled, in place of timeout_ms */
-  no_timeout?: boolean;
+  untimed?: boolean;
   /** the directory that the interpreter starts in, if this cell starts it */
   cwd?: string;
-  /** extra environment variables, until the next cell; one that a cell has set keeps its value */
+  /** environment variables for this cell alone */
   env?: Record<string, string>;
   /** JavaScript only: remove the code's types first, which needs Node 22.13 */
   typescript?: boolean;
-  /** Python only: if the value is a pandas DataFrame, add its columns to its output, as application/vnd.sandhub.columns+json */
-  table_data?: boolean;
+  /** Python and JavaScript: also give the value as an output, uncut up to 4 MiB; in Python with the JSON of a list or a dict, and a DataFrame's columns as application/vnd.sandhub.columns+json */
+  value_data?: boolean;
   /** send all output as events, uncut, and leave it out of the result */
   stream?: boolean;
   /** with stream, have the output in the result too */
@@ -1127,7 +1129,7 @@ export interface NetworkFilter {
   /** addresses and ranges to refuse, such as 8.8.8.0/24 */
   deny?: string[];
   /** addresses, ranges and names such as *.example.com to which deny does not apply */
-  except?: string[];
+  exempt?: string[];
 }
 
 export interface NewOutput {

@@ -33,6 +33,17 @@ pandas.DataFrame({"a": [1, 2], "b": ["x", None]})`);
   assert.deepEqual(results.map((each) => each.isMainResult), [false, false, false, true]);
 });
 
+test("a value comes whole, and a list or a dict as JSON too", async (t) => {
+  const box = await create(t);
+  for (const [language, code] of [["python", "'x' * 1_000_000"], ["js", "'x'.repeat(1e6)"]]) {
+    assert.ok((await box.runCode(code, { language })).text === "x".repeat(1e6));
+  }
+  assert.deepEqual((await box.runCode("{'a': [1, None]}")).results.map((each) => each.json), [{ a: [1, null] }]);
+  const { results, logs } = await box.runCode("[print]");
+  assert.deepEqual([results[0].text, results[0].json, logs.stderr], ["[<built-in function print>]", undefined, []]);
+  assert.match((await box.runCode("'x' * 5_000_000")).logs.stderr[0], /above 4 MiB/);
+});
+
 test("a failure is an error, and a lost state is reported", async (t) => {
   const box = await create(t);
   const { error } = await box.runCode("kept = 1\n1 / 0");

@@ -21,6 +21,16 @@ test("a slow reader gets all of a large output", async (t) => {
   assert.equal(lines.findIndex((line, i) => Number(line) !== i + 1), 3_000_000);
 });
 
+test("a command lasts as long as its output", async (t) => {
+  const box = await create(t);
+  assert.equal(await sh(box, "exec > >(sleep 0.2; tee log) 2>&1; echo late"), "late\n");
+  assert.equal(await sh(box, "sleep 1000 >/dev/null 2>&1 & echo early"), "early\n");
+  const holder = await box.commands.run("sleep 1000 &", { background: true });
+  await eventually(async () => (await sh(box, `kill -0 ${holder.pid} || echo gone`)) === "gone\n");
+  assert.equal(await holder.kill(), true);
+  await holder.wait();
+});
+
 test("many commands run at once", async (t) => {
   const box = await create(t);
   const numbers = [...Array(50).keys()];
@@ -53,9 +63,10 @@ test("a kill and a timeout end a command", async (t) => {
 test("a terminal takes keys and a new size", async (t) => {
   const box = await create(t);
   let shown = "";
+  await box.files.write(".profile", "export FROM_PROFILE=yes");
   const shell = await box.pty.create({ cols: 80, rows: 24, onData: (data) => (shown += Buffer.from(data)) });
   await box.pty.resize(shell.pid, { cols: 111, rows: 33 });
-  await box.pty.sendInput(shell.pid, Buffer.from("stty size; exit\n"));
+  await box.pty.sendInput(shell.pid, Buffer.from("echo $(stty size) $FROM_PROFILE; exit\n"));
   await shell.wait();
-  assert.match(shown, /33 111/);
+  assert.match(shown, /33 111 yes/);
 });
