@@ -82,6 +82,27 @@ func TestTheProxyFollowsTheWorkspacesNetwork(t *testing.T) {
 	expect(t, event, O{"state": "refused", "summary": Part("workspace_update")})
 }
 
+func TestAFilterNarrowsTheNetworkOrIsReportedAsUnenforced(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "curl", "--version")
+	options, _ := world(t, greet)
+	h, s := start(t, options)
+	filter := O{"network_filter": O{"deny": []string{"1.2.3.0/24"}, "exempt": []string{"a.test"}}}
+	s.Call("workspace_update", filter)
+	expect(t, s.Exec("curl -fsS http://a.test/"), O{"stdout": "hello from a.test"})
+	expect(t, s.Exec("curl -fsS http://b.test/"), O{"success": false})
+	s.Refused("invalid", "needs the hub's proxy", "workspace_update", O{"network": "host"})
+
+	h.Stop()
+	h.Options.Hub.Sandbox = sandbox.None
+	h.Start()
+	s = h.Session("")
+	if gaps := fmt.Sprint(s.Call("workspace_info")["unenforced"]); !strings.Contains(gaps, "network_filter") {
+		t.Errorf("a hub with no sandbox reports only these gaps: %s", gaps)
+	}
+	s.Refused("invalid", "needs the hub's proxy", "workspace_create", filter)
+}
+
 // makeRegistries fills a directory with one package for each tool.
 const makeRegistries = `
 mkdir -p pip/tiny tiny-1.dist-info npm package go/tiny.test/m/@v tiny.test/m@v1.0.0 maven/t/parent/1

@@ -101,6 +101,9 @@ func (w *Workspace) Unenforced(tree *Tree) []string {
 	if asked := w.Settings().Network; asked != nil && asked.Mode != w.Network().Mode {
 		gaps = append(gaps, fmt.Sprintf("The workspace's own network needs bwrap, so it has %q instead.", w.Network().Mode))
 	}
+	if w.Settings().Filter() != nil && w.Network().Mode == HostNetwork {
+		gaps = append(gaps, "The workspace's network_filter needs bwrap, so it refuses nothing.")
+	}
 	if len(w.Settings().Secrets) > 0 && !w.proxied() {
 		gaps = append(gaps, "The workspace does not use the hub's proxy, so requests go out with the placeholders of its secrets.")
 	}
