@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/rand"
 	"crypto/x509"
@@ -168,6 +169,32 @@ func TestNoHeaderOfAnAnswerHasASecret(t *testing.T) {
 	if strings.Contains(answer, realValue) || strings.Count(answer, "sandhub-secret-") != 3 {
 		t.Errorf("the answer is %s", answer)
 	}
+}
+
+func TestNoBodyOfAnAnswerHasASecret(t *testing.T) {
+	t.Parallel()
+	hubtest.Need(t, "curl", "--version")
+	_, s := start(t, tlsWorld(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body io.Writer = w
+		if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+			w.Header().Set("Content-Encoding", "gzip")
+			packed := gzip.NewWriter(w)
+			defer packed.Close()
+			body = packed
+		}
+		if r.URL.Path == "/error" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		fmt.Fprintf(body, "no version %s.", r.Header.Get("Version"))
+	})))
+	const ask = `curl -sS -H "Version: $API_KEY" https://api.example.com`
+	s.Call("workspace_update", apiKey(realValue, "api.example.com"))
+	for _, rest := range []string{"/", "/error", "/ --compressed", "/error --compressed --http1.1"} {
+		same(t, s.Sh(ask+rest), "no version "+strings.Repeat("*", len(realValue))+".")
+	}
+	s.Call("workspace_update", apiKey("postgres", "api.example.com"))
+	same(t, s.Sh(ask+"/error"), "no version ********.")
+	same(t, s.Sh("curl -sS -H 'Version: postgres' https://api.example.com"), "no version postgres.")
 }
 
 func TestOrdinaryClientsTrustTheProxy(t *testing.T) {

@@ -30,7 +30,7 @@ func (p *Proxy) intercept(epoch context.Context, w http.ResponseWriter, connect 
 	transport := &http.Transport{
 		DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, allowed, target.Host) },
 		TLSClientConfig: &tls.Config{RootCAs: p.uplink.Roots}, TLSHandshakeTimeout: dialTimeout,
-		ForceAttemptHTTP2: true, DisableCompression: true, MaxConnsPerHost: maxStreams, IdleConnTimeout: time.Minute,
+		ForceAttemptHTTP2: true, MaxConnsPerHost: maxStreams, IdleConnTimeout: time.Minute,
 	}
 	defer transport.CloseIdleConnections()
 	server := &http.Server{
@@ -65,6 +65,7 @@ func (p *Proxy) forwardWithSecrets(w http.ResponseWriter, r *http.Request, targe
 		http.Error(w, "sandhub: "+err.Error(), http.StatusBadGateway)
 		return
 	}
+	askForPlainBody(r.Header)
 	if secrets.used != nil {
 		p.hooks.UsedSecrets(secrets.used, r.Method, r.Host)
 	}
@@ -73,6 +74,7 @@ func (p *Proxy) forwardWithSecrets(w http.ResponseWriter, r *http.Request, targe
 		Rewrite: keepRequest, Transport: transport, FlushInterval: -1, ErrorLog: discardLog,
 		ModifyResponse: func(response *http.Response) error {
 			secrets.hideIn(response.Header)
+			secrets.maskBody(response)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

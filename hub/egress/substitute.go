@@ -16,7 +16,7 @@ var errHeadersTooLong = errors.New("with their secrets, the request's headers wo
 // connectionHeaders are about the connection. Errors quote them, and no server looks for a key in them.
 var connectionHeaders = []string{"Connection", "Upgrade", "Te", "Trailer", "Transfer-Encoding", "Content-Length", "Expect", "Keep-Alive"}
 
-// substitution puts the values of secrets into one request, and takes them out of the headers of its answer.
+// substitution puts the values of secrets into one request, and takes them out of its answer.
 type substitution struct {
 	secrets []Secret
 	// used has the names of those that the request has.
