@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -67,7 +68,7 @@ func (b *maskedBody) add(chunk []byte) {
 		maskAll(b.masked.Bytes(), b.held, value)
 		undecided = min(undecided, startOfPart(b.held, value))
 	}
-	if b.err == io.EOF {
+	if errors.Is(b.err, io.EOF) {
 		undecided = len(b.held)
 	}
 	b.held = append(b.held[:0], b.held[undecided:]...)
