@@ -12,16 +12,22 @@ import type { Bytes, LocalFiles } from "./platform.js";
 const scratchIn = (dir: string) => path.join(dir, `.sandhub-tmp-${randomUUID()}`);
 const statusOf = (file: string, read = fs.lstat) => read(file).catch(() => undefined);
 
+/** Node and tar-stream put U+FFFD in place of bytes that are not UTF-8, which would rename the file. */
+function exact(name: string): string {
+  if (!name.includes("\uFFFD")) return name;
+  throw new InvalidError(`the name ${JSON.stringify(name)} is not UTF-8, so nothing was copied; rename it, or transfer an archive`);
+}
+
 async function packInto(archive: tar.Pack, dir: string, prefix: string): Promise<void> {
   for (const base of (await fs.readdir(dir)).sort()) {
-    const file = path.join(dir, base);
+    const file = exact(path.join(dir, base));
     const status = await fs.lstat(file);
     const header = { name: prefix + base, mode: status.mode & 0o777, mtime: status.mtime };
     if (status.isDirectory()) {
       archive.entry({ ...header, type: "directory" });
       await packInto(archive, file, `${header.name}/`);
     } else if (status.isSymbolicLink()) {
-      archive.entry({ ...header, type: "symlink", linkname: await fs.readlink(file) });
+      archive.entry({ ...header, type: "symlink", linkname: exact(await fs.readlink(file)) });
     } else if (status.isFile()) {
       const content = (await fs.open(file)).createReadStream();
       await pipeline(content, archive.entry({ ...header, size: status.size }));
@@ -35,7 +41,7 @@ async function extract(content: Bytes, staging: string): Promise<void> {
   const files = new Set<string>();
   const archive = tar.extract();
   const add = async ({ name: given, type, mode, mtime, linkname }: tar.Header, bytes: Readable) => {
-    const name = path.normalize(given).replace(/[/\\]$/, "");
+    const name = path.normalize(exact(given)).replace(/[/\\]$/, "");
     const file = path.join(staging, name);
     const original = type === "link" ? path.normalize(linkname) : "";
     if (!directories.has(path.dirname(name)) || name === ".." || (type === "link" && !files.has(original))) {
@@ -48,7 +54,7 @@ async function extract(content: Bytes, staging: string): Promise<void> {
       return;
     }
     bytes.resume();
-    if (type === "symlink") await fs.symlink(linkname, file);
+    if (type === "symlink") await fs.symlink(exact(linkname), file);
     if (type === "link") await fs.link(path.join(staging, original), file);
     if (type === "directory") {
       await fs.mkdir(file, (mode & 0o777) | 0o700);
@@ -87,7 +93,8 @@ export const localFiles: LocalFiles = {
     try {
       await send(Readable.toWeb(content) as Bytes, status.isDirectory() ? undefined : status.mode & 0o777);
     } catch (error) {
-      throw (failure as NodeJS.ErrnoException | undefined)?.syscall ? failure : error;
+      const isLocal = failure instanceof InvalidError || (failure as NodeJS.ErrnoException | undefined)?.syscall;
+      throw isLocal ? failure : error;
     } finally {
       content.destroy();
     }

@@ -203,6 +203,20 @@ test("files and directories come back as they were", async (t) => {
   assert.deepEqual(readdirSync(`${cwd}/deep`), ["back"]);
 });
 
+test("a transfer renames no file whose name is not UTF-8", async () => {
+  const box = await hub.createWorkspace();
+  const cwd = await mkdtemp(`${local.dir}/names-`);
+  const make = String.raw`mkdir file link; touch "file/$(printf 'caf\351')"; ln -s "$(printf 'caf\351')" link/a`;
+  execSync(make, { cwd });
+  await box.exec(make);
+  const refusal = { code: "invalid", message: /is not UTF-8/ };
+  for (const dir of ["file", "link"]) {
+    await assert.rejects(box.files.upload(`${cwd}/${dir}`, "copy"), refusal);
+    await assert.rejects(box.files.download(dir, `${cwd}/copy`), refusal);
+  }
+  assert.deepEqual([readdirSync(cwd), await box.files.exists("copy")], [["file", "link"], false]);
+});
+
 test("an archive writes nothing outside", async () => {
   const cwd = await mkdtemp(`${local.dir}/archives-`);
   execSync("mkdir outside into; ln -s ../outside into/old", { cwd });
