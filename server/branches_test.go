@@ -206,7 +206,9 @@ func TestAFullDiskChangesNoSnapshotAndNoTree(t *testing.T) {
 	sums := s.Sh("sha256sum *")
 	leaveRoom(s, disk, "4M")
 	s.Refused("limit", "disk", "snapshot_create")
-	s.Refused("limit", "disk", "snapshot_restore", taken)
+	for range 100 { // so that the hub measures the workspace during one of them
+		s.Refused("limit", "disk", "snapshot_restore", taken)
+	}
 	s.Refused("limit", "disk", "workspace_create", taken)
 	same(t, s.Sh("sha256sum *"), sums)
 	expect(t, s.Cell("rows"), O{"value": "[1]", "restarted": nil})

@@ -58,6 +58,8 @@ type diskQuotas struct {
 	savedAtStart       atomic.Int64
 	// lowSince is when a check first found that disk low, or zero. Only EnforceDiskLimits uses it.
 	lowSince time.Time
+	// mayCountStaging says that a measurement may include files that a restore or a snapshot had only for a while. It needs the lock.
+	mayCountStaging bool
 }
 
 func (w *Workspace) newDiskQuotas() *diskQuotas {
@@ -112,6 +114,15 @@ func (w *Workspace) EnforceDiskLimits(ctx context.Context, space volume.Space) {
 		return
 	}
 	defer w.unlock()
+	if w.disk.mayCountStaging {
+		w.disk.mayCountStaging = false
+		w.disk.all.measure()
+		w.disk.hubDisk.measure()
+		exceeded, reason = w.exceededQuota(space)
+		if exceeded == nil {
+			return
+		}
+	}
 	for _, p := range w.Processes.Detached() {
 		p.PreventRestart() // it would only go on writing
 	}

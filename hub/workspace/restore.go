@@ -136,6 +136,7 @@ func (w *Workspace) startForRestore(ctx context.Context, tree *Tree) (*instance,
 func (w *Workspace) commitRestore(ctx context.Context, tree *Tree, in *instance, taken *snapshot.Snapshot) error {
 	dir := w.services.Data.Tree(w.ID, tree.Name)
 	w.discardStaging(tree)
+	w.disk.mayCountStaging = true
 	plan, err := w.stage(ctx, tree, in, taken)
 	var encoded bytes.Buffer
 	if err == nil {

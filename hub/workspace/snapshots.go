@@ -45,6 +45,7 @@ func (w *Workspace) snapshotAndHold(ctx context.Context, tree *Tree, in *instanc
 		}
 	}()
 	room, _ := roomFor()
+	w.disk.mayCountStaging = true
 	kernels, release, err := tree.Kernels.Capture(ctx, max(room, 1), w.lendRoomForSaves)
 	if err != nil {
 		return nil, err
