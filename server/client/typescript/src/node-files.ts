@@ -15,7 +15,9 @@ const statusOf = (file: string, read = fs.lstat) => read(file).catch(() => undef
 /** Node and tar-stream put U+FFFD in place of bytes that are not UTF-8, which would rename the file. */
 function exact(name: string): string {
   if (!name.includes("\uFFFD")) return name;
-  throw new InvalidError(`the name ${JSON.stringify(name)} is not UTF-8, so nothing was copied; rename it, or transfer an archive`);
+  throw new InvalidError(
+    `the name ${JSON.stringify(name)} is not UTF-8, so nothing was copied; rename it, or transfer an archive`,
+  );
 }
 
 async function packInto(archive: tar.Pack, dir: string, prefix: string): Promise<void> {
