@@ -125,7 +125,7 @@ func TestAChangeOfEnvReachesRunningKernels(t *testing.T) {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
 			hubtest.Need(t, strings.Fields(c.needs)...)
-			_, s := start(t)
+			s := hubtest.Dial(t, jupyterHub(t).URL, "")
 			in := O{"language": language}
 			s.Call("workspace_update", O{"env": O{"KEY": "old", "GONE": "here", "PAGER": "less"}})
 			s.Cell(c.set, in)
