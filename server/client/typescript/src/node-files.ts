@@ -13,7 +13,7 @@ const scratchIn = (dir: string) => path.join(dir, `.sandhub-tmp-${randomUUID()}`
 const statusOf = (file: string, read = fs.lstat) => read(file).catch(() => undefined);
 
 /** Node and tar-stream put U+FFFD in place of bytes that are not UTF-8, which would rename the file. */
-function exact(name: string): string {
+function requireUTF8(name: string): string {
   if (!name.includes("\uFFFD")) return name;
   throw new InvalidError(
     `the name ${JSON.stringify(name)} is not UTF-8, so nothing was copied; rename it, or transfer an archive`,
@@ -22,14 +22,14 @@ function exact(name: string): string {
 
 async function packInto(archive: tar.Pack, dir: string, prefix: string): Promise<void> {
   for (const base of (await fs.readdir(dir)).sort()) {
-    const file = exact(path.join(dir, base));
+    const file = requireUTF8(path.join(dir, base));
     const status = await fs.lstat(file);
     const header = { name: prefix + base, mode: status.mode & 0o777, mtime: status.mtime };
     if (status.isDirectory()) {
       archive.entry({ ...header, type: "directory" });
       await packInto(archive, file, `${header.name}/`);
     } else if (status.isSymbolicLink()) {
-      archive.entry({ ...header, type: "symlink", linkname: exact(await fs.readlink(file)) });
+      archive.entry({ ...header, type: "symlink", linkname: requireUTF8(await fs.readlink(file)) });
     } else if (status.isFile()) {
       const content = (await fs.open(file)).createReadStream();
       await pipeline(content, archive.entry({ ...header, size: status.size }));
@@ -43,7 +43,7 @@ async function extract(content: Bytes, staging: string): Promise<void> {
   const files = new Set<string>();
   const archive = tar.extract();
   const add = async ({ name: given, type, mode, mtime, linkname }: tar.Header, bytes: Readable) => {
-    const name = path.normalize(exact(given)).replace(/[/\\]$/, "");
+    const name = path.normalize(requireUTF8(given)).replace(/[/\\]$/, "");
     const file = path.join(staging, name);
     const original = type === "link" ? path.normalize(linkname) : "";
     if (!directories.has(path.dirname(name)) || name === ".." || (type === "link" && !files.has(original))) {
@@ -56,7 +56,7 @@ async function extract(content: Bytes, staging: string): Promise<void> {
       return;
     }
     bytes.resume();
-    if (type === "symlink") await fs.symlink(exact(linkname), file);
+    if (type === "symlink") await fs.symlink(requireUTF8(linkname), file);
     if (type === "link") await fs.link(path.join(staging, original), file);
     if (type === "directory") {
       await fs.mkdir(file, (mode & 0o777) | 0o700);
