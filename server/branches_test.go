@@ -72,14 +72,10 @@ func followRandomHistory(t *testing.T, h *hubtest.Hub, args O, dirs string, seed
 		case 3: // a copy has plain directories, which a branch must behave like
 			branch := inNew(h, chosen.ref)
 			plain := inNew(h, O{"from": branch.Call("workspace_info")["id"]})
-			const strip = `find . ~ -type f -exec /usr/bin/python3 -c 'import os, sys; [os.removexattr(p, n) for p in sys.argv[1:] for n in os.listxattr(p) if n == "user.note"]' {} +`
-			plain.Sh(strip)
 			next := random.Uint64()
 			_, want := churn(plain, dirs, next, 100)
 			_, got := churn(branch, dirs, next, 100)
 			same(t, got, want)
-			plain.Sh(strip)
-			branch.Sh(strip)
 			same(t, stateOf(branch, dirs), stateOf(plain, dirs))
 		}
 		if got := stateOf(s, dirs); got != state {

@@ -59,9 +59,8 @@ func errAttribute(info fs.FileInfo, name string, err error) error {
 	return wire.Forbidden.Errorf("%s is unchanged, since a new version could not keep its attribute %q (%v); write to it in place, with exec", info.Name(), name, err)
 }
 
-// UserAttributes returns the extended attributes that programs have given a file. The others hold ids and labels of this host.
-func UserAttributes(file *os.File) map[string]string {
-	fd := int(file.Fd())
+// UserAttributes returns the extended attributes that programs have given an open file or directory. The others hold ids and labels of this host.
+func UserAttributes(fd int) map[string]string {
 	if size, err := unix.Flistxattr(fd, nil); err != nil || size == 0 {
 		return nil
 	}
@@ -81,9 +80,33 @@ func UserAttributes(file *os.File) map[string]string {
 
 // CopyUserAttributes gives out the UserAttributes of in, if its file system has extended attributes.
 func CopyUserAttributes(out, in *os.File) error {
-	for name, value := range UserAttributes(in) {
-		err := unix.Fsetxattr(int(out.Fd()), name, []byte(value), 0)
-		if err != nil && !errors.Is(err, unix.ENOTSUP) {
+	attributes := UserAttributes(int(in.Fd()))
+	if len(attributes) == 0 {
+		return nil
+	}
+	err := SetUserAttributes(int(out.Fd()), attributes)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil
+	}
+	return err
+}
+
+// SetUserAttributes makes these the UserAttributes of an open file or directory. It writes only what differs.
+func SetUserAttributes(fd int, attributes map[string]string) error {
+	present := UserAttributes(fd)
+	for name := range present {
+		if _, wanted := attributes[name]; wanted {
+			continue
+		}
+		if err := unix.Fremovexattr(fd, name); err != nil {
+			return err
+		}
+	}
+	for name, value := range attributes {
+		if old, found := present[name]; found && old == value {
+			continue
+		}
+		if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil {
 			return err
 		}
 	}
@@ -94,20 +117,15 @@ func isUserAttribute(name string) bool {
 	return strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.")
 }
 
+// replaceUserAttributes is SetUserAttributes for what a client has sent.
 func replaceUserAttributes(file *os.File, attributes map[string]string) error {
-	fd := int(file.Fd())
-	for name := range UserAttributes(file) {
-		if err := unix.Fremovexattr(fd, name); err != nil {
-			return err
-		}
-	}
-	for name, value := range attributes {
+	for name := range attributes {
 		if !isUserAttribute(name) {
 			return wire.Invalid.Errorf("the attribute %.100q cannot be set; its name must start with user.", name)
 		}
-		if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil {
-			return wire.Invalid.Errorf("the file is unchanged, since its file system refuses the attribute %.100q (%v); use fewer or shorter attributes", name, err)
-		}
+	}
+	if err := SetUserAttributes(int(file.Fd()), attributes); err != nil {
+		return wire.Invalid.Errorf("the file is unchanged, since its file system refuses the attributes (%v); use fewer or shorter ones", err)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (e changedError) Unwrap() error {
 	return wire.Conflict.Errorf("%s changed while it was being copied; stop what is writing there, and try again", e.path)
 }
 
-// copyAll copies recursively, and preserves modes, times, holes, links and the UserAttributes of files. It skips sockets and devices.
+// copyAll copies recursively, and preserves modes, times, holes, links and UserAttributes. It skips sockets and devices.
 func copyAll(ctx context.Context, from, to string) error {
 	return (&copier{links: map[fileID]string{}}).copy(ctx, from, to)
 }
@@ -186,7 +186,7 @@ func copyError(path string, err error) error {
 func (c *copier) copyDir(ctx context.Context, from, to string) error {
 	entries, err := os.ReadDir(from)
 	if err == nil {
-		err = os.Mkdir(to, 0o700)
+		err = makeDirLike(from, to)
 	}
 	if err != nil {
 		return copyError(from, err)
@@ -200,6 +200,24 @@ func (c *copier) copyDir(ctx context.Context, from, to string) error {
 		}
 	}
 	return nil
+}
+
+// makeDirLike makes a directory with the UserAttributes of another.
+func makeDirLike(from, to string) error {
+	if err := os.Mkdir(to, 0o700); err != nil {
+		return err
+	}
+	in, err := os.OpenFile(from, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	return CopyUserAttributes(out, in)
 }
 
 func copyFile(from, to string, size int64) (err error) {

@@ -43,7 +43,7 @@ func (t *Tree) detailsOf(name string, info fs.FileInfo, owners owners) wire.Deta
 	case 0, fs.ModeDir:
 		if file, err := t.root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
 			defer file.Close()
-			details.Attributes = UserAttributes(file)
+			details.Attributes = UserAttributes(int(file.Fd()))
 			maps.DeleteFunc(details.Attributes, func(name, value string) bool { return !utf8.ValidString(name + value) })
 		}
 	}

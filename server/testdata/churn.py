@@ -39,7 +39,8 @@ def change(rng, top):
         lambda: os.symlink("/missing/" + text, path),
         lambda: is_system or stat.S_ISREG(os.lstat(path).st_mode) and os.link(path, other),
         lambda: os.chmod(path, 0o700 | int(text) & 0o77),
-        lambda: stat.S_ISREG(os.lstat(path).st_mode) and os.setxattr(path, "user.note", text.encode()),
+        *[lambda: os.setxattr(rng.choice([path, os.path.dirname(path)]), "user.note", text.encode())] * 2,
+        lambda: os.removexattr(os.path.dirname(path), "user.note"),
         lambda: os.mkfifo(path),
     ]
     try:
@@ -49,18 +50,22 @@ def change(rng, top):
     return "ok"
 
 
+def attributes(path):
+    return [os.getxattr(path, name) for name in os.listxattr(path, follow_symlinks=False) if name.startswith("user.")]
+
+
 def show(path):
     info = os.lstat(path)
-    facts = [oct(info.st_mode)]
+    facts = [oct(info.st_mode), attributes(path)]
     if stat.S_ISLNK(info.st_mode):
         facts.append(os.readlink(path))
     if stat.S_ISREG(info.st_mode):
         with open(path) as file:
-            facts += [file.read(), info.st_mtime, info.st_nlink, [os.getxattr(path, name) for name in os.listxattr(path) if name.startswith("user.")]]
+            facts += [file.read(), info.st_mtime, info.st_nlink]
     return [facts, {name: show(os.path.join(path, name)) for name in sorted(os.listdir(path))} if stat.S_ISDIR(info.st_mode) else None]
 
 
 generator = random.Random(sys.argv[1])
 outcomes = [change(generator, top) for top in sys.argv[3:] for _ in range(int(sys.argv[2]))]
-print(ascii([show(top)[1] for top in sys.argv[3:]]))
+print(ascii([(attributes(top), show(top)[1]) for top in sys.argv[3:]]))
 print(hashlib.sha256(repr(outcomes).encode()).hexdigest(), file=sys.stderr)

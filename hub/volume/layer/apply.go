@@ -17,7 +17,7 @@ type Changes struct {
 	// Staging has the new entries, and gets the old ones.
 	Staging string
 	Steps   []Step
-	// Dirs has the directories whose mode or time changes, parents first.
+	// Dirs has the directories whose mode, time or attributes change, parents first.
 	Dirs []dirState
 }
 
@@ -40,6 +40,18 @@ type dirState struct {
 	Path     string
 	Mode     uint32
 	Modified int64
+	// Attributes are set only if NewAttributes is true.
+	Attributes    map[string]string
+	NewAttributes bool
+}
+
+func (d dirState) apply(top *place) error {
+	if d.NewAttributes {
+		if err := top.setAttributes(d.Path, d.Attributes); err != nil {
+			return err
+		}
+	}
+	return top.setDir(d.Path, d.Mode, &d.Modified)
 }
 
 func (c Changes) perform(r *run) error {
@@ -68,7 +80,7 @@ func (c Changes) perform(r *run) error {
 	}
 	for _, dir := range slices.Backward(c.Dirs) {
 		// In a host's directory, another user may own it, or may have removed it since.
-		if err := top.setDir(dir.Path, dir.Mode, &dir.Modified); err != nil && !c.Borrowed {
+		if err := dir.apply(top); err != nil && !c.Borrowed {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ type capture struct {
 
 func (c *capture) addTo(result *Captured) error {
 	root, previous, err := c.scan()
-	if err != nil || len(root.Children) == 0 {
+	if err != nil || len(root.Children)+len(root.Attributes) == 0 {
 		return err
 	}
 	c.retired = smallerHalf(previous)
@@ -199,6 +199,7 @@ func (c *capture) chooseLayersIn(dir, previous *node) (unchanged bool, _ error) 
 		return false, err
 	}
 	unchanged = previous != nil && dir.Mode == previous.Mode && dir.Modified == previous.Modified && len(dir.Children) == len(previous.Children)
+	unchanged = unchanged && maps.Equal(dir.Attributes, previous.Attributes)
 	for _, child := range dir.Children {
 		if err := c.chooseLayer(child, previous.child(child.Name)); err != nil {
 			return false, err

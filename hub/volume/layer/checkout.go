@@ -43,12 +43,14 @@ func (r *run) checkout(target Target) error {
 	if err != nil || len(target.From.Stack) == 0 {
 		return err
 	}
-	if target.Overlay && !target.From.HasLinks { // an overlay has the mode and the time of its upper directory
+	if target.Overlay && !target.From.HasLinks { // an overlay has the attributes, the mode and the time of its upper directory
 		top, err := r.load(Stored{Stack: target.From.Stack})
 		if err != nil {
 			return err
 		}
-		return dir.setDir(".", top.Root.Mode|0o700, &top.Root.Modified)
+		top.Root.Mode |= 0o700
+		top.Root.Attributes = top.Root.in.attributes(".")
+		return dir.finishDir(item{top.Root, "."})
 	}
 	m, err := r.loadWhole(target.From)
 	if err != nil {

@@ -95,5 +95,5 @@ func haveSameContent(a, b *node) (bool, error) {
 		}
 		at += size
 	}
-	return maps.Equal(files.UserAttributes(first), files.UserAttributes(second)), nil
+	return maps.Equal(files.UserAttributes(int(first.Fd())), files.UserAttributes(int(second.Fd()))), nil
 }

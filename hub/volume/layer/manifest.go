@@ -51,6 +51,8 @@ type node struct {
 	Size, Bytes int64
 	Modified    int64
 	Target      string
+	// Attributes are the user's extended attributes of a directory. Those of a file stay with its content.
+	Attributes map[string]string
 	// Stamp is that of the original. Settled says that any later change to the original gives it another.
 	Stamp   stamp
 	Settled bool

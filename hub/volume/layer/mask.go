@@ -33,7 +33,7 @@ func (r *run) writeMask(name string, root *node, layerNames []string) (needed bo
 		}
 	}
 	for i := len(dirs) - 1; i >= 0 && err == nil; i-- {
-		err = mask.setDir(dirs[i].to, dirs[i].Mode, &dirs[i].Modified)
+		err = mask.finishDir(dirs[i])
 	}
 	return true, err
 }

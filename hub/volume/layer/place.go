@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sandhub/hub/files"
 	"sandhub/hub/sandbox"
 )
 
@@ -151,6 +152,32 @@ func (p *place) setDir(at string, mode uint32, modified *int64) error {
 			return err
 		}
 		return unix.UtimesNano(self, times(*modified))
+	})
+}
+
+// attributes returns the user's extended attributes of a directory. One that cannot be read shows none.
+func (p *place) attributes(at string) map[string]string {
+	fd, err := p.open(at, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	return files.UserAttributes(fd)
+}
+
+// setAttributes replaces those attributes, if the file system has any.
+func (p *place) setAttributes(at string, attributes map[string]string) error {
+	return p.do(at, func() error {
+		fd, err := openat2(p.fd, at, unix.O_DIRECTORY, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		err = files.SetUserAttributes(fd, attributes)
+		if errors.Is(err, unix.ENOTSUP) {
+			return nil
+		}
+		return err
 	})
 }
 

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// maxEntries bounds the memory of a manifest.
-	maxEntries = 2_000_000
+	// maxEntries and maxAttributeBytes bound the memory of a manifest.
+	maxEntries        = 2_000_000
+	maxAttributeBytes = 64 << 20
 	// maxPath leaves room, within Linux's limit, for the place in which a restore stages a path.
 	maxPath = 4000
 )
@@ -118,8 +119,8 @@ type scanner struct {
 	// lowerRoot is nil unless the directory is an overlay.
 	lowerRoot *node
 	// only, unless nil, says which names at the top to list.
-	only    []string
-	entries int
+	only                    []string
+	entries, attributeBytes int
 }
 
 func (s *scanner) scan(p *place) (*node, error) {
@@ -151,6 +152,9 @@ func (s *scanner) scanDir(n *node, parent int, name string, lowerParent *node) e
 	if s.entries > maxEntries {
 		return wire.Limit.Errorf("the tree has more than %d files and directories, which is the limit; remove some", maxEntries)
 	}
+	if err := s.readAttributes(n, dir); err != nil {
+		return err
+	}
 	lower, err := s.beneath(dir, name, lowerParent)
 	if err := errors.Join(err, s.list(lower), s.ctx.Err()); err != nil {
 		return err
@@ -165,6 +169,17 @@ func (s *scanner) scanDir(n *node, parent int, name string, lowerParent *node) e
 	}
 	if lower.isDir() {
 		addUnhidden(n, lower, names)
+	}
+	return nil
+}
+
+func (s *scanner) readAttributes(n *node, dir int) error {
+	n.Attributes = files.UserAttributes(dir)
+	for name, value := range n.Attributes {
+		s.attributeBytes += len(name) + len(value)
+	}
+	if s.attributeBytes > maxAttributeBytes {
+		return wire.Limit.Errorf("the tree's directories have more than %d MiB of extended attributes, which is the limit; remove some", maxAttributeBytes>>20)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -46,7 +47,10 @@ func (stage Stage) perform(r *run) (Changes, error) {
 		return Changes{}, err
 	}
 	if want.Root == nil || stage.Borrowed {
-		want.Root = withChildrenOf(present, want.Root)
+		want.Root = withContentOf(present, want.Root)
+	}
+	if stage.Borrowed { // like its mode, these are the host's
+		want.Root.Attributes = present.Attributes
 	}
 	if err := s.compareDirs(present, want.Root, "."); err != nil || len(s.changes.Steps)+len(s.changes.Dirs) == 0 {
 		return s.changes, err
@@ -58,11 +62,12 @@ func (stage Stage) perform(r *run) (Changes, error) {
 	return s.changes, r.write(staging, s.items)
 }
 
-// withChildrenOf returns a directory like dir, with the entries of another, which may be nil.
-func withChildrenOf(dir, other *node) *node {
+// withContentOf returns a directory like dir, with the entries and the attributes of another, which may be nil.
+func withContentOf(dir, other *node) *node {
 	result := &node{Mode: dir.Mode, Modified: dir.Modified}
 	if other != nil {
 		result.Children = other.Children
+		result.Attributes = other.Attributes
 	}
 	return result
 }
@@ -104,8 +109,9 @@ func (s *stager) compareDirs(present, want *node, at string) error {
 		}
 	}
 	hasSteps := slices.ContainsFunc(s.changes.Steps[stepsBefore:], func(step Step) bool { return path.Dir(step.Path) == at })
-	if hasSteps || present.Mode != want.Mode || present.Modified != want.Modified {
-		s.changes.Dirs = slices.Insert(s.changes.Dirs, dirsBefore, dirState{at, want.Mode, want.Modified})
+	newAttributes := !maps.Equal(present.Attributes, want.Attributes)
+	if hasSteps || newAttributes || present.Mode != want.Mode || present.Modified != want.Modified {
+		s.changes.Dirs = slices.Insert(s.changes.Dirs, dirsBefore, dirState{at, want.Mode, want.Modified, want.Attributes, newAttributes})
 	}
 	if hasSteps && s.Borrowed {
 		return s.checkChangeable(at)
@@ -121,7 +127,7 @@ func (s *stager) compare(present, want *node, at string) error {
 	case present.isDir() && want.isDir():
 		return s.compareDirs(present, want, at)
 	case present.isDir() && s.holdsKept(present, at) && want == nil:
-		return s.compareDirs(present, withChildrenOf(present, nil), at)
+		return s.compareDirs(present, withContentOf(present, nil), at)
 	case present.isDir() && s.holdsKept(present, at):
 		return wire.Conflict.Errorf("%s is a file in the snapshot, and now a directory with a repository or git's settings; move it away first", at)
 	case present.isDir() && s.Borrowed:
@@ -150,7 +156,7 @@ func (s *stager) replace(present, want *node, at string) {
 		s.items = append(s.items, itemsOf(want, step.Staged)...)
 	}
 	if want.isDir() {
-		s.changes.Dirs = append(s.changes.Dirs, dirState{at, want.Mode, want.Modified})
+		s.changes.Dirs = append(s.changes.Dirs, dirState{Path: at, Mode: want.Mode, Modified: want.Modified})
 	}
 	s.changes.Steps = append(s.changes.Steps, step)
 }

@@ -61,11 +61,21 @@ func (r *run) write(p *place, items []item) error {
 		if !it.isDir() {
 			continue
 		}
-		if err := p.setDir(it.to, it.Mode, &it.Modified); err != nil {
+		if err := p.finishDir(it); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// finishDir gives a new directory its attributes, its mode and its time.
+func (p *place) finishDir(it item) error {
+	if len(it.Attributes) > 0 {
+		if err := p.setAttributes(it.to, it.Attributes); err != nil {
+			return err
+		}
+	}
+	return p.setDir(it.to, it.Mode, &it.Modified)
 }
 
 func (p *place) makeEntry(it item) error {
