@@ -16,7 +16,8 @@ import (
 
 var workspaceID = regexp.MustCompile(`^ws-[0-9a-f]{16}$`)
 
-func newWorkspaceID() string {
+// NewWorkspaceID returns an id that no workspace has.
+func NewWorkspaceID() string {
 	var random [8]byte
 	rand.Read(random[:])
 	return "ws-" + hex.EncodeToString(random[:])
@@ -24,9 +25,19 @@ func newWorkspaceID() string {
 
 // Create makes a workspace. Unless it comes from a pool or has processes, its sandbox starts with the first call that needs it.
 // progress is told of the pull of an image.
-func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress func(wire.Progress)) (w *workspace.Workspace, err error) {
+func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress func(wire.Progress)) (*workspace.Workspace, error) {
+	return h.create(ctx, "", args, progress)
+}
+
+// Recreate is Create for a workspace whose files have been lost, and which keeps its id.
+func (h *Hub) Recreate(ctx context.Context, id string, args wire.WorkspaceCreate) (*workspace.Workspace, error) {
+	return h.create(ctx, id, args, func(wire.Progress) {})
+}
+
+// create chooses an id, unless it is given one.
+func (h *Hub) create(ctx context.Context, id string, args wire.WorkspaceCreate, progress func(wire.Progress)) (w *workspace.Workspace, err error) {
 	s := h.services
-	record, err := h.newRecord(args)
+	record, err := h.newRecord(cmp.Or(id, NewWorkspaceID()), args)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +48,7 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress fu
 	if err := cmp.Or(err, s.CheckSettings(record.Settings)); err != nil {
 		return nil, err
 	}
-	if record.Snapshot != nil && (args.Workdir == "" || args.Workdir == record.System.Workdir) && args.Mounts == nil {
+	if record.Snapshot != nil && id == "" && (args.Workdir == "" || args.Workdir == record.System.Workdir) && args.Mounts == nil {
 		if w, err := h.fromPool(ctx, record, args.Name); w != nil || err != nil {
 			return w, err
 		}
@@ -56,16 +67,15 @@ func (h *Hub) Create(ctx context.Context, args wire.WorkspaceCreate, progress fu
 		return nil, err
 	}
 	defer seed.Discard()
-	w, err = h.register(record.Name, func() (*workspace.Workspace, error) { return workspace.Create(s, record, seed) })
+	w, err = h.registerNew(ctx, record.Name, func() (*workspace.Workspace, error) { return workspace.Create(s, record, seed) })
 	if err == nil && record.Snapshot != nil {
 		w.StartProcessesOf(ctx, w.Main(), record.Snapshot)
 	}
 	return w, err
 }
 
-// newRecord checks the name, the settings and the directory, and chooses an id.
-func (h *Hub) newRecord(args wire.WorkspaceCreate) (record workspace.Record, err error) {
-	id := newWorkspaceID()
+// newRecord checks the name, the settings and the directory.
+func (h *Hub) newRecord(id string, args wire.WorkspaceCreate) (record workspace.Record, err error) {
 	record = workspace.Record{ID: id, Name: cmp.Or(args.Name, id)}
 	if !wire.PrintableName(record.Name) || strings.Contains(record.Name, "/") || workspaceID.MatchString(args.Name) {
 		return record, wire.Invalid.Errorf("%.100q cannot be a workspace's name; use up to 64 printable characters with no slash, and not the form of an id", args.Name)

@@ -74,7 +74,9 @@ type Config struct {
 	MaxLandlockABI int
 	// Uplink is what the proxy reaches. The zero value is the internet.
 	Uplink egress.Uplink
-	Log    *slog.Logger
+	// Cluster is nil for a hub on its own.
+	Cluster Cluster
+	Log     *slog.Logger
 }
 
 func (c Config) pausedBytes() int64 {
@@ -94,6 +96,7 @@ type Hub struct {
 	Feed *events.Feed
 
 	services *workspace.Services
+	cluster  Cluster
 	// endLife ends services.Life.
 	endLife context.CancelFunc
 	pools   *pools
@@ -126,6 +129,11 @@ func Open(config Config) (*Hub, error) {
 		Data:     data, Budget: stream.NewBudget(cmp.Or(config.OutputBudget, DefaultOutputBudget)), Capacity: workspace.NewCapacity(config.MaxRunning, config.pausedBytes()),
 		Uplink: config.Uplink, Log: config.Log, Life: life, Started: time.Now(),
 		Vault: secret.NewVault(cmp.Or(config.SecretsKey, data.Path("secrets.key")), data.Path("drivers")),
+	}
+	if config.Cluster != nil {
+		h.cluster = config.Cluster
+		h.services.Keeper = config.Cluster
+		h.services.Node = config.Cluster.Name
 	}
 	if err := h.open(config); err != nil {
 		h.Close()
@@ -271,6 +279,9 @@ func (h *Hub) Close() {
 	}
 	s.Data.Close()
 }
+
+// PortKey returns the key that signs the host names of ports. It stays the same across restarts.
+func (h *Hub) PortKey() ([]byte, error) { return h.services.Store.Secret("preview") }
 
 // DataDir is the real path of the data directory.
 func (h *Hub) DataDir() string { return h.services.Data.Path() }

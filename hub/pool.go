@@ -143,7 +143,7 @@ func (h *Hub) newWarmBranch(ctx context.Context, taken *snapshot.Snapshot) (*wor
 	if err != nil {
 		return nil, err
 	}
-	id := newWorkspaceID()
+	id := NewWorkspaceID()
 	record := workspace.Record{ID: id, Name: id, Settings: settings, System: taken.System, Snapshot: taken, Pooled: true}
 	seed, err := s.SeedFromSnapshot(ctx, taken)
 	if err != nil {
@@ -175,7 +175,7 @@ func (h *Hub) fromPool(ctx context.Context, record workspace.Record, name string
 	if name == "" {
 		name = w.ID
 	}
-	if _, err := h.register(name, func() (*workspace.Workspace, error) { return w, w.HandOut(name) }); err != nil {
+	if _, err := h.registerNew(ctx, name, func() (*workspace.Workspace, error) { return w, w.HandOut(name) }); err != nil {
 		h.discard(w)
 		return nil, err
 	}

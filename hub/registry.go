@@ -3,10 +3,12 @@ package hub
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"sandhub/hub/auth"
+	"sandhub/hub/store"
 	"sandhub/hub/workspace"
 	"sandhub/session/wire"
 )
@@ -14,16 +16,27 @@ import (
 // DefaultWorkspace is the name of the workspace that always exists.
 const DefaultWorkspace = "default"
 
+// ErrDefaultStays is the error of an attempt to delete it.
+var ErrDefaultStays = wire.Invalid.Errorf("the default workspace always exists; empty it with remove, or end its processes with workspace_stop")
+
 // load reads all records, and makes sure that the default workspace exists and works in defaultDir.
 func (h *Hub) load(defaultDir string) (err error) {
 	s := h.services
 	if err := s.FinishDeletes(); err != nil {
 		return err
 	}
-	if err := s.Store.SetDir(DefaultWorkspace, defaultDir); err != nil {
+	ownsDefault, err := h.ownsDefault()
+	if err == nil && ownsDefault {
+		err = s.Store.SetDir(DefaultWorkspace, defaultDir)
+	}
+	if err != nil {
 		return err
 	}
-	h.Tokens, err = auth.LoadTokens(s.Store)
+	var tokens auth.Store = s.Store
+	if h.cluster != nil {
+		tokens = h.cluster
+	}
+	h.Tokens, err = auth.LoadTokens(s.Store, tokens)
 	if err != nil {
 		return err
 	}
@@ -35,10 +48,28 @@ func (h *Hub) load(defaultDir string) (err error) {
 	for _, w := range slices.SortedFunc(maps.Values(loaded), inOrder) {
 		h.add(w)
 	}
-	if h.workspaces[DefaultWorkspace] == nil {
+	switch {
+	case !ownsDefault && defaultDir != "":
+		s.Log.Warn("--dir is ignored, since the cluster has its default workspace; to work there, make a workspace with dir", "dir", defaultDir)
+	case h.workspaces[DefaultWorkspace] == nil && (h.cluster == nil || defaultDir != ""):
 		_, err = h.Create(context.Background(), wire.WorkspaceCreate{Name: DefaultWorkspace, Dir: defaultDir}, nil)
 	}
 	return err
+}
+
+// ownsDefault reports whether --dir applies. It does not to a cluster's default workspace, which can move.
+func (h *Hub) ownsDefault() (bool, error) {
+	db := h.services.Store
+	joined, err := db.Value(InCluster)
+	if joined == nil || err != nil {
+		return true, err
+	}
+	if h.cluster == nil {
+		h.services.Log.Warn("this data directory belongs to a cluster, which may wake its workspaces elsewhere; if that is not intended, start the hub with --cluster")
+		return true, db.DeleteValue(InCluster)
+	}
+	rows, err := db.Workspaces()
+	return slices.ContainsFunc(rows, func(row store.Workspace) bool { return row.Name == DefaultWorkspace && row.Dir != "" }), err
 }
 
 // Workspace finds a workspace by its id or its name.
@@ -62,6 +93,19 @@ func (h *Hub) Workspaces() []*workspace.Workspace {
 type Position struct {
 	CreatedAt int64
 	Serial    int
+}
+
+const positionFormat = "%d-%d"
+
+// String returns the position as clients get it.
+func (p Position) String() string { return fmt.Sprintf(positionFormat, p.CreatedAt, p.Serial) }
+
+// ParsePosition reverses String. An empty text comes before all workspaces.
+func ParsePosition(text string) (p Position, _ error) {
+	if _, err := fmt.Sscanf(text, positionFormat, &p.CreatedAt, &p.Serial); err != nil && text != "" {
+		return p, wire.Invalid.Errorf("after is %.100q; use the value of next from an earlier answer", text)
+	}
+	return p, nil
 }
 
 // PositionOf returns the position of a workspace.
@@ -109,35 +153,58 @@ func (h *Hub) register(name string, create func() (*workspace.Workspace, error))
 		return nil, workspace.ErrShuttingDown
 	}
 	h.add(w)
+	return w, nil
+}
+
+// registerNew is register for a workspace that no other hub has had.
+func (h *Hub) registerNew(ctx context.Context, name string, create func() (*workspace.Workspace, error)) (*workspace.Workspace, error) {
+	w, err := h.register(name, create)
+	if err == nil && h.cluster != nil {
+		if err = h.cluster.Announce(ctx, w); err != nil {
+			h.services.Warn("deleting a workspace that the cluster has refused", h.Discard(w, err))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
 	w.Feed.Publish(wire.Activity{Kind: "workspace", State: "created", Call: wire.Call{Summary: w.Name}})
 	return w, nil
 }
 
 func (h *Hub) checkNameIsFree(name string) error {
 	if w, err := h.Workspace(name); err == nil {
-		return wire.Conflict.Errorf("the workspace %s is already named %q; use that one, or choose another name", w.ID, name)
+		return NameTaken(w.ID, name)
 	}
 	return nil
+}
+
+// NameTaken returns the error for a name that the workspace with an id has.
+func NameTaken(id, name string) error {
+	return wire.Conflict.Errorf("the workspace %s is already named %q; use that one, or choose another name", id, name)
 }
 
 // Delete deletes a workspace, and revokes its tokens.
 func (h *Hub) Delete(w *workspace.Workspace) error {
 	if w.Name == DefaultWorkspace {
-		return wire.Invalid.Errorf("the default workspace always exists; empty it with remove, or end its processes with workspace_stop")
+		return ErrDefaultStays
 	}
 	return w.Delete(func() { h.forget(w) })
 }
 
 // forget is for a workspace that has been deleted.
 func (h *Hub) forget(w *workspace.Workspace) {
+	h.unregister(w)
+	h.services.Warn("revoking tokens", h.Tokens.RevokeAll(w.ID))
+}
+
+func (h *Hub) unregister(w *workspace.Workspace) {
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	delete(h.workspaces, w.ID)
 	delete(h.workspaces, w.Name)
 	if index, found := slices.BinarySearchFunc(h.ordered, PositionOf(w), comparePosition); found {
 		h.ordered = slices.Delete(h.ordered, index, index+1)
 	}
-	h.mu.Unlock()
-	h.services.Warn("revoking tokens", h.Tokens.RevokeAll(w.ID))
 }
 
 // Update changes a workspace's settings.

@@ -6,8 +6,39 @@ import (
 
 	"sandhub/hub/volume/image"
 	"sandhub/hub/volume/snapshot"
+	"sandhub/hub/workspace"
 	"sandhub/session/wire"
 )
+
+// TakeSnapshot is Workspace.Snapshot, and in a cluster also shares the snapshot.
+func (h *Hub) TakeSnapshot(ctx context.Context, w *workspace.Workspace, tree *workspace.Tree, name string) (*snapshot.Snapshot, error) {
+	taken, err := w.Snapshot(ctx, tree, name)
+	if err != nil || h.cluster == nil {
+		return taken, err
+	}
+	if err := h.cluster.ShareSnapshot(ctx, taken); err != nil {
+		h.services.Warn("deleting a snapshot that could not be shared", h.DeleteSnapshot(context.WithoutCancel(ctx), taken))
+		return nil, err
+	}
+	return taken, nil
+}
+
+// Restore is Workspace.Restore. It also starts the snapshot's processes, and in a cluster shares the snapshot of what was replaced.
+func (h *Hub) Restore(ctx context.Context, w *workspace.Workspace, tree *workspace.Tree, taken *snapshot.Snapshot) (replaced string, err error) {
+	replaced, err = w.Restore(ctx, tree, taken)
+	if err != nil {
+		return "", err
+	}
+	w.StartProcessesOf(ctx, tree, taken)
+	if h.cluster == nil || replaced == "" {
+		return replaced, nil
+	}
+	if before, err := h.UseSnapshot(replaced); err == nil {
+		defer h.ReleaseSnapshot(before)
+		h.services.Warn("sharing a snapshot", h.cluster.ShareSnapshot(ctx, before)) // the cluster tries again
+	}
+	return replaced, nil
+}
 
 // UseSnapshot finds a snapshot by its id or its name. Its files stay until ReleaseSnapshot is called.
 func (h *Hub) UseSnapshot(ref string) (*snapshot.Snapshot, error) {
@@ -19,6 +50,9 @@ func (h *Hub) ReleaseSnapshot(taken *snapshot.Snapshot) { h.services.ReleaseSnap
 
 // Snapshots describes all snapshots, oldest first.
 func (h *Hub) Snapshots() []wire.Snapshot {
+	if h.cluster != nil {
+		return h.cluster.Snapshots()
+	}
 	list := []wire.Snapshot{}
 	for _, listed := range h.services.Snapshots.List() {
 		list = append(list, h.DescribeSnapshot(&listed))
@@ -36,7 +70,17 @@ func (h *Hub) DescribeSnapshot(taken *snapshot.Snapshot) wire.Snapshot {
 }
 
 // KeepWarm sets the size of a snapshot's pool, which fills in the background.
-func (h *Hub) KeepWarm(taken *snapshot.Snapshot, warm int) error {
+func (h *Hub) KeepWarm(ctx context.Context, taken *snapshot.Snapshot, warm int) error {
+	if h.cluster != nil {
+		if err := h.cluster.SetWarm(ctx, taken.ID, warm); err != nil {
+			return err
+		}
+	}
+	return h.KeepWarmHere(taken, warm)
+}
+
+// KeepWarmHere is KeepWarm for this hub alone.
+func (h *Hub) KeepWarmHere(taken *snapshot.Snapshot, warm int) error {
 	if err := h.services.Snapshots.SetWarm(taken, warm); err != nil {
 		return err
 	}
@@ -46,7 +90,16 @@ func (h *Hub) KeepWarm(taken *snapshot.Snapshot, warm int) error {
 }
 
 // DeleteSnapshot deletes a snapshot that the caller uses, and ends that use. Its branches keep the files that they need.
-func (h *Hub) DeleteSnapshot(taken *snapshot.Snapshot) error {
+func (h *Hub) DeleteSnapshot(ctx context.Context, taken *snapshot.Snapshot) error {
+	if h.cluster == nil {
+		return h.DeleteSnapshotHere(taken)
+	}
+	h.ReleaseSnapshot(taken)
+	return h.cluster.DeleteSnapshot(ctx, taken.ID)
+}
+
+// DeleteSnapshotHere is DeleteSnapshot for this hub alone.
+func (h *Hub) DeleteSnapshotHere(taken *snapshot.Snapshot) error {
 	err := h.services.Snapshots.Delete(taken)
 	h.trimPool(taken)
 	h.services.Snapshots.Release(taken.ID)

@@ -28,6 +28,12 @@ func (s *server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 			return wire.Forbidden.Errorf("a page from %.200q may not call this hub; name it with --allow-origin, or behind a reverse proxy, pass the Host header on", origin)
 		}
 		grant, ok := s.grantOf(tokenOf(r))
+		if !ok && s.config.Cluster != nil && auth.IsScoped(tokenOf(r)) {
+			if err := s.config.Cluster.LearnTokens(r.Context()); err != nil {
+				return err
+			}
+			grant, ok = s.grantOf(tokenOf(r))
+		}
 		if !ok {
 			s.metrics.refusals.WithLabelValues("token").Inc()
 			c.Response().Header().Set("WWW-Authenticate", "Bearer")

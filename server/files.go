@@ -26,11 +26,16 @@ const (
 
 // fileOf returns the caller and the path of an upload or a download.
 func (s *server) fileOf(c echo.Context, tree string) (*call.Caller, string) {
+	workspace, file := placeOfFile(c)
+	return s.caller(c, placeQuery{workspace, tree}), file
+}
+
+func placeOfFile(c echo.Context) (workspace, file string) {
 	// echo's parameters are escaped or not, depending on what else the path holds.
 	parts := strings.SplitN(c.Request().URL.EscapedPath(), "/", 6)
-	workspace, _ := url.PathUnescape(parts[3])
-	file, _ := url.PathUnescape(parts[len(parts)-1])
-	return s.caller(c, placeQuery{workspace, tree}), file
+	workspace, _ = url.PathUnescape(parts[3])
+	file, _ = url.PathUnescape(parts[len(parts)-1])
+	return workspace, file
 }
 
 func (s *server) upload(c echo.Context) error {

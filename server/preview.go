@@ -27,7 +27,7 @@ import (
 // name is the right to connect, and each port is an origin of its own.
 func (s *server) label(workspace string, port int) string {
 	stem := fmt.Sprintf("%d-%s", port, strings.TrimPrefix(workspace, "ws-"))
-	mac := hmac.New(sha256.New, s.previewKey)
+	mac := hmac.New(sha256.New, s.portKey(workspace))
 	mac.Write([]byte(stem))
 	return fmt.Sprintf("%s-%x", stem, mac.Sum(nil)[:16])
 }
@@ -75,15 +75,25 @@ func (s *server) preview(next echo.HandlerFunc) echo.HandlerFunc {
 		if !under || len(parts) != 3 || err != nil {
 			return next(c)
 		}
-		w, err := s.hub.Workspace("ws-" + parts[1])
-		if err != nil || !hmac.Equal([]byte(label), []byte(s.label(w.ID, port))) {
-			s.metrics.refusals.WithLabelValues("port").Inc()
-			return wire.NotFound.Errorf("no port has this address; see port_list")
+		err = errNoPort
+		if id := "ws-" + parts[1]; hmac.Equal([]byte(label), []byte(s.label(id, port))) {
+			err = s.atWorkspace(c, id, func(c echo.Context) error {
+				w, err := s.hub.Workspace(id)
+				if err == nil {
+					s.proxyPort(c.Response().Writer, c.Request(), w, port, "")
+				}
+				return err
+			})
 		}
-		s.proxyPort(c.Response().Writer, c.Request(), w, port, "")
-		return nil
+		if err != nil && wire.ErrorOf(err).Code == wire.NotFound {
+			s.metrics.refusals.WithLabelValues("port").Inc()
+			return errNoPort
+		}
+		return err
 	}
 }
+
+var errNoPort = wire.NotFound.Errorf("no port has this address; see port_list")
 
 // proxyPort sends host as the Host, unless it is empty.
 func (s *server) proxyPort(out http.ResponseWriter, r *http.Request, w *workspace.Workspace, port int, host string) {

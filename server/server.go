@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,6 +18,7 @@ import (
 	"sandhub/hub"
 	"sandhub/hub/volume/container"
 	"sandhub/hub/workspace"
+	"sandhub/server/cluster"
 	"sandhub/server/e2b"
 	"sandhub/server/httpio"
 	"sandhub/session/call"
@@ -28,7 +28,6 @@ import (
 )
 
 const (
-	drainTimeout  = 5 * time.Second
 	idleTimeout   = 2 * time.Minute
 	shutdownGrace = 2 * time.Second
 )
@@ -42,6 +41,10 @@ type Config struct {
 	TLS     *tls.Config
 	Policy  *guard.Policy
 	Builder *container.Builder
+	// Cluster is nil for a hub on its own. Otherwise the hub must have been opened with it.
+	Cluster *cluster.Node
+	// Ready, unless nil, is called once requests are answered.
+	Ready func()
 	// PreviewDomain is what the host names of ports end in. It may have a scheme and a port.
 	PreviewDomain string
 	// Origins are those of the pages that may call the hub with a scoped token, as ParseOrigin returns them.
@@ -55,12 +58,13 @@ type Config struct {
 }
 
 type server struct {
-	config     Config
-	hub        *hub.Hub
-	router     *call.Router
-	e2b        *e2b.Adapter
-	metrics    *metrics
-	previewKey []byte
+	config  Config
+	hub     *hub.Hub
+	router  *call.Router
+	e2b     *e2b.Adapter
+	metrics *metrics
+	// portKey returns the key that signs a workspace's addresses.
+	portKey func(workspaceID string) []byte
 
 	mu       sync.Mutex
 	closing  bool
@@ -69,35 +73,37 @@ type server struct {
 
 // Serve serves the hub until ctx ends. It returns once every call has ended, and leaves the hub open.
 func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config) error {
-	previewKey, err := h.Tokens.PortKey()
+	defer listener.Close()
+	s := &server{config: config, hub: h, metrics: newMetrics(h)}
+	if config.Cluster != nil {
+		defer config.Cluster.Leave()
+	}
+	err := s.openAdapters()
 	if err != nil {
-		listener.Close()
 		return err
 	}
-	s := &server{config: config, hub: h, metrics: newMetrics(h), previewKey: previewKey}
-	s.router = call.NewRouter(call.Config{
-		Hub: h, Log: config.Log, Tools: tool.All(), SkillTool: tool.OfSkill,
-		Policy: config.Policy, Builder: config.Builder, PortURL: s.portURL, Observe: s.metrics.observe,
-	})
+	defer s.router.Close()
+	defer s.e2b.Close()
+	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer endRequests(nil)
+	routes := s.routes()
+	if err := s.join(ctx, requests, routes, listener.Addr()); err != nil {
+		return err
+	}
+	if err := s.e2b.Start(); err != nil {
+		return err
+	}
 	listener = meteredListener{listener, s.metrics}
 	if config.TLS != nil {
 		listener = tls.NewListener(listener, config.TLS)
 	}
-	defer s.router.Close()
-	s.e2b, err = e2b.Open(e2b.Config{
-		Router: s.router, AdminToken: config.Token, SigningKey: previewKey, PortDomain: s.portDomain, ProxyPort: s.proxyPort,
-		Refused: func(what string) { s.metrics.refusals.WithLabelValues(what).Inc() },
-	})
-	if err != nil {
-		listener.Close()
-		return err
-	}
-	defer s.e2b.Close()
-	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	web := &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: cmp.Or(config.HeaderTimeout, 10*time.Second), IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
+		Handler: routes, ReadHeaderTimeout: cmp.Or(config.HeaderTimeout, 10*time.Second), IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return requests },
 		ErrorLog:    slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+	}
+	if config.Ready != nil {
+		config.Ready()
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
@@ -121,6 +127,33 @@ func Serve(ctx context.Context, listener net.Listener, h *hub.Hub, config Config
 	return err
 }
 
+func (s *server) openAdapters() error {
+	ownKey, err := s.hub.PortKey()
+	if err != nil {
+		return err
+	}
+	s.portKey = func(string) []byte { return ownKey }
+	routing := call.Config{
+		Hub: s.hub, Log: s.config.Log, Tools: tool.All(), SkillTool: tool.OfSkill,
+		Policy: s.config.Policy, Builder: s.config.Builder, PortURL: s.portURL, Observe: s.metrics.observe,
+	}
+	adapting := e2b.Config{
+		AdminToken: s.config.Token, Snapshots: s.hub.E2BSnapshots, PortDomain: s.portDomain, ProxyPort: s.proxyPort,
+		Refused: func(what string) { s.metrics.refusals.WithLabelValues(what).Inc() },
+	}
+	if node := s.config.Cluster; node != nil {
+		s.portKey = node.PortKey
+		routing.Cluster = node
+		adapting.Cluster = node
+		adapting.Snapshots = node.E2BSnapshots()
+	}
+	s.router = call.NewRouter(routing)
+	adapting.Router = s.router
+	adapting.SigningKey = s.portKey
+	s.e2b = e2b.New(adapting)
+	return nil
+}
+
 func (s *server) routes() http.Handler {
 	e := echo.New()
 	e.HTTPErrorHandler = answerError
@@ -132,9 +165,10 @@ func (s *server) routes() http.Handler {
 	e.GET("/v1/tools", s.listTools, s.authorize)
 	e.POST("/v1/tools/:name", s.callTool, s.authorize)
 	e.GET("/v1/openapi.json", s.describeRoutes)
-	e.Match([]string{http.MethodGet, http.MethodHead}, "/v1/workspaces/:workspace/files/*", s.download, s.authorize)
-	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize)
+	e.Match([]string{http.MethodGet, http.MethodHead}, "/v1/workspaces/:workspace/files/*", s.download, s.authorize, s.relayTransfer)
+	e.PUT("/v1/workspaces/:workspace/files/*", s.upload, s.authorize, s.relayTransfer)
 	s.mountMCP(e)
+	s.mountCluster(e)
 	return e
 }
 
@@ -147,17 +181,24 @@ func (s *server) serveE2B(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// track lets Serve wait for the handlers.
+// beginHandler lets Serve wait for a handler.
+func (s *server) beginHandler() (done func(), _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		return nil, workspace.ErrShuttingDown
+	}
+	s.handlers.Add(1)
+	return s.handlers.Done, nil
+}
+
 func (s *server) track(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		s.mu.Lock()
-		if s.closing {
-			s.mu.Unlock()
-			return workspace.ErrShuttingDown
+		done, err := s.beginHandler()
+		if err != nil {
+			return err
 		}
-		s.handlers.Add(1)
-		s.mu.Unlock()
-		defer s.handlers.Done()
+		defer done()
 		if c.Request().ContentLength != 0 { // net/http would wait for ever for a body that no handler reads
 			_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(httpio.BodyTimeout))
 		}
@@ -188,13 +229,9 @@ func answerError(err error, c echo.Context) {
 	}
 	r := c.Request()
 	control := http.NewResponseController(c.Response().Writer)
-	// Most clients read nothing until they have sent their whole body, so closing now would lose the answer.
 	patient := r.ContentLength != 0 && r.Header.Get("Expect") == "" && c.Get(grantKey) != nil && control.EnableFullDuplex() == nil
-	if writeJSON(c, status, wire.Answer{Error: problem}.Encode("")) == nil && patient && control.Flush() == nil {
-		_ = control.SetReadDeadline(time.Now().Add(drainTimeout))
-		if _, err := io.Copy(io.Discard, r.Body); err != nil {
-			panic(http.ErrAbortHandler) // the rest of the body must not be read as a request
-		}
+	if writeJSON(c, status, wire.Answer{Error: problem}.Encode("")) == nil && patient {
+		httpio.Drain(c.Response().Writer, r)
 	}
 }
 

@@ -78,9 +78,9 @@ func (p *prompt) take(text string) {
 	}
 	answer := p.caller.Quietly(p.ctx, "kernel_check", wire.KernelCheck{Code: probe, Language: p.language, Kernel: p.kernel.Kernel})
 	p.block = ""
-	if answer.Error != nil {
-		p.line("sandhub: " + answer.Error.Message)
-	} else if !answer.Result.(wire.Checked).Complete && len(code) < wire.MaxMessage {
+	if checked, err := wire.ResultOf[wire.Checked](answer); err != nil {
+		p.line("sandhub: " + wire.ErrorOf(err).Message)
+	} else if !checked.Complete && len(code) < wire.MaxMessage {
 		p.block = code
 	} else {
 		asks := make(chan struct{}, 1)
@@ -117,10 +117,10 @@ func (p *prompt) run(code string, asks chan<- struct{}) {
 		}
 		return nil
 	}})
-	if answer.Error == nil {
-		p.line(describeCell(answer.Result.(wire.Cell)))
+	if cell, err := wire.ResultOf[wire.Cell](answer); err == nil {
+		p.line(describeCell(cell))
 	} else if p.ctx.Err() == nil {
-		p.line("sandhub: " + answer.Error.Message)
+		p.line("sandhub: " + wire.ErrorOf(err).Message)
 	}
 }
 

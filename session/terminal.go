@@ -27,11 +27,12 @@ func (t *terminal) start() {
 		cmd = wire.Cmd{Script: t.options.Cmd}
 	}
 	answer := t.caller.Call(t.ctx, "exec", wire.Exec{Cmd: cmd, Detach: true, Pty: true, Cols: t.options.Cols, Rows: t.options.Rows}, nil)
-	if answer.Error != nil {
-		t.end(answer.Error)
+	shell, err := wire.ResultOf[wire.Detached](answer)
+	if err != nil {
+		t.end(wire.ErrorOf(err))
 		return
 	}
-	t.process.ID = answer.Result.(wire.Detached).ID
+	t.process.ID = shell.ID
 	t.tasks.Go(t.show)
 }
 
@@ -46,7 +47,7 @@ func (t *terminal) show() {
 		t.end(errFinished)
 		return
 	}
-	ending := t.ctx.Err() != nil || answer.Error == call.ErrRevoked
+	ending := t.ctx.Err() != nil || answer.Error.Code == wire.Unauthorized
 	t.end(answer.Error)
 	if !ending { // the shell ended with its sandbox, and a kill would start that sandbox again
 		return

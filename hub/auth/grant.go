@@ -26,3 +26,8 @@ func (g Grant) Covers(workspace string) bool { return g.IsAdmin() || g.Workspace
 
 // Revoked reports whether the token has stopped working.
 func (g Grant) Revoked() bool { return g.Life != nil && g.Life.Err() != nil }
+
+// MayUseSnapshot says that a scoped token has only the unnamed snapshots of its own workspace.
+func (g Grant) MayUseSnapshot(workspace, name string) bool {
+	return g.IsAdmin() || g.Covers(workspace) && name == ""
+}

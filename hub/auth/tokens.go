@@ -17,9 +17,18 @@ import (
 
 const maxTokens = 10_000
 
+// secretPrefix starts every token's secret.
+const secretPrefix = "sht_"
+
+// Store is where tokens last: the hub's database, or a cluster.
+type Store interface {
+	AddToken(store.Token) error
+	DeleteToken(id string) error
+}
+
 // Tokens holds the hub's tokens, apart from the admin's. It keeps only the hash of each secret.
 type Tokens struct {
-	store *store.Store
+	store Store
 	// adding is held from the check of the limit until the new token is in place. It is taken before mu.
 	adding sync.Mutex
 
@@ -33,28 +42,44 @@ type token struct {
 	end  context.CancelFunc
 }
 
-// LoadTokens reads the tokens from the database.
-func LoadTokens(db *store.Store) (*Tokens, error) {
+// LoadTokens reads the tokens from the database. Changes go to kept.
+func LoadTokens(db *store.Store, kept Store) (*Tokens, error) {
 	rows, err := db.Tokens()
 	if err != nil {
 		return nil, err
 	}
-	t := &Tokens{store: db, byHash: map[string]*token{}}
+	t := &Tokens{store: kept, byHash: map[string]*token{}}
 	for _, row := range rows {
 		t.add(row)
 	}
 	return t, nil
 }
 
+// Learn adds a token that another hub has made, unless it is known.
+func (t *Tokens) Learn(row store.Token) { t.add(row) }
+
+// Forget ends a token that another hub has revoked.
+func (t *Tokens) Forget(row store.Token) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known := t.byHash[string(row.Hash)]; known != nil {
+		known.end()
+		delete(t.byHash, string(row.Hash))
+	}
+}
+
 func (t *Tokens) add(row store.Token) *token {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known := t.byHash[string(row.Hash)]; known != nil {
+		return known
+	}
 	added := &token{Token: row}
 	if row.ExpiresAt == 0 {
 		added.life, added.end = context.WithCancel(context.Background())
 	} else {
 		added.life, added.end = context.WithDeadline(context.Background(), time.Unix(0, row.ExpiresAt))
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.byHash[string(row.Hash)] = added
 	return added
 }
@@ -74,7 +99,7 @@ func (t *token) describe() wire.Token {
 
 // Create makes a token for the workspace with an id. The result is the only place that has its secret.
 func (t *Tokens) Create(workspace string, args wire.TokenCreate) (wire.Token, error) {
-	secret := "sht_" + rand.Text()
+	secret := secretPrefix + rand.Text()
 	hash := sha256.Sum256([]byte(secret))
 	now := time.Now()
 	id := "tok-" + strings.ToLower(rand.Text()[:12])
@@ -108,9 +133,17 @@ func (t *Tokens) full() bool {
 // Authenticate returns the grant of a secret.
 func (t *Tokens) Authenticate(secret string) (Grant, bool) {
 	hash := sha256.Sum256([]byte(secret))
+	return t.GrantOf(hash[:])
+}
+
+// IsScoped reports whether a secret has the form of those that Create makes.
+func IsScoped(secret string) bool { return strings.HasPrefix(secret, secretPrefix) }
+
+// GrantOf returns the grant of the token with a hash.
+func (t *Tokens) GrantOf(hash []byte) (Grant, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	found := t.byHash[string(hash[:])]
+	found := t.byHash[string(hash)]
 	if found == nil || !found.valid() {
 		return Grant{}, false
 	}
@@ -169,6 +202,3 @@ func (t *Tokens) remove(matches func(*token) bool) (found bool, err error) {
 	}
 	return found, err
 }
-
-// PortKey returns the key that signs the host names of ports. It stays the same across restarts.
-func (t *Tokens) PortKey() ([]byte, error) { return t.store.Secret("preview") }

@@ -3,7 +3,9 @@ package cgroup
 import (
 	"os"
 	"path/filepath"
+	"sync"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -16,6 +18,19 @@ func MemoryCeiling() int64 {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	return lowestMemoryLimit(ownDirs(string(membership), string(mounts)), int64(info.Totalram)*int64(info.Unit))
 }
+
+// MemoryAvailable returns how many bytes the machine can still give, up to the MemoryCeiling that this process started with.
+func MemoryAvailable() int64 {
+	available := firstCeiling()
+	if proc, err := procfs.NewDefaultFS(); err == nil {
+		if info, err := proc.Meminfo(); err == nil && info.MemAvailableBytes != nil {
+			available = min(available, int64(*info.MemAvailableBytes))
+		}
+	}
+	return available
+}
+
+var firstCeiling = sync.OnceValue(MemoryCeiling)
 
 func lowestMemoryLimit(own map[string]string, lowest int64) int64 {
 	for controller, file := range map[string]string{Memory: "memory.limit_in_bytes", "": "memory.max"} {

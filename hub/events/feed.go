@@ -2,6 +2,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -61,7 +62,7 @@ func (f *Feed) Publish(activity wire.Activity) {
 	if activity.StartedAt.IsZero() {
 		activity.StartedAt = UniqueNow()
 	}
-	activity.Workspace = f.workspace
+	activity.Workspace = cmp.Or(f.workspace, activity.Workspace)
 	f.deliver(activity)
 	if parent := f.parent.Load(); parent != nil {
 		parent.deliver(activity)

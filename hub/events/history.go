@@ -62,9 +62,12 @@ func (h *History) NewShare() *Share { return &Share{total: &h.memory} }
 func (h *History) NewJournal(workspace string) *Journal {
 	return &Journal{
 		Share: h.NewShare(), history: h, workspace: workspace, open: map[int64]*Record{},
-		disk: segments{dir: filepath.Join(h.Dir, workspace), limit: h.RecordBytes},
+		disk: segments{dir: h.DirOf(workspace), limit: h.RecordBytes},
 	}
 }
+
+// DirOf returns the directory of a workspace's records.
+func (h *History) DirOf(workspace string) string { return filepath.Join(h.Dir, workspace) }
 
 // RemoveOthers removes the records of workspaces that do not exist, or all if none are to be kept.
 func (h *History) RemoveOthers(exists func(workspace string) bool) {

@@ -150,6 +150,9 @@ func (j *Journal) forgetEnded(calls []store.Call) {
 	}
 }
 
+// Flush writes out the calls that have ended.
+func (j *Journal) Flush() { j.history.flush(j) }
+
 // List returns the calls that started before a time and match a query, newest first. It searches only the records that an access shows.
 func (j *Journal) List(before time.Time, query wire.History, access Access) (calls []wire.Call, _ error) {
 	j.history.flush(j)

@@ -68,7 +68,7 @@ func UserAttributes(fd int) map[string]string {
 	buffer := make([]byte, maxAttribute)
 	size, _ := unix.Flistxattr(fd, buffer)
 	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
-		if !isUserAttribute(name) {
+		if !IsUserAttribute(name) {
 			continue
 		}
 		if size, err := unix.Fgetxattr(fd, name, buffer); err == nil {
@@ -113,14 +113,15 @@ func SetUserAttributes(fd int, attributes map[string]string) error {
 	return nil
 }
 
-func isUserAttribute(name string) bool {
+// IsUserAttribute reports whether an extended attribute is one that commands set for themselves.
+func IsUserAttribute(name string) bool {
 	return strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.")
 }
 
 // replaceUserAttributes is SetUserAttributes for what a client has sent.
 func replaceUserAttributes(file *os.File, attributes map[string]string) error {
 	for name := range attributes {
-		if !isUserAttribute(name) {
+		if !IsUserAttribute(name) {
 			return wire.Invalid.Errorf("the attribute %.100q cannot be set; its name must start with user.", name)
 		}
 	}

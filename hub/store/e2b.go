@@ -20,6 +20,15 @@ func (r Records) All() ([]Record, error) {
 	return all(r.store, func(row *Record) []any { return []any{&row.ID, &row.JSON} }, "SELECT * FROM "+r.table)
 }
 
+// Find returns one record's JSON, or "".
+func (r Records) Find(id string) (string, error) {
+	found, err := all(r.store, func(record *string) []any { return []any{record} }, "SELECT record FROM "+r.table+" WHERE "+r.key+" = ?", id)
+	if len(found) == 0 {
+		return "", err
+	}
+	return found[0], err
+}
+
 // Save adds or replaces a record.
 func (r Records) Save(record Record) error {
 	return r.store.exec("INSERT OR REPLACE INTO "+r.table+" VALUES (?, ?)", record.ID, record.JSON)

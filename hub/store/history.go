@@ -27,21 +27,7 @@ type ProcessEnd struct {
 // SaveCalls adds or updates rows of the history. It skips the calls of workspaces that have been deleted.
 func (s *Store) SaveCalls(calls []Call, ends []ProcessEnd) error {
 	return s.transact(func(tx *sql.Tx) error {
-		save, err := tx.Prepare(`INSERT INTO history SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16 FROM workspaces WHERE id = ?1
-			ON CONFLICT DO UPDATE SET process = ?6, summary = ?7, duration_ms = ?8, exit_code = coalesce(?9, exit_code), status = ?10, error = ?11, running = ?12,
-			arguments_at = coalesce(?14, arguments_at), outcome_at = ?15, output_at = coalesce(?16, output_at)`)
-		if err != nil {
-			return err
-		}
-		defer save.Close()
-		for _, c := range calls {
-			_, err := save.Exec(c.Workspace, c.StartedAt.UnixNano(), c.Tool, c.By, c.Tree, c.Process, c.Summary, c.DurationMS, c.ExitCode, c.Status, c.Error,
-				c.Running, c.Access, c.ArgumentsAt, c.OutcomeAt, c.OutputAt)
-			if err != nil {
-				return err
-			}
-		}
-		b := batch{tx: tx}
+		b := batch{tx: tx, err: saveCalls(tx, calls)}
 		for _, end := range ends {
 			b.exec("UPDATE history SET exit_code = ?, output_at = ? WHERE workspace = ? AND started_at = ?", end.ExitCode, end.OutputAt, end.Workspace, end.StartedAt)
 		}
@@ -49,9 +35,29 @@ func (s *Store) SaveCalls(calls []Call, ends []ProcessEnd) error {
 	})
 }
 
+func saveCalls(tx *sql.Tx, calls []Call) error {
+	save, err := tx.Prepare(`INSERT INTO history SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16 FROM workspaces WHERE id = ?1
+			ON CONFLICT DO UPDATE SET process = ?6, summary = ?7, duration_ms = ?8, exit_code = coalesce(?9, exit_code), status = ?10, error = ?11, running = ?12,
+			arguments_at = coalesce(?14, arguments_at), outcome_at = ?15, output_at = coalesce(?16, output_at)`)
+	if err != nil {
+		return err
+	}
+	defer save.Close()
+	for _, c := range calls {
+		_, err := save.Exec(c.Workspace, c.StartedAt.UnixNano(), c.Tool, c.By, c.Tree, c.Process, c.Summary, c.DurationMS, c.ExitCode, c.Status, c.Error,
+			c.Running, c.Access, c.ArgumentsAt, c.OutcomeAt, c.OutputAt)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const abandonCalls = "UPDATE history SET running = 0, error = ?1 WHERE running AND ?2 IN ('', workspace)"
+
 // AbandonCalls ends the calls that an earlier hub left running.
 func (s *Store) AbandonCalls() error {
-	return s.exec("UPDATE history SET running = 0, error = ? WHERE running", wire.Unavailable)
+	return s.exec(abandonCalls, wire.Unavailable, "")
 }
 
 // TrimHistory keeps only a workspace's newest calls, and those that are running.

@@ -1,11 +1,5 @@
 package store
 
-import (
-	"crypto/rand"
-	"database/sql"
-	"errors"
-)
-
 // Token is a scoped token's row.
 type Token struct {
 	ID, Name, Workspace  string
@@ -28,13 +22,3 @@ func (s *Store) AddToken(t Token) error {
 
 // DeleteToken deletes a token.
 func (s *Store) DeleteToken(id string) error { return s.exec("DELETE FROM tokens WHERE id = ?", id) }
-
-// Secret returns the random key of a name, which is made when it is first asked for.
-func (s *Store) Secret(name string) (value []byte, err error) {
-	err = s.db.QueryRow("SELECT value FROM secrets WHERE name = ?", name).Scan(&value)
-	if errors.Is(err, sql.ErrNoRows) {
-		value = []byte(rand.Text())
-		err = s.exec("INSERT INTO secrets VALUES (?, ?)", name, value)
-	}
-	return value, err
-}

@@ -28,18 +28,38 @@ type Kernel struct {
 // Skill is a skill's row.
 type Skill struct{ Workspace, Name, Description, Cmd, Params string }
 
+const workspaceColumns = "serial, id, name, dir, settings, created_at, job_lease, system, snapshot, pooled, last_active_at"
+
+func (w *Workspace) fields() []any {
+	return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease, &w.System, &w.Snapshot, &w.Pooled, &w.LastActiveAt}
+}
+
+func (t *Tree) fields() []any {
+	return []any{&t.Workspace, &t.Name, &t.Parent, &t.CreatedAt, &t.Layers}
+}
+
+func (k *Kernel) fields() []any {
+	return []any{&k.Workspace, &k.Tree, &k.Name, &k.Language, &k.Save, &k.Count, &k.Lost}
+}
+
 // Workspaces returns all workspaces, oldest first.
 func (s *Store) Workspaces() ([]Workspace, error) {
-	return all(s, func(w *Workspace) []any {
-		return []any{&w.Serial, &w.ID, &w.Name, &w.Dir, &w.Settings, &w.CreatedAt, &w.JobLease, &w.System, &w.Snapshot, &w.Pooled, &w.LastActiveAt}
-	}, "SELECT serial, id, name, dir, settings, created_at, job_lease, system, snapshot, pooled, last_active_at FROM workspaces ORDER BY serial")
+	return all(s, (*Workspace).fields, "SELECT "+workspaceColumns+" FROM workspaces ORDER BY serial")
+}
+
+func insertWorkspace(tx *sql.Tx, w *Workspace) error {
+	return tx.QueryRow("INSERT INTO workspaces ("+workspaceColumns+") VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING serial", w.fields()[1:]...).Scan(&w.Serial)
+}
+
+// Rename gives a workspace another name.
+func (s *Store) Rename(id, name string) error {
+	return s.exec("UPDATE workspaces SET name = ? WHERE id = ?", name, id)
 }
 
 // AddWorkspace adds a workspace with its first tree, and sets its Serial.
 func (s *Store) AddWorkspace(w *Workspace, tree string, contents Contents) error {
 	return s.transact(func(tx *sql.Tx) error {
-		err := tx.QueryRow("INSERT INTO workspaces (id, name, dir, settings, created_at, job_lease, system, snapshot, pooled, last_active_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING serial",
-			w.ID, w.Name, w.Dir, w.Settings, w.CreatedAt, w.JobLease, w.System, w.Snapshot, w.Pooled, w.LastActiveAt).Scan(&w.Serial)
+		err := insertWorkspace(tx, w)
 		if err == nil {
 			_, err = tx.Exec("INSERT INTO trees VALUES (?, ?, '', ?, ?)", w.ID, tree, w.CreatedAt, contents.Layers)
 		}
@@ -100,8 +120,7 @@ func (s *Store) DeleteWorkspace(id string) error {
 
 // Trees returns the trees of all workspaces.
 func (s *Store) Trees() ([]Tree, error) {
-	return all(s, func(t *Tree) []any { return []any{&t.Workspace, &t.Name, &t.Parent, &t.CreatedAt, &t.Layers} },
-		"SELECT workspace, name, parent, created_at, layers FROM trees")
+	return all(s, (*Tree).fields, "SELECT * FROM trees")
 }
 
 // AddTree adds a tree.
@@ -116,10 +135,7 @@ func (s *Store) DeleteTree(workspace string, createdAt int64) error {
 
 // Kernels returns the kernels of all workspaces.
 func (s *Store) Kernels() ([]Kernel, error) {
-	return all(s, func(k *Kernel) []any {
-		return []any{&k.Workspace, &k.Tree, &k.Name, &k.Language, &k.Save, &k.Count, &k.Lost}
-	},
-		"SELECT workspace, tree, name, language, save, count, lost FROM kernels")
+	return all(s, (*Kernel).fields, "SELECT * FROM kernels")
 }
 
 // AddKernel adds a kernel, or sets its language. A kernel that exists keeps its save.

@@ -41,6 +41,15 @@ func ReadRecord(path string, record any) error {
 	return nil
 }
 
+// WriteOut waits until all that has been written to a directory's file system would survive a loss of power.
+func WriteOut(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close())
+}
+
 // ErrFull is the error of an operation that has been undone for lack of room.
 var ErrFull = wire.Limit.Errorf("the hub's disk is full, so nothing was changed; free some space, as with snapshot_delete or image_delete, and try again")
 

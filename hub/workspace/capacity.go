@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -42,9 +43,15 @@ func (c *Capacity) Counts() (running, paused int) {
 }
 
 // HasRoom reports whether another workspace can start without pausing one.
-func (c *Capacity) HasRoom() bool {
+func (c *Capacity) HasRoom() bool { return c.Places() > 0 }
+
+// Places returns how many more workspaces can start without pausing one.
+func (c *Capacity) Places() int {
 	running, _ := c.Counts()
-	return c.maxRunning == 0 || running < c.maxRunning
+	if c.maxRunning == 0 {
+		return math.MaxInt32 - running
+	}
+	return c.maxRunning - running
 }
 
 // move records a machine's next state, unless that needs a place and there is none.

@@ -44,11 +44,19 @@ func (w *Workspace) stopAndCommitDelete(ctx context.Context, when condition, gon
 	if !w.stop(when, deletion{gone}) && !w.machine.is(stopped, when) {
 		return volume.Trash{}, errInUse
 	}
+	isCopy := errors.As(gone, new(replacement))
+	if keeper := w.services.Keeper; keeper != nil && !isCopy && !w.pooled.Load() {
+		if err := keeper.Deleting(ctx, w); err != nil {
+			return volume.Trash{}, err
+		}
+	}
 	trash, err := w.services.commitDelete(w.services.Data.Workspace(w.ID), w.ID)
 	if err != nil {
 		return trash, errNotDeleted("workspace", err)
 	}
-	w.Feed.Publish(wire.Activity{Kind: "workspace", State: "deleted", Call: wire.Call{Summary: w.Name}})
+	if !isCopy {
+		w.Feed.Publish(wire.Activity{Kind: "workspace", State: "deleted", Call: wire.Call{Summary: w.Name}})
+	}
 	w.retire(remove, gone)
 	w.Processes.Clear()
 	for _, tree := range w.Trees() {
@@ -75,7 +83,7 @@ func (w *Workspace) DeleteTree(ctx context.Context, name string) error {
 	if name == MainTree {
 		return wire.Invalid.Errorf("the tree %q lasts as long as its workspace; use workspace_delete", MainTree)
 	}
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return err
 	}
 	trash, err := w.stopAndCommitDeleteTree(name)

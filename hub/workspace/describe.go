@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"sandhub/hub/cgroup"
@@ -22,8 +21,12 @@ func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace 
 	for _, mount := range w.system.Mounts {
 		mounts = append(mounts, mount.Place)
 	}
+	var node string
+	if w.services.Node != nil {
+		node = w.services.Node()
+	}
 	return wire.Workspace{
-		Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts, EnvNames: slices.Sorted(maps.Keys(settings.Env)),
+		Node: node, Image: w.system.Image, Snapshot: w.Origin, Mounts: mounts, EnvNames: slices.Sorted(maps.Keys(settings.Env)),
 		Labels: union(settings.Labels, nil), SecretHosts: settings.secretHosts(),
 		LastActiveAt: w.machine.lastActive().UTC().Truncate(time.Millisecond), DeleteAfterMS: w.deleteAfter().Milliseconds(),
 		ID: w.ID, Name: w.Name, State: string(current.shown()), Paused: current == paused, Dir: tree.View.Files, HostDir: w.HostDir, Sandbox: string(w.services.Launcher.Backend().Kind()),
@@ -31,6 +34,15 @@ func (w *Workspace) Describe(tree *Tree, diskWait time.Duration) wire.Workspace 
 		Network: w.Network(), NetworkFilter: settings.Filter(), Limits: w.limits(), Usage: usage, Unenforced: w.Unenforced(tree),
 	}
 }
+
+// IsStopped reports whether the workspace has no sandbox, not even a paused one.
+func (w *Workspace) IsStopped() bool { return w.machine.current() == stopped }
+
+// IsRunning reports whether the workspace has started, and is not paused.
+func (w *Workspace) IsRunning() bool { return w.machine.current() == running }
+
+// IsDeleted reports whether the workspace has been deleted.
+func (w *Workspace) IsDeleted() bool { return w.machine.current() == deleted }
 
 // shown returns one of the two states that clients know. "stopped" promises them that the workspace has no place under --max-running.
 func (s state) shown() state {
@@ -42,25 +54,8 @@ func (s state) shown() state {
 
 // Matches reports whether a filter lets the workspace through. It leaves pages to the caller.
 func (w *Workspace) Matches(filter wire.WorkspaceFilter) bool {
-	labels := w.Settings().Labels
-	for name, wanted := range filter.Labels {
-		if value, isSet := labels[name]; !isSet || value != wanted {
-			return false
-		}
-	}
-	if wanted := state(filter.State); wanted != "" {
-		if current := w.machine.current(); current != wanted && current.shown() != wanted {
-			return false
-		}
-	}
-	search := strings.ToLower(filter.Search)
-	found := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
-	for _, value := range labels {
-		if found(value) {
-			return true
-		}
-	}
-	return found(w.Name) || found(w.ID)
+	current := w.machine.current()
+	return filter.Matches(wire.Workspace{ID: w.ID, Name: w.Name, Labels: w.Settings().Labels, State: string(current.shown()), Paused: current == paused})
 }
 
 func (w *Workspace) describeUsage(disk measurement) wire.Usage {

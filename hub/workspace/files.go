@@ -27,7 +27,7 @@ func runFiles(ctx context.Context, box *sandbox.Sandbox, call files.Call) error 
 // The tree is paused meanwhile.
 func (w *Workspace) CopyFiles(ctx context.Context, tree *Tree, args files.CopyArguments) (*Seed, error) {
 	defer w.machine.keepAwake()()
-	if err := w.lock(ctx); err != nil { // a stop or a delete waits for the copy
+	if err := w.lockToChange(ctx); err != nil { // a stop or a delete waits for the copy
 		return nil, err
 	}
 	defer w.unlock()

@@ -104,7 +104,7 @@ func (w *Workspace) specOf(tree *Tree) (sandbox.Spec, error) {
 	if w.HostDir == "" {
 		return spec, nil
 	}
-	if err := w.checkHostPath("dir", w.HostDir, w.services.Data.HostDir); err != nil {
+	if err := checkHostPath("dir", w.HostDir, w.services.Data.HostDir); err != nil {
 		return spec, err
 	}
 	info, err := os.Stat(w.HostDir)

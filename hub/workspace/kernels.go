@@ -52,7 +52,7 @@ func (w *Workspace) takeBackRoomForSaves() {
 	}
 	defer w.memory.updating.Store(false)
 	if w.applyLimits() {
-		w.stop(always, errStopped)
+		w.stop(always, ErrStopped)
 	}
 }
 

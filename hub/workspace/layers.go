@@ -26,6 +26,8 @@ const (
 // mountedParts are the parts that can be overlays.
 var mountedParts = []string{filesPart, homePart, tempPart, varTempPart, systemPart}
 
+var allParts = append([]string{statePart}, mountedParts...)
+
 // treeLayers says what a tree's directories were made from. It is stored as JSON, and never changed in place.
 type treeLayers struct {
 	// Lower has each part that is an overlay.

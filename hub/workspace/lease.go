@@ -99,7 +99,7 @@ func (l *Lease) RunHelper(ctx context.Context, argument string, input []byte, li
 func (l *Lease) Detach(ctx context.Context, command process.Command) (*process.Process, error) {
 	w := l.workspace
 	// The lock keeps a wake from finding the row of a process that is not in the table yet.
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return nil, err
 	}
 	defer w.unlock()
@@ -113,7 +113,7 @@ func (l *Lease) Detach(ctx context.Context, command process.Command) (*process.P
 // CancelRestart is process.Table.CancelRestart.
 func (l *Lease) CancelRestart(ctx context.Context, id string) (*process.Process, error) {
 	w := l.workspace
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return nil, err
 	}
 	defer w.unlock()

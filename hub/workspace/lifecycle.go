@@ -11,7 +11,8 @@ import (
 	"sandhub/session/wire"
 )
 
-var errStopped = wire.Unavailable.Errorf("the workspace was stopped during this call; the next call starts it again")
+// ErrStopped is the error of a call that a stop ends.
+var ErrStopped = wire.Unavailable.Errorf("the workspace was stopped during this call; the next call starts it again")
 
 // Wake says how far a call wakes a workspace. Each level includes the one before.
 type Wake int
@@ -32,7 +33,7 @@ func (w *Workspace) wake(ctx context.Context, tree *Tree, level Wake) (*instance
 			return in, nil
 		}
 	}
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return nil, err
 	}
 	defer w.unlock()
@@ -207,12 +208,15 @@ func (w *Workspace) stop(when condition, reason error) bool {
 }
 
 // Stop ends the workspace's sandboxes. Its files stay, its kernels are saved, and its processes start again at the next call.
-func (w *Workspace) Stop(ctx context.Context) error {
+func (w *Workspace) Stop(ctx context.Context) error { return w.StopFor(ctx, ErrStopped) }
+
+// StopFor is Stop with another error for the calls that it ends.
+func (w *Workspace) StopFor(ctx context.Context, reason error) error {
 	if err := w.lock(ctx); err != nil {
 		return err
 	}
 	defer w.unlock()
-	w.stop(always, errStopped)
+	w.stop(always, reason)
 	return nil
 }
 

@@ -26,7 +26,7 @@ func (w *Workspace) pause(ctx context.Context, when condition) error {
 	}
 	// The freeze comes first, so that a workspace that is shown as paused is one.
 	held, processes := w.freeze()
-	if processes == 0 && !held.unfinished && w.stop(whenUnused, errStopped) {
+	if processes == 0 && !held.unfinished && w.stop(whenUnused, ErrStopped) {
 		return nil
 	}
 	w.machine.setFootprint(held)

@@ -45,7 +45,7 @@ func (w *Workspace) Dial(ctx context.Context, port int) (conn net.Conn, err erro
 		return p.Running() && p.Restarts > 0 && time.Since(p.StartedAt) < wakeGrace
 	}
 	for {
-		err = errStopped
+		err = ErrStopped
 		for _, in := range w.liveInstances() {
 			conn, err = in.Dial(netip.Addr{}, port)
 			if err == nil {
@@ -67,7 +67,7 @@ func (w *Workspace) Dial(ctx context.Context, port int) (conn net.Conn, err erro
 func (w *Workspace) dialLoopback(address netip.AddrPort) (net.Conn, error) {
 	live := w.liveInstances()
 	if len(live) == 0 {
-		return nil, errStopped
+		return nil, ErrStopped
 	}
 	if address.Port() == proxyPort {
 		return nil, errors.New("it is the proxy itself")

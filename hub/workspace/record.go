@@ -104,6 +104,13 @@ func Create(services *Services, record Record, seed *Seed) (*Workspace, error) {
 	return w, nil
 }
 
+// Example returns a workspace with the hub's defaults that has no record, and must only be described.
+func Example(services *Services) *Workspace {
+	w := newWorkspace(services, store.Workspace{ID: "example"}, Settings{}, snapshot.System{}, 0)
+	w.addTree(store.Tree{Name: MainTree}, treeLayers{})
+	return w
+}
+
 // moveInto makes the directory of a new workspace, unless the seed is nil or has nothing.
 func (seed *Seed) moveInto(id string) error {
 	if seed == nil {
@@ -132,6 +139,14 @@ func LoadAll(services *Services) (map[string]*Workspace, error) {
 	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, err
 	}
+	byID, err := services.load(rows, trees, kernels, skills)
+	if err == nil {
+		services.tidyUpAfterLoad(byID)
+	}
+	return byID, err
+}
+
+func (s *Services) load(rows []store.Workspace, trees []store.Tree, kernels []store.Kernel, skills []store.Skill) (map[string]*Workspace, error) {
 	byID := map[string]*Workspace{}
 	for _, row := range rows {
 		var system snapshot.System
@@ -139,7 +154,7 @@ func LoadAll(services *Services) (map[string]*Workspace, error) {
 		if err := errors.Join(err, json.Unmarshal([]byte(row.System), &system)); err != nil {
 			return nil, fmt.Errorf("the settings of the workspace %s: %w", row.ID, err)
 		}
-		byID[row.ID] = newWorkspace(services, row, settings, system, row.JobLease)
+		byID[row.ID] = newWorkspace(s, row, settings, system, row.JobLease)
 	}
 	for _, row := range trees {
 		var layers treeLayers
@@ -156,7 +171,6 @@ func LoadAll(services *Services) (map[string]*Workspace, error) {
 			return nil, err
 		}
 	}
-	services.tidyUpAfterLoad(byID)
 	return byID, nil
 }
 

@@ -50,7 +50,7 @@ func (w *Workspace) Restore(ctx context.Context, tree *Tree, taken *snapshot.Sna
 		return "", wire.Conflict.Errorf("the snapshot is of another system than this workspace has; branch from it with workspace_create instead")
 	}
 	defer w.machine.keepAwake()()
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return "", err
 	}
 	defer w.unlock()
@@ -94,9 +94,12 @@ func (w *Workspace) Restore(ctx context.Context, tree *Tree, taken *snapshot.Sna
 
 // StartProcessesOf wakes a tree that has just become equal to a snapshot, if that has processes.
 func (w *Workspace) StartProcessesOf(ctx context.Context, tree *Tree, taken *snapshot.Snapshot) {
-	if len(taken.Processes) == 0 {
-		return
+	if len(taken.Processes) > 0 {
+		w.wakeAll(ctx, tree)
 	}
+}
+
+func (w *Workspace) wakeAll(ctx context.Context, tree *Tree) {
 	if lease, err := w.Use(ctx, tree, WakeAll); err == nil { // otherwise the next call starts them
 		lease.Release()
 	}
@@ -221,7 +224,7 @@ func (w *Workspace) hostStaging(tree *Tree) string {
 // discardStaging frees the tree's own staging directory in the background, since that can hold a whole tree.
 func (w *Workspace) discardStaging(tree *Tree) {
 	s := w.services
-	if host := w.hostStaging(tree); host != "" && w.checkHostPath("dir", w.HostDir, s.Data.HostDir) == nil {
+	if host := w.hostStaging(tree); host != "" && checkHostPath("dir", w.HostDir, s.Data.HostDir) == nil {
 		s.Data.Discard(host)
 	}
 	staging := filepath.Join(s.Data.Tree(w.ID, tree.Name), stagingName)

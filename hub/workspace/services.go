@@ -35,6 +35,9 @@ type Services struct {
 	History   *events.History
 	Capacity  *Capacity
 	Vault     *secret.Vault
+	// Keeper and Node, which gives the hub's name, are nil unless the hub is in a cluster.
+	Keeper Keeper
+	Node   func() string
 	// Started is when the hub was opened.
 	Started time.Time
 	// Uplink is what the proxies reach, and Refusals counts what they have refused.

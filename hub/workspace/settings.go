@@ -135,7 +135,7 @@ func (w *Workspace) Update(ctx context.Context, args wire.WorkspaceUpdate) error
 	if err != nil {
 		return err
 	}
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return err
 	}
 	defer w.unlock()
@@ -162,7 +162,7 @@ func (w *Workspace) Update(ctx context.Context, args wire.WorkspaceUpdate) error
 
 	usesTooMuch := w.applyLimits()
 	if usesTooMuch || hadHostNetwork != (w.Network().Mode == HostNetwork) {
-		w.stop(always, errStopped)
+		w.stop(always, ErrStopped)
 	}
 	w.network.setRules(w.rules())
 	w.Feed.Publish(wire.Activity{Kind: "workspace", State: "updated"})

@@ -19,7 +19,7 @@ import (
 // Snapshot takes a snapshot of a tree, which goes on as it was. The caller uses the snapshot, and must release it.
 func (w *Workspace) Snapshot(ctx context.Context, tree *Tree, name string) (*snapshot.Snapshot, error) {
 	defer w.machine.keepAwake()()
-	if err := w.lock(ctx); err != nil { // a stop or a delete waits for the snapshot
+	if err := w.lockToChange(ctx); err != nil { // a stop or a delete waits for the snapshot
 		return nil, err
 	}
 	defer w.unlock()
@@ -57,7 +57,7 @@ func (w *Workspace) snapshotAndHold(ctx context.Context, tree *Tree, in *instanc
 	if err := w.describeContents(taken, tree, kernels); err != nil {
 		return nil, err
 	}
-	if err := w.capture(ctx, taken, tree, append([]string{statePart}, mountedParts...), roomFor); err != nil {
+	if err := w.capture(ctx, taken, tree, allParts, roomFor); err != nil {
 		return nil, err
 	}
 	if err := snapshots.Commit(taken, false); err != nil {

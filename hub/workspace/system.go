@@ -116,15 +116,19 @@ func (w *Workspace) checkSystem() error {
 			return wire.Unavailable.Errorf("its image was missing when the hub started; restart the hub")
 		}
 	}
-	for _, mount := range w.system.Mounts {
-		if err := w.checkHostPath("the mount", mount.Source, w.services.Data.HostPath); err != nil {
+	return w.services.checkMounts(w.system)
+}
+
+func (s *Services) checkMounts(system snapshot.System) error {
+	for _, mount := range system.Mounts {
+		if err := checkHostPath("the mount", mount.Source, s.Data.HostPath); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *Workspace) checkHostPath(what, path string, resolve func(what, path string) (string, error)) error {
+func checkHostPath(what, path string, resolve func(what, path string) (string, error)) error {
 	resolved, err := resolve(what, path)
 	if err == nil && resolved != path { // a command in a workspace on one of its parents could have made the link
 		return wire.Conflict.Errorf("%s %s is now a link to %s; if that is intended, make a new workspace with that", what, path, resolved)
@@ -148,7 +152,7 @@ func (s *Services) SeedFromImage(ctx context.Context, record Record) (*Seed, err
 
 // SeedFromSnapshot returns the directories of a branch.
 func (s *Services) SeedFromSnapshot(ctx context.Context, taken *snapshot.Snapshot) (*Seed, error) {
-	seed, err := s.newSeed(ctx, sourceOf(taken), append([]string{statePart}, mountedParts...)...)
+	seed, err := s.newSeed(ctx, sourceOf(taken), allParts...)
 	if err == nil {
 		seed.layers.Origin = taken.ID
 		seed.layers.Since = time.Now()

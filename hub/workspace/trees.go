@@ -21,6 +21,8 @@ const maxTrees = 64
 
 var treeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
+func isTreeName(name string) bool { return len(name) <= 64 && treeName.MatchString(name) }
+
 func errNoTree(name string) error {
 	return wire.NotFound.Errorf("no tree %.100q in this workspace; see tree_list, or make one with tree_create", name)
 }
@@ -86,7 +88,7 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 		return nil, err
 	}
 	defer copied.Discard()
-	if err := w.lock(ctx); err != nil {
+	if err := w.lockToChange(ctx); err != nil {
 		return nil, err
 	}
 	defer w.unlock()
@@ -107,7 +109,7 @@ func (w *Workspace) CreateTree(ctx context.Context, name string, from *Tree) (*T
 }
 
 func (w *Workspace) checkNewTree(name string) error {
-	if len(name) > 64 || !treeName.MatchString(name) {
+	if !isTreeName(name) {
 		return wire.Invalid.Errorf("%.100q cannot be a tree's name; use up to 64 letters, digits, dots, dashes and underscores", name)
 	}
 	if _, err := w.Tree(name); err == nil {

@@ -61,8 +61,10 @@ type Workspace struct {
 	// changing is held to change the state, the settings or the set of trees, and to start or stop a
 	// sandbox. These can be slow, so a caller can give up waiting for it.
 	changing *semaphore.Weighted
-	network  network
-	memory   memoryWatch
+	// releaseHold, unless nil, ends the hold of whoever has changing.
+	releaseHold func()
+	network     network
+	memory      memoryWatch
 	// These are changed under changing, and read at any time. group is nil while the workspace is stopped.
 	settings atomic.Pointer[Settings]
 	group    atomic.Pointer[cgroup.Group]
@@ -123,4 +125,10 @@ func (w *Workspace) lock(ctx context.Context) error {
 	return err
 }
 
-func (w *Workspace) unlock() { w.changing.Release(1) }
+func (w *Workspace) unlock() {
+	if release := w.releaseHold; release != nil {
+		w.releaseHold = nil
+		defer release()
+	}
+	w.changing.Release(1)
+}

@@ -50,7 +50,7 @@ func (b banner) print(out *os.File) {
 		token = url.QueryEscape(b.token)
 		console += "#token=" + token
 	}
-	w, _ := b.hub.Workspace(hub.DefaultWorkspace)
+	w := b.hub.Example()
 	confinement := fmt.Sprintf("%s, with the network %s", b.hub.Backend().Kind(), describeNetwork(w.Network()))
 	if !sandbox.Confines(b.hub.Backend()) {
 		confinement = "NONE"
@@ -67,6 +67,9 @@ func (b banner) print(out *os.File) {
 	}
 	if len(gaps) > 0 {
 		text.WriteString("            sandhub doctor has the remedies.\n")
+	}
+	if node := w.Describe(w.Main(), 0).Node; node != "" {
+		fmt.Fprintf(&text, "  node      %s; sandhub cluster lists the others\n", node)
 	}
 	if !b.secure && !b.address.IP.IsLoopback() {
 		text.WriteString("  warning   Tokens cross the network in the clear; use --tls-cert, or a reverse proxy.\n")

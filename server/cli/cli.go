@@ -32,6 +32,8 @@ type commands struct {
 	Snapshot  snapshotCommand  `cmd:"" help:"List, take, restore and delete snapshots."`
 	Image     imageCommand     `cmd:"" help:"List, pull and delete images."`
 	Token     tokenCommand     `cmd:"" help:"List, create and revoke tokens for one workspace."`
+	Cluster   clusterCommand   `cmd:"" help:"List the nodes of a cluster."`
+	Drain     drainCommand     `cmd:"" help:"Move a node's workspaces to the other nodes of its cluster."`
 	E2B       e2bCommand       `cmd:"" name:"e2b" help:"Point programs that use E2B's SDKs at the hub."`
 	History   historyCommand   `cmd:"" help:"List a workspace's recent calls."`
 	Call      callCommand      `cmd:"" help:"Call any tool, and print its result as JSON."`

@@ -72,6 +72,8 @@ type serveCommand struct {
 	AllowOrigin   []string `group:"Serving" placeholder:"ORIGIN" help:"A web origin whose pages may call the hub with a scoped token. Can be repeated."`
 	PreviewDomain string   `group:"Serving" default:"localhost" help:"The domain under which each port of a workspace gets a host name; it may have a scheme and a port."`
 
+	clusterFlags `group:"Cluster"`
+
 	ContainerBuilds  bool   `group:"Containers" help:"Offer container_build and container_push, which run buildah outside the sandbox."`
 	Registry         string `group:"Containers" placeholder:"PREFIX" help:"What every tag must start with, such as registry.example.com/team."`
 	RegistryAuth     string `group:"Containers" type:"path" placeholder:"FILE" help:"Credentials for pulls and builds, as docker login or buildah login --authfile writes them."`
@@ -95,12 +97,15 @@ func (c *serveCommand) Validate() error {
 	case !regexp.MustCompile(`^(https?://)?[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?$`).MatchString(c.PreviewDomain):
 		return errors.New("--preview-domain is a domain, such as preview.example.com or https://preview.example.com")
 	}
-	return nil
+	return c.clusterFlags.check()
 }
 
 // Run is called by kong.
 func (c *serveCommand) Run() error {
-	c.hideToken()
+	hide("--token", &c.Token)
+	if strings.Contains(c.Cluster, "@") {
+		hide("--cluster", &c.Cluster)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)                            // a second signal ends the hub at once
@@ -112,7 +117,12 @@ func (c *serveCommand) Run() error {
 	if _, err := secret.ReadKey(c.SecretsKey); c.SecretsKey != "" && err != nil {
 		return fmt.Errorf("--secrets-key: %w", err)
 	}
-	h, err := hub.Open(c.hubConfig(config.Log))
+	hubConfig := c.hubConfig(config.Log)
+	if c.Cluster != "" {
+		config.Cluster = c.newNode(config.Log)
+		hubConfig.Cluster = config.Cluster
+	}
+	h, err := hub.Open(hubConfig)
 	if err != nil {
 		return err
 	}
@@ -141,20 +151,23 @@ func (c *serveCommand) Run() error {
 		_ = os.Remove(urlPath)
 	}
 	defer os.Remove(urlPath)
-	welcome.print(os.Stdout)
-	if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
-		config.Log.Warn("systemd has not been told that the hub is ready", "error", err)
+	config.Ready = func() {
+		welcome.print(os.Stdout)
+		if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
+			config.Log.Warn("systemd has not been told that the hub is ready", "error", err)
+		}
 	}
 	return server.Serve(ctx, listener, h, config)
 }
 
-// hideToken wipes a token from this process's command line, which other processes can read.
-func (c *serveCommand) hideToken() {
-	c.Token = strings.Clone(c.Token)
+// hide wipes a flag's value from this process's command line, which other processes can read.
+func hide(flag string, value *string) {
+	*value = strings.Clone(*value)
+	size := len(*value)
 	for i, argument := range os.Args {
-		if c.Token != "" && (argument == "--token="+c.Token || argument == c.Token && os.Args[max(i, 1)-1] == "--token") {
+		if size > 0 && (argument == flag+"="+*value || argument == *value && os.Args[max(i, 1)-1] == flag) {
 			// On Linux, os.Args points into the very memory that /proc shows.
-			copy(unsafe.Slice(unsafe.StringData(argument), len(argument))[len(argument)-len(c.Token):], strings.Repeat("x", len(c.Token)))
+			copy(unsafe.Slice(unsafe.StringData(argument), len(argument))[len(argument)-size:], strings.Repeat("x", size))
 		}
 	}
 }
@@ -171,7 +184,7 @@ func (c *serveCommand) hubConfig(log *slog.Logger) hub.Config {
 	} else if len(c.Network) > 0 {
 		config.Network = &wire.Network{Hosts: c.Network}
 	}
-	for _, path := range []string{c.RegistryAuth, c.TLSKey, c.SecretsKey} {
+	for _, path := range []string{c.RegistryAuth, c.TLSKey, c.SecretsKey, c.ClusterCreds, c.ClusterKey} {
 		if path != "" {
 			config.Secrets = append(config.Secrets, path)
 		}

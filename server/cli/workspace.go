@@ -13,13 +13,14 @@ import (
 )
 
 type workspaceCommand struct {
-	List   workspaceList   `cmd:"" default:"withargs" help:"List the workspaces."`
-	Create workspaceCreate `cmd:"" help:"Make a workspace, and print its name."`
-	Info   workspaceInfo   `cmd:"" help:"Describe a workspace."`
-	Update workspaceUpdate `cmd:"" help:"Change a workspace's settings."`
-	Pause  workspacePause  `cmd:"" help:"Freeze a workspace until it is next used."`
-	Stop   workspaceStop   `cmd:"" help:"Stop a workspace's sandboxes. Its files stay, and its kernels are saved."`
-	Delete workspaceDelete `cmd:"" help:"Delete a workspace with its files. A directory that it was made on stays."`
+	List    workspaceList    `cmd:"" default:"withargs" help:"List the workspaces."`
+	Create  workspaceCreate  `cmd:"" help:"Make a workspace, and print its name."`
+	Info    workspaceInfo    `cmd:"" help:"Describe a workspace."`
+	Update  workspaceUpdate  `cmd:"" help:"Change a workspace's settings."`
+	Pause   workspacePause   `cmd:"" help:"Freeze a workspace until it is next used."`
+	Stop    workspaceStop    `cmd:"" help:"Stop a workspace's sandboxes. Its files stay, and its kernels are saved."`
+	Delete  workspaceDelete  `cmd:"" help:"Delete a workspace with its files. A directory that it was made on stays."`
+	Recover workspaceRecover `cmd:"" help:"Take a workspace from a node that is down, as it was at its last save."`
 }
 
 type workspaceList struct {
@@ -44,6 +45,12 @@ func (c *workspaceList) Run() error {
 				w.Name, w.ID, workspaceState(w), shorten(networkText(w.Network)), localTime(w.CreatedAt), cmp.Or(w.HostDir, "-"),
 				localTime(w.LastActiveAt), cmp.Or(shorten(labelsText(w.Labels)), "-"),
 			})
+		}
+		if len(list.Workspaces) > 0 && list.Workspaces[0].Node != "" {
+			rows[0] = append(rows[0], "NODE")
+			for i, w := range list.Workspaces {
+				rows[i+1] = append(rows[i+1], w.Node)
+			}
 		}
 		return c.show(list, rows...)
 	})

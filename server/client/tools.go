@@ -46,6 +46,13 @@ const (
 	Watch  Tool[wire.Watch, wire.None]    = "watch"
 )
 
+// The tools of a cluster.
+const (
+	NodeList         Tool[wire.None, wire.Nodes]                 = "node_list"
+	NodeDrain        Tool[wire.NodeDrain, wire.Drained]          = "node_drain"
+	WorkspaceRecover Tool[wire.WorkspaceRecover, wire.Recovered] = "workspace_recover"
+)
+
 // The tools for workspaces, trees and tokens.
 const (
 	WorkspaceCreate Tool[wire.WorkspaceCreate, wire.Workspace] = "workspace_create"

@@ -1,6 +1,7 @@
 package e2b
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -33,7 +34,7 @@ func APIKey(adminToken string) string { return "e2b_" + sign([]byte(adminToken),
 
 // idOf returns the id of a workspace's sandbox. It ends in a signature, since the host names of ports follow from it.
 func (a *Adapter) idOf(workspaceID string) string {
-	return strings.TrimPrefix(workspaceID, workspacePrefix) + sign(a.SigningKey, "id", workspaceID, 16)
+	return strings.TrimPrefix(workspaceID, workspacePrefix) + sign(a.SigningKey(workspaceID), "id", workspaceID, 16)
 }
 
 // workspaceOf returns "" unless this hub has given out the id.
@@ -74,16 +75,20 @@ func hasTrafficToken(r *http.Request, box *sandbox) bool {
 func (a *Adapter) inSandbox(allowed func(*http.Request, *sandbox) bool, handler sandboxHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		id := r.Header.Get("E2b-Sandbox-Id")
-		box := a.find(id)
-		switch {
-		case a.workspaceOf(id) == "":
+		if a.workspaceOf(id) == "" {
 			a.refuse(w, "the header E2b-Sandbox-Id is missing, or names no sandbox of this hub; use a current version of E2B's SDK")
-		case box == nil:
-			fail(w, errGone(id))
-		case !allowed(r, box):
-			a.refuse(w, "the sandbox's access token is missing or wrong; get it with Sandbox.connect")
-		default:
-			a.serveIn(w, r, box, handler)
+			return
+		}
+		err := a.atSandbox(w, r, id, errGone(id), func(box *sandbox) error {
+			if allowed(r, box) {
+				a.serveIn(w, r, box, handler)
+			} else {
+				a.refuse(w, "the sandbox's access token is missing or wrong; get it with Sandbox.connect")
+			}
+			return nil
+		})
+		if err != nil {
+			fail(w, err)
 		}
 	}
 }
@@ -133,15 +138,36 @@ func (a *Adapter) signedOr(operation string, handler sandboxHandler) http.Handle
 			a.refuse(w, "signature is already expired")
 			return
 		}
-		for _, box := range a.all() { // the address does not name its sandbox
-			want := signatureOf(query.Get("path"), operation, query.Get("username"), box.accessToken, expiry)
-			if sameSecret(query.Get("signature"), want) {
-				a.serveIn(w, r, box, handler)
-				return
-			}
+		signed := signedAddress{Path: query.Get("path"), Operation: operation, User: query.Get("username"), Expiry: expiry, Signature: query.Get("signature")}
+		id := a.signerOf(signed)
+		if id == "" {
+			id = cmp.Or(askOthers[string](r.Context(), a, question{Signed: &signed})...)
 		}
-		a.refuse(w, "the signature is wrong, or its sandbox has been killed")
+		if id == "" {
+			a.refuse(w, "the signature is wrong, or its sandbox has been killed")
+			return
+		}
+		err := a.atSandbox(w, r, id, errGone(id), func(box *sandbox) error {
+			a.serveIn(w, r, box, handler)
+			return nil
+		})
+		if err != nil {
+			fail(w, err)
+		}
 	}
+}
+
+// signedAddress is what a signature covers. It does not name its sandbox.
+type signedAddress struct{ Path, Operation, User, Expiry, Signature string }
+
+// signerOf returns the id of this hub's sandbox that has signed an address, or "".
+func (a *Adapter) signerOf(signed signedAddress) string {
+	for _, box := range a.all() {
+		if sameSecret(signed.Signature, signatureOf(signed.Path, signed.Operation, signed.User, box.accessToken, signed.Expiry)) {
+			return box.id
+		}
+	}
+	return ""
 }
 
 func signatureOf(path, operation, user, token, expiry string) string {

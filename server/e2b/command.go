@@ -100,7 +100,7 @@ func (c *command) run(ctx context.Context, box *sandbox, args wire.Exec, afterSt
 		}
 		return nil
 	}
-	c.ran, c.err = resultOf[wire.Ran](box.caller().Call(ctx, "exec", args, &call.Sink{Raw: true, Emit: emit}))
+	c.ran, c.err = wire.ResultOf[wire.Ran](box.caller().Call(ctx, "exec", args, &call.Sink{Raw: true, Emit: emit}))
 }
 
 func (c *command) publish(ctx context.Context, output wire.Output) {

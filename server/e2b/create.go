@@ -1,6 +1,7 @@
 package e2b
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -75,14 +76,19 @@ func (c createRequest) check() error {
 	return c.Network.checkMask()
 }
 
-func (a *Adapter) create(w http.ResponseWriter, r *http.Request) (err error) {
+func (a *Adapter) create(w http.ResponseWriter, r *http.Request) error {
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
 	var request createRequest
-	if err := readJSON(w, r, &request); err != nil {
+	if err := cmp.Or(decodeJSON(body, &request), request.check()); err != nil {
 		return err
 	}
-	if err := request.check(); err != nil {
-		return err
-	}
+	return a.atBestNode(w, r, body, request.TemplateID, func() error { return a.createHere(w, r, request) })
+}
+
+func (a *Adapter) createHere(w http.ResponseWriter, r *http.Request, request createRequest) (err error) {
 	stored := record{
 		Template: request.TemplateID, Metadata: request.Metadata, Ingress: request.Network.ingress,
 		AutoPause: request.AutoPause, DropsMemory: isFalse(request.AutoPauseMemory), AutoResume: request.AutoResume.Enabled,
@@ -126,7 +132,7 @@ func (a *Adapter) newSandbox(ctx context.Context, args wire.WorkspaceCreate, sto
 	stored.Paused = false
 	w, err := a.Router.Hub.Workspace(made.ID)
 	if err == nil {
-		err = save(a.Router.Hub.E2BSandboxes, made.ID, stored)
+		err = saveSandbox(ctx, a.Router, w, stored)
 	}
 	if err != nil {
 		a.warn("deleting a sandbox that has no record", a.deleteWorkspace(made.ID))

@@ -30,8 +30,12 @@ const (
 type Config struct {
 	Router     *call.Router
 	AdminToken string
-	// SigningKey stays the same across restarts.
-	SigningKey []byte
+	// SigningKey returns the same for a workspace across restarts and moves.
+	SigningKey func(workspaceID string) []byte
+	// Snapshots has the records of snapshots.
+	Snapshots Records
+	// Cluster is nil for a hub on its own.
+	Cluster Cluster
 	// PortDomain returns what the hosts of ports end in, for a client that reached the hub under a host name.
 	PortDomain func(reachedAs string) string
 	// ProxyPort forwards a request to a port. host, unless empty, is the Host to send.
@@ -50,23 +54,26 @@ type Adapter struct {
 	tasks sync.WaitGroup
 
 	mu sync.Mutex
-	// sandboxes go by the ids of their workspaces, and snapshots by their own.
+	// sandboxes go by the ids of their workspaces.
 	sandboxes map[string]*sandbox
-	snapshots map[string]snapshotRecord
 }
 
-// Open loads what earlier hubs have made, and starts to enforce the timeouts.
-func Open(config Config) (*Adapter, error) {
+// New returns an adapter. The caller must Start it before it serves, and Close it in the end.
+func New(config Config) *Adapter {
 	a := &Adapter{Config: config, routes: http.NewServeMux(), sandboxes: map[string]*sandbox{}}
 	a.life, a.end = context.WithCancelCause(context.Background())
-	if err := a.load(); err != nil {
-		a.end(err)
-		return nil, err
-	}
 	a.addControlRoutes()
 	a.addSandboxRoutes()
+	return a
+}
+
+// Start loads what earlier hubs have made, and starts to enforce the timeouts.
+func (a *Adapter) Start() error {
+	if err := a.load(); err != nil {
+		return err
+	}
 	a.tasks.Go(a.keepTime)
-	return a, nil
+	return nil
 }
 
 // Close ends the commands and the watches. No request may be running.
@@ -136,22 +143,15 @@ func (a *Adapter) addSandboxRoutes() {
 
 // admin returns a caller that can make and change workspaces. Its tools act in the one with the id, unless that is empty.
 func (a *Adapter) admin(workspaceID string) *call.Caller {
-	return a.Router.Caller(auth.Grant{Name: clientName}, wire.Target{Workspace: workspaceID})
+	return a.Router.Caller(auth.Grant{Name: clientName}, wire.Target{Workspace: workspaceID}).Routed(call.Route{Placed: true, Inner: true})
 }
 
 // do calls a tool whose result has the type R.
 func do[R any](ctx context.Context, caller *call.Caller, tool string, args any) (R, error) {
-	return resultOf[R](caller.Call(ctx, tool, args, nil))
+	return wire.ResultOf[R](caller.Call(ctx, tool, args, nil))
 }
 
 // ask is do for a step that the history leaves out.
 func ask[R any](ctx context.Context, caller *call.Caller, tool string, args any) (R, error) {
-	return resultOf[R](caller.Quietly(ctx, tool, args))
-}
-
-func resultOf[R any](answer wire.Answer) (result R, _ error) {
-	if answer.Error != nil {
-		return result, answer.Error
-	}
-	return answer.Result.(R), nil
+	return wire.ResultOf[R](caller.Quietly(ctx, tool, args))
 }

@@ -68,7 +68,7 @@ func (a *Adapter) execute(w http.ResponseWriter, r *http.Request, box *sandbox) 
 	}()
 	sendAll(out, lines)
 
-	cell, err := resultOf[wire.Cell](answer)
+	cell, err := wire.ResultOf[wire.Cell](answer)
 	if err != nil {
 		a.breakOffIfStopped(box)
 	}

@@ -74,8 +74,15 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 // readJSON refuses a field that it does not know, since that could be a restriction. An empty body changes nothing.
 func readJSON(w http.ResponseWriter, r *http.Request, into any) error {
 	body, err := readBody(w, r)
-	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+	if err != nil {
 		return err
+	}
+	return decodeJSON(body, into)
+}
+
+func decodeJSON(body []byte, into any) error {
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil
 	}
 	if excess := wire.CheckJSON(body); excess != nil {
 		return invalid("%v", excess)
@@ -101,10 +108,6 @@ func unsupported(why string) controlHandler {
 // onSandbox finds the sandbox that a control route names.
 func (a *Adapter) onSandbox(handler sandboxHandler) controlHandler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		box := a.find(r.PathValue("id"))
-		if box == nil {
-			return errNoSandbox
-		}
-		return handler(w, r, box)
+		return a.atSandbox(w, r, r.PathValue("id"), errNoSandbox, func(box *sandbox) error { return handler(w, r, box) })
 	}
 }

@@ -97,33 +97,44 @@ func (s selection) matches(stored record) bool {
 }
 
 func (a *Adapter) list(w http.ResponseWriter, r *http.Request) error {
-	return a.listBy(w, r.URL.Query())
+	return a.listBy(w, r, r.URL.Query())
 }
 
 // listRunning is the older route, which has no pages.
 func (a *Adapter) listRunning(w http.ResponseWriter, r *http.Request) error {
-	return a.listBy(w, url.Values{"metadata": r.URL.Query()["metadata"], "state": {running}, "limit": {"1000000000"}})
+	return a.listBy(w, r, url.Values{"metadata": r.URL.Query()["metadata"], "state": {running}, "limit": {"1000000000"}})
 }
 
-func (a *Adapter) listBy(w http.ResponseWriter, query url.Values) error {
-	chosen, err := parseSelection(query)
+func (a *Adapter) listBy(w http.ResponseWriter, r *http.Request, query url.Values) error {
+	own, err := a.summariesFor(query)
 	if err != nil {
 		return err
 	}
-	var found []listed[*sandbox]
-	for _, box := range a.all() {
-		if stored := box.record(); chosen.matches(stored) {
-			found = append(found, listed[*sandbox]{positionOf(stored.StartedAt, box.workspace.ID), box})
+	var found []listed[summary]
+	seen := map[string]bool{} // one that is moving can be on two nodes
+	for _, each := range slices.Concat(append(askOthers[[]summary](r.Context(), a, question{List: &query}), own)...) {
+		if !seen[each.SandboxID] {
+			seen[each.SandboxID] = true
+			found = append(found, listed[summary]{positionOf(each.StartedAt, a.workspaceOf(each.SandboxID)), each})
 		}
 	}
-	boxes, err := page(w, query, found)
+	summaries, err := page(w, query, found)
+	if err == nil {
+		writeJSON(w, http.StatusOK, summaries)
+	}
+	return err
+}
+
+// summariesFor returns all of this hub's sandboxes that a query selects.
+func (a *Adapter) summariesFor(query url.Values) (summaries []summary, _ error) {
+	chosen, err := parseSelection(query)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	summaries := make([]summary, len(boxes))
-	for i, box := range boxes {
-		summaries[i] = a.summarize(box)
+	for _, box := range a.all() {
+		if chosen.matches(box.record()) {
+			summaries = append(summaries, a.summarize(box))
+		}
 	}
-	writeJSON(w, http.StatusOK, summaries)
-	return nil
+	return summaries, nil
 }

@@ -1,6 +1,7 @@
 package e2b
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -31,28 +32,31 @@ func (a *Adapter) ServePort(w http.ResponseWriter, r *http.Request, id string, p
 	if len(id) != idDigits {
 		return false
 	}
-	box := a.find(id)
-	if box == nil {
+	gone := errGone(id)
+	err := a.atSandbox(w, r, id, gone, func(box *sandbox) error { return a.servePortOf(w, r, box, port) })
+	if errors.Is(err, gone) {
 		a.Refused("port")
-		fail(w, errGone(id))
-		return true
 	}
+	if err != nil {
+		fail(w, err)
+	}
+	return true
+}
+
+func (a *Adapter) servePortOf(w http.ResponseWriter, r *http.Request, box *sandbox, port int) error {
 	rules := box.record().Ingress
 	if isFalse(rules.AllowPublicTraffic) && !sameSecret(r.Header.Get(trafficTokenHeader), box.trafficToken) {
 		a.Refused("token")
-		fail(w, errorf(http.StatusForbidden, "this sandbox's ports are not public; send its trafficAccessToken in the header %s", trafficTokenHeader))
-		return true
+		return errorf(http.StatusForbidden, "this sandbox's ports are not public; send its trafficAccessToken in the header %s", trafficTokenHeader)
 	}
 	r.Header.Del(trafficTokenHeader)
 	if err := a.ensureRunning(r.Context(), box); err != nil {
-		fail(w, err)
-		return true
+		return err
 	}
 	if port > 65535 || !box.workspace.Owns(port) {
-		fail(w, errorf(http.StatusBadGateway, "nothing in the sandbox listens on the port %d", port))
-		return true
+		return errorf(http.StatusBadGateway, "nothing in the sandbox listens on the port %d", port)
 	}
 	defer a.keepPaused(box)
 	a.ProxyPort(w, r, box.workspace, port, rules.hostFor(port))
-	return true
+	return nil
 }

@@ -69,7 +69,7 @@ type sandbox struct {
 
 // caller returns a client that has the rights of a token for the workspace.
 func (s *sandbox) caller() *call.Caller {
-	return s.router.Caller(auth.Grant{Name: clientName, Workspace: s.workspace.ID}, wire.Target{})
+	return s.router.Caller(auth.Grant{Name: clientName, Workspace: s.workspace.ID}, wire.Target{}).Routed(call.Route{Inner: true})
 }
 
 func (s *sandbox) record() record {
@@ -82,7 +82,7 @@ func (s *sandbox) record() record {
 func (s *sandbox) update(change func(*record)) error {
 	next := s.record()
 	change(&next)
-	if err := save(s.router.Hub.E2BSandboxes, s.workspace.ID, next); err != nil {
+	if err := saveSandbox(s.life, s.router, s.workspace, next); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -91,12 +91,28 @@ func (s *sandbox) update(change func(*record)) error {
 	return nil
 }
 
-func save(table store.Records, id string, value any) error {
+func saveSandbox(ctx context.Context, router *call.Router, w *workspace.Workspace, stored record) error {
+	release, err := w.Hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return save(router.Hub.E2BSandboxes, w.ID, stored)
+}
+
+// Records is a table of JSON by ids.
+type Records interface {
+	All() ([]store.Record, error)
+	Save(store.Record) error
+	Delete(id string) error
+}
+
+func save(table Records, id string, value any) error {
 	encoded, _ := json.Marshal(value) // a record holds nothing that fails
 	return table.Save(store.Record{ID: id, JSON: string(encoded)})
 }
 
-func loadAll[T any](table store.Records) (map[string]T, error) {
+func loadAll[T any](table Records) (map[string]T, error) {
 	rows, err := table.All()
 	byID := map[string]T{}
 	for _, row := range rows {
@@ -119,14 +135,14 @@ func (a *Adapter) load() error {
 			a.add(w, stored)
 		}
 	}
-	a.snapshots, err = loadAll[snapshotRecord](a.Router.Hub.E2BSnapshots)
-	return err
+	return nil
 }
 
 func (a *Adapter) add(w *workspace.Workspace, stored record) *sandbox {
+	key := a.SigningKey(w.ID)
 	box := &sandbox{
 		router: a.Router, workspace: w, stored: stored, watchers: map[string]*watcher{},
-		id: a.idOf(w.ID), accessToken: sign(a.SigningKey, "access", w.ID, 24), trafficToken: sign(a.SigningKey, "traffic", w.ID, 24),
+		id: a.idOf(w.ID), accessToken: sign(key, "access", w.ID, 24), trafficToken: sign(key, "traffic", w.ID, 24),
 	}
 	box.life, box.end = context.WithCancel(a.life)
 	a.mu.Lock()
@@ -154,15 +170,17 @@ func (a *Adapter) all() []*sandbox {
 	return slices.DeleteFunc(boxes, a.forgetIfDeleted)
 }
 
-// forgetIfDeleted reports whether the workspace has been deleted, which any admin can do.
+// forgetIfDeleted reports whether the workspace has been deleted, which any admin can do, or has left this hub.
 func (a *Adapter) forgetIfDeleted(box *sandbox) bool {
-	if _, err := a.Router.Hub.Workspace(box.workspace.ID); !hasCode(err, wire.NotFound) {
+	if w, _ := a.Router.Hub.Workspace(box.workspace.ID); w == box.workspace {
 		return false
 	}
 	box.end()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	delete(a.sandboxes, box.workspace.ID)
+	if a.sandboxes[box.workspace.ID] == box {
+		delete(a.sandboxes, box.workspace.ID)
+	}
 	return true
 }
 

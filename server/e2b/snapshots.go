@@ -29,36 +29,29 @@ func (s snapshotRecord) info() snapshotInfo {
 	return snapshotInfo{SnapshotID: s.ID, Names: slices.DeleteFunc([]string{s.Name}, func(name string) bool { return name == "" })}
 }
 
-// snapshotsWhere returns some of the snapshots that still exist, newest first.
-func (a *Adapter) snapshotsWhere(wanted func(snapshotRecord) bool) (found []snapshotRecord) {
-	a.mu.Lock()
-	for _, each := range a.snapshots {
-		if wanted(each) {
+// snapshotsWhere returns some of the snapshots that still exist, newest first. It forgets those that any admin has deleted.
+func (a *Adapter) snapshotsWhere(wanted func(snapshotRecord) bool) (found []snapshotRecord, _ error) {
+	records, err := loadAll[snapshotRecord](a.Snapshots)
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	exists := map[string]bool{}
+	for _, taken := range a.Router.Hub.Snapshots() {
+		exists[taken.ID] = true
+	}
+	for id, each := range records {
+		if !exists[id] {
+			a.warn("forgetting a snapshot", a.Snapshots.Delete(id))
+		} else if wanted(each) {
 			found = append(found, each)
 		}
 	}
-	a.mu.Unlock()
 	slices.SortFunc(found, func(a, b snapshotRecord) int { return b.CreatedAt.Compare(a.CreatedAt) })
-	return slices.DeleteFunc(found, a.forgetIfNoSnapshot)
+	return found, nil
 }
 
-func (a *Adapter) snapshotsCalled(idOrName string) []snapshotRecord {
+func (a *Adapter) snapshotsCalled(idOrName string) ([]snapshotRecord, error) {
 	return a.snapshotsWhere(func(s snapshotRecord) bool { return s.ID == idOrName || s.Name == idOrName && s.Name != "" })
-}
-
-func (a *Adapter) forgetIfNoSnapshot(s snapshotRecord) bool {
-	taken, err := a.Router.Hub.UseSnapshot(s.ID)
-	if err == nil {
-		a.Router.Hub.ReleaseSnapshot(taken)
-	}
-	if !hasCode(err, wire.NotFound) {
-		return false
-	}
-	a.warn("forgetting a snapshot", a.Router.Hub.E2BSnapshots.Delete(s.ID))
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	delete(a.snapshots, s.ID)
-	return true
 }
 
 func (a *Adapter) takeSnapshot(box *sandbox, name string) (wire.Snapshot, error) {
@@ -81,8 +74,12 @@ func (a *Adapter) createSnapshot(w http.ResponseWriter, r *http.Request, box *sa
 	if slices.Contains(defaultTemplates, request.Name) || a.Router.Hub.HasImage(request.Name) {
 		return errorf(http.StatusConflict, "%q is a template that other programs use; choose another name", request.Name)
 	}
+	namesakes, err := a.snapshotsWhere(func(s snapshotRecord) bool { return s.Name == request.Name && s.Name != "" })
+	if err != nil {
+		return err
+	}
 	hubName := request.Name
-	if len(a.snapshotsWhere(func(s snapshotRecord) bool { return s.Name == request.Name && s.Name != "" })) > 0 {
+	if len(namesakes) > 0 {
 		hubName = ""
 	}
 	taken, err := a.takeSnapshot(box, hubName)
@@ -90,13 +87,10 @@ func (a *Adapter) createSnapshot(w http.ResponseWriter, r *http.Request, box *sa
 		return err
 	}
 	stored := snapshotRecord{ID: taken.ID, Name: request.Name, Workspace: box.workspace.ID, CreatedAt: time.Now().UTC(), inheritance: box.record().inheritance}
-	if err := save(a.Router.Hub.E2BSnapshots, stored.ID, stored); err != nil {
+	if err := save(a.Snapshots, stored.ID, stored); err != nil {
 		a.warn("deleting a snapshot that has no record", a.removeSnapshot(stored.ID))
 		return err
 	}
-	a.mu.Lock()
-	a.snapshots[stored.ID] = stored
-	a.mu.Unlock()
 	writeJSON(w, http.StatusCreated, stored.info())
 	return nil
 }
@@ -109,8 +103,12 @@ func (a *Adapter) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 	wanted := func(s snapshotRecord) bool {
 		return (name == "" || s.Name == name || s.ID == name) && (source == "" || s.Workspace == sourceWorkspace)
 	}
+	records, err := a.snapshotsWhere(wanted)
+	if err != nil {
+		return err
+	}
 	var found []listed[snapshotInfo]
-	for _, each := range a.snapshotsWhere(wanted) {
+	for _, each := range records {
 		found = append(found, listed[snapshotInfo]{positionOf(each.CreatedAt, each.ID), each.info()})
 	}
 	infos, err := page(w, query, found)
@@ -121,7 +119,10 @@ func (a *Adapter) listSnapshots(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *Adapter) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
-	found := a.snapshotsCalled(r.PathValue("id"))
+	found, err := a.snapshotsCalled(r.PathValue("id"))
+	if err != nil {
+		return err
+	}
 	if len(found) == 0 {
 		return errorf(http.StatusNotFound, "no such snapshot was taken through E2B's API; see Sandbox.listSnapshots")
 	}
@@ -129,7 +130,7 @@ func (a *Adapter) deleteSnapshot(w http.ResponseWriter, r *http.Request) error {
 		if err := a.removeSnapshot(each.ID); err != nil {
 			return err
 		}
-		a.forgetIfNoSnapshot(each)
+		a.warn("forgetting a snapshot", a.Snapshots.Delete(each.ID))
 	}
 	writeJSON(w, http.StatusNoContent, nil)
 	return nil

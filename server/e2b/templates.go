@@ -19,7 +19,11 @@ type template struct {
 
 // findTemplate pulls no image, and finds none of the operator's unnamed snapshots.
 func (a *Adapter) findTemplate(name string) (template, error) {
-	if own := a.snapshotsCalled(name); len(own) > 0 {
+	own, err := a.snapshotsCalled(name)
+	if err != nil {
+		return template{}, err
+	}
+	if len(own) > 0 {
 		return template{wire.WorkspaceCreate{Snapshot: own[0].ID}, own[0].inheritance}, nil
 	}
 	if taken, err := a.Router.Hub.UseSnapshot(name); err == nil {

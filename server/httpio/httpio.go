@@ -17,6 +17,8 @@ import (
 // BodyTimeout is how long a client may pause in the middle of a request's body.
 const BodyTimeout = time.Minute
 
+const drainTimeout = 5 * time.Second
+
 // Body returns the request's body, which may take any time as long as it keeps coming.
 func Body(w http.ResponseWriter, r *http.Request) io.Reader {
 	return &deadlineReader{r.Body, http.NewResponseController(w)}
@@ -34,6 +36,19 @@ func (r *deadlineReader) Read(buffer []byte) (int, error) {
 		_ = r.control.SetReadDeadline(time.Time{}) // otherwise the deadline would cancel the call
 	}
 	return n, err
+}
+
+// Drain reads the rest of a body whose request has been answered, in full duplex. Most clients read nothing until they
+// have sent their whole body, so closing now would lose the answer.
+func Drain(w http.ResponseWriter, r *http.Request) {
+	control := http.NewResponseController(w)
+	if control.Flush() != nil {
+		return
+	}
+	_ = control.SetReadDeadline(time.Now().Add(drainTimeout))
+	if _, err := io.Copy(io.Discard, r.Body); err != nil {
+		panic(http.ErrAbortHandler) // the rest of the body must not be read as a request
+	}
 }
 
 // Writer gives up on a client that has stopped reading, which would keep its workspace awake.

@@ -25,6 +25,7 @@ import (
 	"sandhub/hub"
 	"sandhub/hub/files"
 	"sandhub/server"
+	"sandhub/server/cluster"
 )
 
 const (
@@ -95,6 +96,8 @@ func Dir(t testing.TB) string {
 type Options struct {
 	Hub    hub.Config
 	Server server.Config
+	// Cluster, unless nil, makes the hub a node.
+	Cluster *cluster.Config
 }
 
 // Hub is a hub in the test's own process, on a loopback port. It stops when the test ends.
@@ -104,9 +107,11 @@ type Hub struct {
 	Options Options
 	Core    *hub.Hub
 
-	t    testing.TB
-	log  logBuffer
-	stop func()
+	t testing.TB
+	// address is where it listens itself.
+	address string
+	log     logBuffer
+	stop    func()
 }
 
 type logBuffer struct {
@@ -120,10 +125,19 @@ func (l *logBuffer) Write(line []byte) (int, error) {
 	return l.text.Write(line)
 }
 
-// Start starts a hub, with at most one Options.
+// Start starts a hub, with at most one Options. With THROUGH_NODE set, its URL is that of another node, which has no workspace.
 func Start(t testing.TB, options ...Options) *Hub {
 	t.Helper()
-	h := &Hub{t: t, Options: append(options, Options{})[0]}
+	chosen := append(options, Options{})[0]
+	if os.Getenv("THROUGH_NODE") != "" && chosen.Cluster == nil {
+		return startBehindNode(t, chosen)
+	}
+	return start(t, chosen)
+}
+
+func start(t testing.TB, options Options) *Hub {
+	t.Helper()
+	h := &Hub{t: t, Options: options}
 	log := slog.New(slog.NewTextHandler(&h.log, nil))
 	if h.Options.Hub.DataDir == "" {
 		h.Options.Hub.DataDir = filepath.Join(Dir(t), "data")
@@ -146,21 +160,38 @@ func Start(t testing.TB, options ...Options) *Hub {
 // Start starts a hub again that has been stopped.
 func (h *Hub) Start() {
 	h.t.Helper()
-	core, err := hub.Open(h.Options.Hub)
+	hubConfig, serverConfig := h.Options.Hub, h.Options.Server
+	if h.Options.Cluster != nil {
+		config := *h.Options.Cluster
+		config.Log = hubConfig.Log
+		serverConfig.Cluster = cluster.New(config)
+		hubConfig.Cluster = serverConfig.Cluster
+	}
+	core, err := hub.Open(hubConfig)
 	if err != nil {
 		h.t.Fatal(err)
 	}
 	var listener net.Listener
 	// A child that another test has just forked may still hold the old socket.
 	Eventually(h.t, "the hub's port is free", func() bool {
-		listener, err = net.Listen("tcp", cmp.Or(strings.TrimPrefix(h.URL, "http://"), "127.0.0.1:0"))
+		listener, err = net.Listen("tcp", cmp.Or(h.address, "127.0.0.1:0"))
 		return err == nil
 	})
 	h.Core = core
-	h.URL = "http://" + listener.Addr().String()
+	h.address = listener.Addr().String()
+	h.URL = cmp.Or(h.URL, "http://"+h.address)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
-	go func() { served <- server.Serve(ctx, listener, core, h.Options.Server) }()
+	ready := make(chan struct{})
+	serverConfig.Ready = func() { close(ready) }
+	go func() { served <- server.Serve(ctx, listener, core, serverConfig) }()
+	select {
+	case <-ready:
+	case err := <-served:
+		cancel()
+		core.Close()
+		h.t.Fatal(err)
+	}
 	h.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-served; err != nil {

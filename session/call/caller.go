@@ -16,6 +16,7 @@ type Caller struct {
 	router   *Router
 	grant    auth.Grant
 	defaults wire.Target
+	route    Route
 	queues   queues
 }
 
@@ -27,7 +28,7 @@ func (r *Router) Caller(grant auth.Grant, defaults wire.Target) *Caller {
 // Prepare returns a call, which must be dispatched. It fixes the call's place in its queues, so a
 // transport calls it in the order of arrival. It does not block.
 func (c *Caller) Prepare(request wire.Request) *Call {
-	call := &Call{Router: c.router, Grant: c.grant, name: request.Tool, key: request.Key}
+	call := &Call{Router: c.router, Grant: c.grant, name: request.Tool, key: request.Key, route: c.route}
 	call.arguments, call.malformed = parseArguments(request.Arguments)
 	call.target = c.targetOf(call.arguments.fields)
 
@@ -59,8 +60,8 @@ func (c *Caller) targetOf(fields Fields) wire.Target {
 
 // workspaceName returns a workspace's name, whether ref is that, its id or empty.
 func (c *Caller) workspaceName(ref string) string {
-	if w, err := c.router.Hub.Workspace(cmp.Or(ref, c.grant.Workspace, hub.DefaultWorkspace)); err == nil {
-		return w.Name
+	if _, name, found := c.router.Hub.Identify(cmp.Or(ref, c.grant.Workspace, hub.DefaultWorkspace)); found {
+		return name
 	}
 	return ref
 }
@@ -79,14 +80,14 @@ func (c *Caller) Quietly(ctx context.Context, name string, args any) wire.Answer
 }
 
 // Files performs a file operation that is not a tool, such as an upload. Rights, policy, activity and
-// history apply to it as to a tool. path is the file that it is about.
+// history apply to it as to a tool. path is the file that it is about. In a cluster, the request must have come to the workspace's hub.
 func (c *Caller) Files(ctx context.Context, traits Trait, path string, operation files.Call) wire.Answer {
 	name := string(operation.Operation)
 	call := c.prepareTyped(name, wire.Watch{Path: path, Reach: wire.Reach{Anywhere: operation.Anywhere}})
 	call.tool = Define(name, traits, func(ctx context.Context, call *Call, _ wire.Watch) (any, error) {
 		return operation.Result, call.Files(ctx, call.Lease, operation)
 	}, "")
-	return call.Dispatch(ctx, nil)
+	return call.Here(ctx)
 }
 
 // ForCleanup returns a caller with the same rights, which keeps them after the token has ended. It is

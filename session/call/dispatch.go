@@ -52,6 +52,9 @@ type Call struct {
 	turns       []chan struct{}
 	leaveQueues func()
 	quiet       bool
+	route       Route
+	// subscribed may be nil.
+	subscribed func()
 
 	// resolve sets these.
 	tool          *Tool
@@ -78,8 +81,22 @@ type Call struct {
 // events. When ctx ends, so does the call, with the cause as its error.
 func (c *Call) Dispatch(ctx context.Context, sink *Sink) (answer wire.Answer) {
 	c.Sink = sink
+	if c.Router.Cluster == nil || c.malformed != nil {
+		return c.Here(ctx)
+	}
+	c.stamp()
+	defer c.recoverPanic(&answer)
+	return c.Router.Cluster.Dispatch(ctx, c)
+}
+
+func (c *Call) stamp() {
 	now := events.UniqueNow()
 	c.Record = wire.Call{ID: events.IDOf(now), Tool: c.name, By: c.Grant.Name, StartedAt: now, Tree: fmt.Sprintf("%.64s", c.target.Tree), Running: true}
+}
+
+// Here makes the call on this hub.
+func (c *Call) Here(ctx context.Context) (answer wire.Answer) {
+	c.stamp()
 	defer c.recoverPanic(&answer)
 	err := c.resolve()
 	c.record = events.NewRecord(c.share())
@@ -112,7 +129,8 @@ func (c *Call) resolve() (err error) {
 			return err
 		}
 	}
-	if !c.tool.Has(Global) {
+	global := c.IsGlobal()
+	if !global {
 		c.Workspace = w
 	}
 	if err := cmp.Or(permit(c.Grant, c.tool), c.malformed); err != nil {
@@ -133,7 +151,7 @@ func (c *Call) resolve() (err error) {
 		return wire.Forbidden.Errorf("a read-only token reads only the working directory; leave anywhere out, or ask for a token without read_only")
 	case c.tool.Has(Live) && c.Sink == nil:
 		return wire.Invalid.Errorf("%s answers in events, so it needs a call of its own on a WebSocket, at /v1/ws", c.name)
-	case c.tool.Has(Global):
+	case global:
 		return nil
 	case noWorkspace != nil:
 		return noWorkspace
@@ -165,14 +183,8 @@ func (c *Call) performWhole(ctx context.Context) (answer wire.Answer) {
 // run waits for the call's turn, wakes its workspace, and runs the tool.
 func (c *Call) run(ctx context.Context) (_ any, err error) {
 	defer c.leaveQueues()
-	for _, turn := range c.turns {
-		select {
-		case <-turn:
-		case <-ctx.Done():
-		}
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if err := c.awaitTurn(ctx); err != nil {
+		return nil, err
 	}
 	if !c.tool.Has(Passive | Global) {
 		c.Lease, err = c.Workspace.Use(ctx, c.Tree, c.wakeLevel())
@@ -182,6 +194,16 @@ func (c *Call) run(ctx context.Context) (_ any, err error) {
 		defer c.Lease.Release()
 	}
 	return c.tool.run(ctx, c, c.args)
+}
+
+func (c *Call) awaitTurn(ctx context.Context) error {
+	for _, turn := range c.turns {
+		select {
+		case <-turn:
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
 }
 
 func (c *Call) wakeLevel() workspace.Wake {
@@ -195,7 +217,12 @@ func (c *Call) wakeLevel() workspace.Wake {
 }
 
 // Subscribed lets the caller's later calls run. A tool with the trait Subscribes calls it once it will miss nothing.
-func (c *Call) Subscribed() { c.leaveQueues() }
+func (c *Call) Subscribed() {
+	c.leaveQueues()
+	if c.subscribed != nil {
+		c.subscribed()
+	}
+}
 
 // asError gives any error its code.
 func asError(err error) *wire.Error {

@@ -102,7 +102,7 @@ func (c *Call) digests() (key, call events.Digest) {
 // runOnce starts the call unless its key is known. It then follows whichever call has the key.
 func (k *keyedCalls) runOnce(ctx context.Context, c *Call) wire.Answer {
 	sink := c.Sink
-	found, err := k.claim(c)
+	found, err := k.claimEverywhere(ctx, c)
 	if err != nil {
 		c.leaveQueues()
 		return c.finish(nil, err)
@@ -130,8 +130,34 @@ type claimed struct {
 	earlier *events.EarlierCall
 }
 
-func (k *keyedCalls) claim(c *Call) (found claimed, err error) {
+// claimEverywhere first asks the cluster, if there is one, since the workspace may have been on another hub.
+func (k *keyedCalls) claimEverywhere(ctx context.Context, c *Call) (claimed, error) {
 	key, call := c.digests()
+	if c.Router.Cluster == nil {
+		return k.claim(c, key, call, func() {})
+	}
+	earlier, finished, err := c.Router.Cluster.ClaimKey(ctx, key, call, c.Record.StartedAt)
+	switch {
+	case err != nil:
+		return claimed{}, err
+	case earlier != nil && earlier.Call != call:
+		return claimed{}, c.errOtherArguments()
+	case earlier != nil:
+		return claimed{earlier: earlier}, nil
+	}
+	found, err := k.claim(c, key, call, finished)
+	if !found.started {
+		finished()
+	}
+	return found, err
+}
+
+func (c *Call) errOtherArguments() error {
+	return wire.Conflict.Errorf("the key %.100q belongs to a call with other arguments; use a new key for a new call", c.key)
+}
+
+// claim calls finished at the end of a call that it starts.
+func (k *keyedCalls) claim(c *Call, key, call events.Digest, finished func()) (found claimed, err error) {
 	share := c.share()
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -151,11 +177,11 @@ func (k *keyedCalls) claim(c *Call) (found claimed, err error) {
 	case found.started:
 		found.keyed = &keyedCall{key: key, call: call, record: c.record, hasEvents: c.Sink != nil && c.early.after == 0, answered: make(chan struct{})}
 		found.cursor = found.keyed.pace()
-		k.start(found.keyed, c, share)
+		k.start(found.keyed, c, share, finished)
 	case found.keyed != nil && found.keyed.call == call:
 		found.cursor = found.keyed.pace()
 	case found.keyed != nil || found.earlier.Call != call:
-		return found, wire.Conflict.Errorf("the key %.100q belongs to a call with other arguments; use a new key for a new call", c.key)
+		return found, c.errOtherArguments()
 	}
 	return found, nil
 }
@@ -226,7 +252,7 @@ func (keyed *keyedCall) follow(ctx context.Context, sink *Sink, cursor *events.C
 }
 
 // start runs a call in the background, where it outlives its connection. It needs mu.
-func (k *keyedCalls) start(keyed *keyedCall, c *Call, share *events.Share) {
+func (k *keyedCalls) start(keyed *keyedCall, c *Call, share *events.Share, finished func()) {
 	ctx, cancel := context.WithCancelCause(k.ctx)
 	keyed.cancel = cancel
 	k.byKey[keyed.key] = keyed
@@ -239,6 +265,7 @@ func (k *keyedCalls) start(keyed *keyedCall, c *Call, share *events.Share) {
 		c.Sink = &Sink{}
 	}
 	k.runs.Go(func() {
+		defer finished()
 		defer cancel(nil)
 		if c.Grant.Life != nil {
 			defer context.AfterFunc(c.Grant.Life, func() { cancel(ErrRevoked) })()

@@ -26,7 +26,8 @@ type Config struct {
 	// Tools are the built-in tools, and SkillTool makes a tool of a workspace's skill.
 	Tools     []*Tool
 	SkillTool func(wire.Skill) *Tool
-	// Policy and Builder may be nil.
+	// Policy, Builder and Cluster may be nil.
+	Cluster Cluster
 	Policy  *guard.Policy
 	Builder *container.Builder
 	// PortURL returns the address of a workspace's port, for a client that reached the hub under a host name.
@@ -70,7 +71,12 @@ func (r *Router) Workspace(grant auth.Grant, ref string) (*workspace.Workspace, 
 	if grant.Covers(ref) || err == nil && grant.Covers(w.ID) {
 		return w, err
 	}
-	return nil, wire.Forbidden.Errorf("this token is for the workspace %s alone; leave workspace out, or use the admin token", grant.Workspace)
+	return nil, ErrOtherWorkspace(grant)
+}
+
+// ErrOtherWorkspace returns the error for a workspace that a grant does not cover, whether it exists or not.
+func ErrOtherWorkspace(grant auth.Grant) error {
+	return wire.Forbidden.Errorf("this token is for the workspace %s alone; leave workspace out, or use the admin token", grant.Workspace)
 }
 
 // findTool returns the tool with a name. A skill wins over a built-in tool that a later release has added. w may be nil.
@@ -81,8 +87,8 @@ func (r *Router) findTool(name string, w *workspace.Workspace) (*Tool, error) {
 		}
 	}
 	tool := r.byName[name]
-	if tool != nil && r.lacks(tool) {
-		return nil, wire.UnknownTool.Errorf("this hub does not offer %s; its operator can start it with --container-builds", name)
+	if tool != nil && r.missingFlag(tool) != "" {
+		return nil, wire.UnknownTool.Errorf("this hub does not offer %s; its operator can start it with %s", name, r.missingFlag(tool))
 	}
 	if tool != nil {
 		return tool, nil
@@ -97,7 +103,16 @@ func (r *Router) findTool(name string, w *workspace.Workspace) (*Tool, error) {
 	return nil, wire.UnknownTool.Errorf("no tool %.100q; the tool named tools lists them all", name)
 }
 
-func (r *Router) lacks(tool *Tool) bool { return tool.Has(NeedsBuilder) && r.Builder == nil }
+// missingFlag returns "" if the hub offers a tool.
+func (r *Router) missingFlag(tool *Tool) string {
+	switch {
+	case tool.Has(NeedsBuilder) && r.Builder == nil:
+		return "--container-builds"
+	case tool.Has(NeedsCluster) && r.Cluster == nil:
+		return "--cluster"
+	}
+	return ""
+}
 
 // Offered returns the tools that a grant may call: the built-in ones, and unless w is nil, its skills.
 func (r *Router) Offered(grant auth.Grant, w *workspace.Workspace) []*Tool {
@@ -108,7 +123,7 @@ func (r *Router) Offered(grant auth.Grant, w *workspace.Workspace) []*Tool {
 			tools = append(tools, r.SkillTool(skill))
 		}
 	}
-	return slices.DeleteFunc(tools, func(tool *Tool) bool { return r.lacks(tool) || permit(grant, tool) != nil })
+	return slices.DeleteFunc(tools, func(tool *Tool) bool { return r.missingFlag(tool) != "" || permit(grant, tool) != nil })
 }
 
 // permit is the one check of a tool's rights, for every route.

@@ -41,6 +41,10 @@ const (
 	NeedsBuilder
 	// FreesSpace runs even if the disk has no room for its key, which then lasts only as long as the hub.
 	FreesSpace
+	// NeedsCluster is offered only by a hub in a cluster.
+	NeedsCluster
+	// SpansHub is Global when its argument all is true.
+	SpansHub
 )
 
 // Tool is something that a client can call. The tags of its argument and result types declare its paths

@@ -44,11 +44,11 @@ func listTokens(_ context.Context, c *call.Call, args wire.TokenList) (wire.Toke
 	if args.Workspace == "" {
 		return list, nil
 	}
-	only, err := c.Router.Hub.Workspace(args.Workspace)
-	if err != nil {
-		return wire.Tokens{}, err
+	only, _, found := c.Router.Hub.Identify(args.Workspace)
+	if !found {
+		return wire.Tokens{}, workspace.NotFound(args.Workspace)
 	}
-	list.Tokens = slices.DeleteFunc(list.Tokens, func(token wire.Token) bool { return token.Workspace != only.ID })
+	list.Tokens = slices.DeleteFunc(list.Tokens, func(token wire.Token) bool { return token.Workspace != only })
 	return list, nil
 }
 

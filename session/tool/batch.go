@@ -18,7 +18,7 @@ func runBatch(ctx context.Context, c *call.Call, args wire.Batch) (result wire.A
 			return result, wire.Invalid.Errorf("a batch cannot hold a batch; list its calls in this one")
 		}
 	}
-	caller := c.Router.Caller(c.Grant, wire.Target{Workspace: c.Workspace.ID, Tree: c.Tree.Name})
+	caller := c.Inner()
 	room := answerRoom
 	for _, req := range args.Calls {
 		inner := caller.Prepare(wire.Request{Tool: req.Tool, Arguments: req.Arguments})

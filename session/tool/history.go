@@ -17,7 +17,7 @@ func historyTools() []*call.Tool {
 		call.Define("history", call.Reads|call.Passive, showHistory, "Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended."),
 		call.Define("call_get", call.Reads|call.Passive, getCall, "Gives what the hub has kept of any client's call: its arguments, and its answer with all output."),
 		call.Define("call_attach", call.Reads|call.Passive|call.Live, attachCall, "Sends a call's events, first the kept and then the live ones. It answers as call_get does, once that call has ended."),
-		call.Define("events", call.Reads|call.Passive|call.Live|call.Subscribes, watchEvents, "Sends an activity event for each call, process and kernel of the workspace, or with all of the whole hub, from any client, until it is cancelled. "+
+		call.Define("events", call.Reads|call.Passive|call.Live|call.Subscribes|call.SpansHub, watchEvents, "Sends an activity event for each call, process and kernel of the workspace, or with all of the whole hub, from any client, until it is cancelled. "+
 			"It starts with the jobs and cells that are running."),
 	}
 }
@@ -82,13 +82,15 @@ func watchEvents(ctx context.Context, c *call.Call, args wire.EventFilter) (wire
 			return wire.None{}, wire.Invalid.Errorf("no kind of activity %.100q; there are %s", kind, strings.Join(activityKinds, ", "))
 		}
 	}
-	feed := c.Workspace.Feed
-	if args.All {
-		if !c.Grant.IsAdmin() {
-			return wire.None{}, wire.Forbidden.Errorf("all needs the admin token; leave it out to watch this token's workspace")
-		}
-		feed = c.Router.Hub.Feed
+	watch := c.Router.Hub.Feed.Watch
+	switch {
+	case !args.All:
+		watch = c.Workspace.Feed.Watch
+	case !c.Grant.IsAdmin():
+		return wire.None{}, wire.Forbidden.Errorf("all needs the admin token; leave it out to watch this token's workspace")
+	case c.Router.Cluster != nil && !c.IsPlaced():
+		watch = c.Router.Cluster.Watch
 	}
 	emit := func(activity wire.Activity) error { return c.Emit(ctx, activity) }
-	return wire.None{}, feed.Watch(ctx, args.Kinds, c.Subscribed, emit)
+	return wire.None{}, watch(ctx, args.Kinds, c.Subscribed, emit)
 }

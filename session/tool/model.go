@@ -19,7 +19,7 @@ func modelTools() []*call.Tool {
 
 // viewOf returns a view whose calls have records of their own.
 func viewOf(c *call.Call) model.View {
-	caller := c.Router.Caller(c.Grant, wire.Target{Workspace: c.Workspace.ID, Tree: c.Tree.Name})
+	caller := c.Inner()
 	return model.View{Hub: func(ctx context.Context, name string, arguments json.RawMessage, _ func(wire.Event)) (json.RawMessage, error) {
 		inner := caller.Prepare(wire.Request{Tool: name, Arguments: arguments})
 		answer := inner.Dispatch(ctx, nil)

@@ -28,15 +28,10 @@ func imageTools() []*call.Tool {
 	}
 }
 
-// mayUse says that a scoped token has only the unnamed snapshots of its own workspace.
-func mayUse(c *call.Call, workspace, name string) bool {
-	return c.Grant.IsAdmin() || c.Grant.Covers(workspace) && name == ""
-}
-
 // useSnapshot does not tell a scoped token which other snapshots exist. The caller must release the result.
 func useSnapshot(c *call.Call, ref string) (*snapshot.Snapshot, error) {
 	taken, err := c.Router.Hub.UseSnapshot(ref)
-	if err == nil && !mayUse(c, taken.Workspace, taken.Name) {
+	if err == nil && !c.Grant.MayUseSnapshot(taken.Workspace, taken.Name) {
 		c.Router.Hub.ReleaseSnapshot(taken)
 		return nil, snapshot.NotFound(ref)
 	}
@@ -44,10 +39,10 @@ func useSnapshot(c *call.Call, ref string) (*snapshot.Snapshot, error) {
 }
 
 func createSnapshot(ctx context.Context, c *call.Call, args wire.SnapshotCreate) (wire.Snapshot, error) {
-	if !mayUse(c, c.Workspace.ID, args.Name) {
+	if !c.Grant.MayUseSnapshot(c.Workspace.ID, args.Name) {
 		return wire.Snapshot{}, wire.Forbidden.Errorf("a snapshot's name needs the admin token; leave name out, and use the id")
 	}
-	taken, err := c.Workspace.Snapshot(ctx, c.Tree, args.Name)
+	taken, err := c.Router.Hub.TakeSnapshot(ctx, c.Workspace, c.Tree, args.Name)
 	if err != nil {
 		return wire.Snapshot{}, err
 	}
@@ -62,41 +57,38 @@ func restoreSnapshot(ctx context.Context, c *call.Call, args wire.SnapshotRestor
 		return restored, err
 	}
 	defer c.Router.Hub.ReleaseSnapshot(taken)
-	restored.Replaced, err = c.Workspace.Restore(ctx, c.Tree, taken)
-	if err == nil {
-		c.Workspace.StartProcessesOf(ctx, c.Tree, taken)
-	}
+	restored.Replaced, err = c.Router.Hub.Restore(ctx, c.Workspace, c.Tree, taken)
 	return restored, err
 }
 
 func listSnapshots(_ context.Context, c *call.Call, args wire.SnapshotList) (wire.Snapshots, error) {
 	only := args.Workspace // the id of a deleted workspace still finds its snapshots
-	if w, err := c.Router.Workspace(c.Grant, only); err == nil {
-		only = w.ID
+	if id, _, found := c.Router.Hub.Identify(only); found {
+		only = id
 	}
 	list := slices.DeleteFunc(c.Router.Hub.Snapshots(), func(s wire.Snapshot) bool {
-		return !mayUse(c, s.Workspace, s.Name) || only != "" && s.Workspace != only
+		return !c.Grant.MayUseSnapshot(s.Workspace, s.Name) || only != "" && s.Workspace != only
 	})
 	return wire.Snapshots{Snapshots: list}, nil
 }
 
-func updateSnapshot(_ context.Context, c *call.Call, args wire.SnapshotUpdate) (wire.Snapshot, error) {
+func updateSnapshot(ctx context.Context, c *call.Call, args wire.SnapshotUpdate) (wire.Snapshot, error) {
 	taken, err := useSnapshot(c, args.Snapshot)
 	if err != nil {
 		return wire.Snapshot{}, err
 	}
 	defer c.Router.Hub.ReleaseSnapshot(taken)
-	err = c.Router.Hub.KeepWarm(taken, args.Warm)
+	err = c.Router.Hub.KeepWarm(ctx, taken, args.Warm)
 	return c.Router.Hub.DescribeSnapshot(taken), err
 }
 
-func deleteSnapshot(_ context.Context, c *call.Call, args wire.SnapshotRef) (wire.None, error) {
+func deleteSnapshot(ctx context.Context, c *call.Call, args wire.SnapshotRef) (wire.None, error) {
 	taken, err := useSnapshot(c, args.Snapshot)
 	if err != nil {
 		return wire.None{}, err
 	}
 	c.Workspace, _ = c.Router.Hub.Workspace(taken.Workspace) // for the history, if it still exists
-	return wire.None{}, c.Router.Hub.DeleteSnapshot(taken)
+	return wire.None{}, c.Router.Hub.DeleteSnapshot(ctx, taken)
 }
 
 // progressOf sends a pull's progress to the caller.

@@ -25,6 +25,7 @@ func Families() []Family {
 		{"Images and snapshots", slices.Concat(imageTools(), snapshotTools())},
 		{"Ports and tokens", accessTools()},
 		{"Containers", containerTools()},
+		{"The cluster", clusterTools()},
 		{"History, batches and skills", slices.Concat(historyTools(), batchTools(), skillTools())},
 		{"For models", modelTools()},
 	}

@@ -2,7 +2,6 @@ package tool
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"sandhub/hub"
@@ -43,13 +42,11 @@ func describeWorkspace(_ context.Context, c *call.Call, _ wire.Target) (wire.Wor
 	return c.Workspace.Describe(c.Tree, diskWait), nil
 }
 
-const positionFormat = "%d-%d"
-
 func listWorkspaces(_ context.Context, c *call.Call, args wire.WorkspaceFilter) (wire.Workspaces, error) {
 	list := wire.Workspaces{Workspaces: []wire.Workspace{}}
-	var last hub.Position
-	if _, err := fmt.Sscanf(args.After, positionFormat, &last.CreatedAt, &last.Serial); err != nil && args.After != "" {
-		return list, wire.Invalid.Errorf("after is %.100q; use the value of next from an earlier answer", args.After)
+	last, err := hub.ParsePosition(args.After)
+	if err != nil {
+		return list, err
 	}
 	room := answerRoom
 	for _, w := range c.Router.Hub.WorkspacesAfter(last) {
@@ -60,7 +57,7 @@ func listWorkspaces(_ context.Context, c *call.Call, args wire.WorkspaceFilter) 
 		encoded, _ := wire.Marshal(described) // it holds only strings, numbers and times
 		room -= len(encoded) + 1
 		if count := len(list.Workspaces); count > 0 && (count == args.Limit || room < 0) {
-			list.Next = fmt.Sprintf(positionFormat, last.CreatedAt, last.Serial)
+			list.Next = last.String()
 			break
 		}
 		list.Workspaces = append(list.Workspaces, described)

@@ -105,19 +105,20 @@ type Activity struct {
 	Missed  int      `json:"missed,omitempty" jsonschema:"how many activities were dropped before this one, because the client read too slowly"`
 }
 
-func (Output) EventName() string       { return "output" }
-func (Gap) EventName() string          { return "gap" }
-func (Started) EventName() string      { return "started" }
-func (Retrying) EventName() string     { return "retry" }
-func (Display) EventName() string      { return "display" }
-func (ClearOutput) EventName() string  { return "clear_output" }
-func (InputRequest) EventName() string { return "input_request" }
-func (Change) EventName() string       { return "change" }
-func (Activity) EventName() string     { return "activity" }
-func (Progress) EventName() string     { return "progress" }
+func (Output) EventName() string        { return "output" }
+func (Gap) EventName() string           { return "gap" }
+func (Started) EventName() string       { return "started" }
+func (Retrying) EventName() string      { return "retry" }
+func (Display) EventName() string       { return "display" }
+func (ClearOutput) EventName() string   { return "clear_output" }
+func (InputRequest) EventName() string  { return "input_request" }
+func (Change) EventName() string        { return "change" }
+func (Activity) EventName() string      { return "activity" }
+func (WorkspaceMove) EventName() string { return "move" }
+func (Progress) EventName() string      { return "progress" }
 
 // Events has a value of each type of event.
-var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, ClearOutput{}, InputRequest{}, Change{}, Activity{}, Progress{}}
+var Events = []Event{Output{}, Gap{}, Started{}, Retrying{}, Display{}, ClearOutput{}, InputRequest{}, Change{}, Activity{}, Progress{}, WorkspaceMove{}}
 
 // DecodeEvent returns nil for an event that this release does not know.
 func DecodeEvent(name string, body []byte) Event {

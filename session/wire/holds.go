@@ -101,3 +101,15 @@ func EncodeResult(result any) (Encoded, error) {
 	encoded, err := Marshal(result)
 	return Encoded{RawMessage: encoded, Secret: HoldsSecret(result)}, err
 }
+
+// ResultOf returns the result of an answer in its type, also if it has come from another hub as JSON.
+func ResultOf[R any](answer Answer) (result R, err error) {
+	if answer.Error != nil {
+		return result, answer.Error
+	}
+	if encoded, isEncoded := answer.Result.(Encoded); isEncoded {
+		err = json.Unmarshal(encoded.RawMessage, &result)
+		return result, err
+	}
+	return answer.Result.(R), nil
+}

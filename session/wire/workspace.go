@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -55,6 +56,7 @@ type Workspace struct {
 	Name          string              `json:"name"`
 	State         string              `json:"state" jsonschema:"running or stopped"`
 	Paused        bool                `json:"paused" jsonschema:"the workspace is stopped, but its memory is kept, so the next call finds everything as it was"`
+	Node          string              `json:"node,omitempty" jsonschema:"in a cluster, the name of the node that has it"`
 	Dir           string              `json:"dir" jsonschema:"the working directory, as commands see it"`
 	HostDir       string              `json:"host_dir,omitempty" jsonschema:"the host directory that the workspace was created on"`
 	Image         string              `json:"image,omitempty" jsonschema:"the image that is its system"`
@@ -82,6 +84,26 @@ type WorkspaceFilter struct {
 	Search string            `json:"search,omitempty" jsonschema:"only workspaces whose name, id or a label's value contains this text, in any case"`
 	Limit  int               `json:"limit,omitempty" range:"1," jsonschema:"return at most this many; by default all that fit in one message"`
 	After  string            `json:"after,omitempty" jsonschema:"to get the following page, pass the value of next from the previous result"`
+}
+
+// Matches reports whether the filter lets a workspace through. It leaves pages to the caller.
+func (f WorkspaceFilter) Matches(w Workspace) bool {
+	for name, wanted := range f.Labels {
+		if value, isSet := w.Labels[name]; !isSet || value != wanted {
+			return false
+		}
+	}
+	if f.State != "" && f.State != w.State && (f.State != "paused" || !w.Paused) {
+		return false
+	}
+	search := strings.ToLower(f.Search)
+	found := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
+	for _, value := range w.Labels {
+		if found(value) {
+			return true
+		}
+	}
+	return found(w.Name) || found(w.ID)
 }
 
 // Workspaces is the result of workspace_list.

@@ -16,7 +16,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sys/unix"
 
 	"sandhub/hub/volume"
 	"sandhub/hub/volume/layer"
@@ -126,7 +125,7 @@ func (p *pull) run(name *imageName) (*Image, error) {
 	if err := volume.WriteRecord(filepath.Join(staged, recordName), record{image, image.names}); err != nil {
 		return nil, err
 	}
-	return image, p.commit(image, staged)
+	return image, p.commit(image, staged, p.User)
 }
 
 func idOf(image v1.Image) (string, error) {
@@ -188,20 +187,16 @@ func (p *pull) build(opened v1.Image, id, staged string) (*Image, error) {
 }
 
 // commit first writes the files out, so that not even a loss of power leaves an image with empty ones.
-func (p *pull) commit(image *Image, staged string) error {
-	dir, err := os.Open(staged)
-	if err != nil {
+func (c *Catalog) commit(image *Image, staged, user string) error {
+	if err := volume.WriteOut(staged); err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()); err != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := os.Rename(staged, c.data.Path(layer.ImagesDir, image.ID)); err != nil {
 		return err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := os.Rename(staged, p.data.Path(layer.ImagesDir, image.ID)); err != nil {
-		return err
-	}
-	p.add(image)
-	image.usedBy(p.User)
+	c.add(image)
+	image.usedBy(user)
 	return nil
 }

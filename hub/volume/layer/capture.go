@@ -151,10 +151,15 @@ func (c *capture) scan() (root *node, previous manifest, err error) {
 	}
 	s := &scanner{run: c.run, overlay: sandbox.Overlay{IsSystem: c.source.IsSystem}, lowerRoot: lower.Root, only: c.source.Only}
 	root, err = s.scan(dir)
-	if err == nil && c.source.IsSystem { // an image's own links part at a write, with or without a snapshot
-		root.walk(".", func(n *node, _ string) { n.Linked = n.Linked && !IsOfImage(n.in.Path) })
+	if err == nil && c.source.IsSystem {
+		partImageLinks(root)
 	}
 	return root, previous, err
+}
+
+// partImageLinks forgets an image's own hard links. They part at a write, with or without a snapshot.
+func partImageLinks(root *node) {
+	root.walk(".", func(n *node, _ string) { n.Linked = n.Linked && !IsOfImage(n.in.Path) })
 }
 
 func smallerHalf(m manifest) map[string]bool {

@@ -30,6 +30,7 @@ type run struct {
 	dataDir string
 	places  []*place
 	layers  map[string]*place
+	pieces
 }
 
 func (r *run) close() {

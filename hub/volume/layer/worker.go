@@ -2,23 +2,13 @@ package layer
 
 import (
 	"context"
-	"encoding/gob"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"os/exec"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"sandhub/hub/sandbox"
 	"sandhub/session/wire"
 )
-
-// helperArgument, as a program's first argument, makes it perform one task.
-const helperArgument = "work-on-layers"
 
 // Worker performs this package's operations. It is safe for concurrent use.
 type Worker struct {
@@ -34,11 +24,23 @@ type task struct {
 	Checkout *Checkout
 	Stage    *Stage
 	Prune    *Prune
+	Export   *Export
+	Import   *Import
+
+	pieces pieces
+}
+
+// pieces is where an Export puts its pieces, and where an Import gets its own. receive ends with io.EOF.
+type pieces struct {
+	send    func(Piece) error
+	receive func() ([]byte, error)
 }
 
 type outcome struct {
 	Captured Captured
 	Changes  Changes
+	Listing  Listing
+	Imported Imported
 	Error    *wire.Error
 }
 
@@ -67,6 +69,19 @@ func (w Worker) Prune(ctx context.Context, prune Prune) error {
 	return err
 }
 
+// Export performs an Export. It returns nil if there is no directory. send must not keep a piece's data.
+func (w Worker) Export(ctx context.Context, export Export, send func(Piece) error) (Listing, error) {
+	result, err := w.perform(ctx, task{Export: &export, pieces: pieces{send: send}})
+	return result.Listing, err
+}
+
+// Import performs an Import. receive returns one piece after another, and then io.EOF.
+// After an error, the caller must remove what it has written.
+func (w Worker) Import(ctx context.Context, request Import, receive func() ([]byte, error)) (Imported, error) {
+	result, err := w.perform(ctx, task{Import: &request, pieces: pieces{receive: receive}})
+	return result.Imported, err
+}
+
 // Apply makes changes.
 func (w Worker) Apply(changes Changes) error {
 	r := w.newRun(context.Background())
@@ -91,7 +106,12 @@ func (w Worker) perform(ctx context.Context, t task) (result outcome, err error)
 	}
 	r := w.newRun(ctx)
 	defer r.close()
+	r.pieces = t.pieces
 	switch {
+	case t.Export != nil:
+		result.Listing, err = t.Export.perform(r)
+	case t.Import != nil:
+		result.Imported, err = t.Import.perform(r)
 	case t.Capture != nil:
 		result.Captured, err = t.Capture.perform(r)
 	case t.Checkout != nil:
@@ -115,50 +135,4 @@ func explain(err error) error {
 		return explainChange(err)
 	}
 	return err
-}
-
-func (w Worker) performInHelper(ctx context.Context, t task) (result outcome, err error) {
-	helper := exec.CommandContext(ctx, "/proc/self/exe", helperArgument, w.DataDir)
-	helper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	sandbox.AsRootOf(sandbox.Self(), helper.SysProcAttr)
-	input, err1 := helper.StdinPipe()
-	output, err2 := helper.StdoutPipe()
-	if err := errors.Join(err1, err2); err != nil {
-		return result, err
-	}
-	if helper.Start() != nil { // the host allows only bwrap to make user namespaces
-		w.UsesHelper = false
-		return w.perform(ctx, t)
-	}
-	err = gob.NewEncoder(input).Encode(t)
-	if err == nil {
-		err = gob.NewDecoder(output).Decode(&result)
-	}
-	input.Close()
-	if ending := helper.Wait(); err != nil {
-		return result, fmt.Errorf("the process that copies files has failed: %w", errors.Join(err, ending))
-	}
-	if result.Error != nil {
-		return result, result.Error
-	}
-	return result, nil
-}
-
-// Any program that links this package becomes the helper if it is started as one.
-func init() {
-	if len(os.Args) != 3 || os.Args[1] != helperArgument {
-		return
-	}
-	var t task
-	if gob.NewDecoder(os.Stdin).Decode(&t) != nil {
-		syscall.Exit(1)
-	}
-	go func() { // it must not outlive a hub that is killed
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		syscall.Exit(1)
-	}()
-	result, err := Worker{DataDir: os.Args[2]}.perform(context.Background(), t)
-	result.Error = wire.ErrorOf(err)
-	_ = gob.NewEncoder(os.Stdout).Encode(result) // the hub notices a failure
-	syscall.Exit(0)                              // under the race detector, os.Exit would first sleep for a second
 }

@@ -128,33 +128,54 @@ func (c *Catalog) load(id string) error {
 func (c *Catalog) Begin(workspace, tree, name string, hidden bool) (*Snapshot, error) {
 	var random [8]byte
 	rand.Read(random[:])
-	s := &Snapshot{ID: "sn-" + hex.EncodeToString(random[:]), Name: name, Workspace: workspace, Tree: tree, CreatedAt: time.Now(), users: 1}
-	if err := c.reserve(s, hidden); err != nil {
-		return nil, err
+	s := &Snapshot{ID: "sn-" + hex.EncodeToString(random[:]), Name: name, Workspace: workspace, Tree: tree, CreatedAt: time.Now()}
+	return s, c.begin(s, !hidden)
+}
+
+// BeginCopy is Begin for a snapshot that another hub has taken.
+func (c *Catalog) BeginCopy(s *Snapshot) error {
+	if !isID(s.ID) {
+		return wire.Invalid.Errorf("%.100q is not a snapshot's id", s.ID)
+	}
+	return c.begin(s, false)
+}
+
+func (c *Catalog) begin(s *Snapshot, limited bool) error {
+	s.users = 1
+	if err := c.reserve(s, limited); err != nil {
+		return err
 	}
 	if err := errors.Join(os.MkdirAll(c.data.Path(s.Layers()), 0o700), os.Mkdir(c.data.Path(s.Index()), 0o700)); err != nil {
 		c.Abandon(s)
-		return nil, volume.ExplainFull(err)
+		return volume.ExplainFull(err)
 	}
-	return s, nil
+	return nil
 }
 
-func (c *Catalog) reserve(s *Snapshot, hidden bool) error {
-	if isID, _ := regexp.MatchString(`^sn-[0-9a-f]{16}$`, s.Name); s.Name != "" && (isID || !wire.PrintableName(s.Name) || strings.Contains(s.Name, "/")) {
+func isID(text string) bool {
+	matches, _ := regexp.MatchString(`^sn-[0-9a-f]{16}$`, text) // the pattern is valid
+	return matches
+}
+
+func (c *Catalog) reserve(s *Snapshot, limited bool) error {
+	if s.Name != "" && (isID(s.Name) || !wire.PrintableName(s.Name) || strings.Contains(s.Name, "/")) {
 		return wire.Invalid.Errorf("%.100q cannot be a snapshot's name; use up to 64 printable characters with no slash, and not the form of an id", s.Name)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.byID[s.ID] != nil {
+		return NotFound(s.ID) // it has been deleted, and some of its files are still in use
+	}
 	count := 0
 	for _, other := range c.byID {
 		if other.state <= live && s.Name != "" && other.Name == s.Name {
-			return wire.Conflict.Errorf("the snapshot %s is already named %q; delete it with snapshot_delete, or choose another name", other.ID, s.Name)
+			return NameTaken(other.ID, s.Name)
 		}
 		if other.state == live && other.Workspace == s.Workspace {
 			count++
 		}
 	}
-	if !hidden && c.max > 0 && count >= c.max {
+	if limited && c.max > 0 && count >= c.max {
 		return wire.Limit.Errorf("this workspace has %d snapshots, which is the limit; delete one with snapshot_delete, or raise --max-snapshots", count)
 	}
 	c.byID[s.ID] = s
@@ -184,6 +205,11 @@ func (c *Catalog) Abandon(s *Snapshot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.byID, s.ID)
+}
+
+// NameTaken returns the error for a name that the snapshot with an id has.
+func NameTaken(id, name string) error {
+	return wire.Conflict.Errorf("the snapshot %s is already named %q; delete it with snapshot_delete, or choose another name", id, name)
 }
 
 // NotFound returns the error for an id or a name that no snapshot has.
@@ -278,16 +304,32 @@ func (c *Catalog) Warm(s *Snapshot) int {
 
 // SetWarm changes Warm.
 func (c *Catalog) SetWarm(s *Snapshot, warm int) error {
+	return c.change(s, func(s *Snapshot) { s.Warm = warm })
+}
+
+// Rename is for a hub that serves no client yet.
+func (c *Catalog) Rename(s *Snapshot, name string) error {
+	return c.change(s, func(s *Snapshot) { s.Name = name })
+}
+
+// Copy returns a copy of a record.
+func (c *Catalog) Copy(s *Snapshot) Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return *s
+}
+
+func (c *Catalog) change(s *Snapshot, apply func(*Snapshot)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.state != live {
 		return NotFound(s.ID)
 	}
 	changed := *s
-	changed.Warm = warm
+	apply(&changed)
 	err := volume.WriteRecord(c.data.Path(dirName, s.ID, liveName), changed)
 	if err == nil {
-		s.Warm = warm
+		apply(s)
 	}
 	return err
 }

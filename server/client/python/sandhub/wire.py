@@ -458,6 +458,21 @@ class Display:
         )
 
 
+@dataclasses.dataclass
+class Drained:
+    node: str
+    moved: int
+    stayed: list[WorkspaceMove]
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Drained:
+        return cls(
+            data["node"],
+            data["moved"],
+            [WorkspaceMove.from_json(item) for item in data["stayed"]],
+        )
+
+
 class EditOptions(TypedDict):
     anywhere: NotRequired[bool]
     """also allow paths outside the working directory, such as /tmp/a or ~/a"""
@@ -1230,6 +1245,55 @@ class NewOutput:
 
 
 @dataclasses.dataclass
+class Node:
+    name: str
+    url: str
+    """where the other nodes reach it"""
+    state: str
+    """up, draining or down"""
+    version: str
+    workspaces: int
+    running: int
+    unsaved: int
+    """how many of its workspaces cannot wake elsewhere while it is down"""
+    room: int
+    """about how many more workspaces could run on it"""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Node:
+        return cls(
+            data["name"],
+            data["url"],
+            data["state"],
+            data["version"],
+            data["workspaces"],
+            data["running"],
+            data["unsaved"],
+            data["room"],
+        )
+
+
+class NodeDrainOptions(TypedDict):
+    node: NotRequired[str]
+    """the node's name; by default the one that was called"""
+    grace_ms: NotRequired[int]
+    """how long the calls in a workspace may go on before its move ends them"""
+    undo: NotRequired[bool]
+    """move nothing, and let the node take workspaces again"""
+
+
+@dataclasses.dataclass
+class Nodes:
+    nodes: list[Node]
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Nodes:
+        return cls(
+            [Node.from_json(item) for item in data["nodes"]],
+        )
+
+
+@dataclasses.dataclass
 class Output:
     stream: str
     offset: int
@@ -1530,6 +1594,21 @@ class Recent:
             data["next"],
             data["next_err"],
             data.get("omitted"),
+        )
+
+
+@dataclasses.dataclass
+class Recovered:
+    node: str
+    """the node that has it now"""
+    saved_at: str
+    """the time of the save that it has gone back to; null if it had none, and has started afresh"""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Recovered:
+        return cls(
+            data["node"],
+            data["saved_at"],
         )
 
 
@@ -2038,6 +2117,8 @@ class Workspace:
     """running or stopped"""
     paused: bool
     """the workspace is stopped, but its memory is kept, so the next call finds everything as it was"""
+    node: str | None
+    """in a cluster, the name of the node that has it"""
     dir: str
     """the working directory, as commands see it"""
     host_dir: str | None
@@ -2075,6 +2156,7 @@ class Workspace:
             data["name"],
             data["state"],
             data["paused"],
+            data.get("node"),
             data["dir"],
             data.get("host_dir"),
             data.get("image"),
@@ -2144,6 +2226,29 @@ class WorkspaceFilterOptions(TypedDict):
     """to get the following page, pass the value of next from the previous result"""
 
 
+@dataclasses.dataclass
+class WorkspaceMove:
+    workspace: str
+    """the workspace's id"""
+    name: str
+    to: str | None
+    """the node that has it now"""
+    problem: str | None
+    """why it has stayed"""
+    left: int
+    """how many are still to move"""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> WorkspaceMove:
+        return cls(
+            data["workspace"],
+            data["name"],
+            data.get("to"),
+            data.get("problem"),
+            data["left"],
+        )
+
+
 class WorkspaceUpdateOptions(TypedDict):
     env: NotRequired[Mapping[str, str]]
     """environment variables for every command; an update replaces them all"""
@@ -2206,7 +2311,7 @@ class Written:
         )
 
 
-Event = Union[Output, Gap, Started, Retrying, Display, ClearOutput, InputRequest, Change, Activity, Progress]
+Event = Union[Output, Gap, Started, Retrying, Display, ClearOutput, InputRequest, Change, Activity, Progress, WorkspaceMove]
 
 EVENTS: dict[str, Callable[[dict[str, Any]], Event]] = {
     "output": Output.from_json,
@@ -2219,9 +2324,10 @@ EVENTS: dict[str, Callable[[dict[str, Any]], Event]] = {
     "change": Change.from_json,
     "activity": Activity.from_json,
     "progress": Progress.from_json,
+    "move": WorkspaceMove.from_json,
 }
 
 # These only watch. Such a call ends with its connection, and is always safe to repeat.
 WATCHING_TOOLS = {"process_attach", "watch", "call_attach", "events"}
 # These act in no workspace.
-GLOBAL_TOOLS = {"workspace_create", "workspace_list", "workspace_delete", "image_pull", "image_list", "image_delete", "snapshot_list", "snapshot_update", "snapshot_delete", "token_list", "token_revoke"}
+GLOBAL_TOOLS = {"workspace_create", "workspace_list", "workspace_delete", "image_pull", "image_list", "image_delete", "snapshot_list", "snapshot_update", "snapshot_delete", "token_list", "token_revoke", "node_list", "node_drain", "workspace_recover"}

@@ -116,6 +116,12 @@ export interface ToolTable {
   container_build: { input: ContainerBuild; output: Container };
   /** Pushes an image that container_build made to the operator's registry. */
   container_push: { input: ContainerPush; output: Container };
+  /** Lists the nodes of the cluster. */
+  node_list: { input: Record<string, never>; output: Nodes };
+  /** Moves a node's workspaces to the others, and sends a move event for each. The node takes no new ones until it restarts. */
+  node_drain: { input: NodeDrain; output: Drained };
+  /** Takes a workspace from a node that is down, as it was at its last save. If that node returns, its own copy becomes another workspace. */
+  workspace_recover: { input: WorkspaceRecover; output: Recovered };
   /** Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended. */
   history: { input: History; output: Calls };
   /** Gives what the hub has kept of any client's call: its arguments, and its answer with all output. */
@@ -151,6 +157,7 @@ export interface EventTable {
   change: Change;
   activity: Activity;
   progress: Progress;
+  move: WorkspaceMove;
 }
 
 /** The built-in tools. */
@@ -212,6 +219,9 @@ export const toolNames: readonly string[] = [
   "token_revoke",
   "container_build",
   "container_push",
+  "node_list",
+  "node_drain",
+  "workspace_recover",
   "history",
   "call_get",
   "call_attach",
@@ -249,6 +259,7 @@ export const readingTools: readonly string[] = [
   "snapshot_list",
   "port_list",
   "token_list",
+  "node_list",
   "history",
   "call_get",
   "call_attach",
@@ -279,6 +290,9 @@ export const globalTools: readonly string[] = [
   "snapshot_delete",
   "token_list",
   "token_revoke",
+  "node_list",
+  "node_drain",
+  "workspace_recover",
 ];
 
 export interface Activity {
@@ -557,6 +571,12 @@ export interface Display {
   update?: boolean;
   /** this shows the cell's value */
   is_value?: boolean;
+}
+
+export interface Drained {
+  node: string;
+  moved: number;
+  stayed: WorkspaceMove[];
 }
 
 export interface Edit {
@@ -1149,6 +1169,34 @@ export interface NewOutput {
   oom?: boolean;
 }
 
+export interface Node {
+  name: string;
+  /** where the other nodes reach it */
+  url: string;
+  /** up, draining or down */
+  state: string;
+  version: string;
+  workspaces: number;
+  running: number;
+  /** how many of its workspaces cannot wake elsewhere while it is down */
+  unsaved: number;
+  /** about how many more workspaces could run on it */
+  room: number;
+}
+
+export interface NodeDrain {
+  /** the node's name; by default the one that was called */
+  node?: string;
+  /** how long the calls in a workspace may go on before its move ends them */
+  grace_ms?: number;
+  /** move nothing, and let the node take workspaces again */
+  undo?: boolean;
+}
+
+export interface Nodes {
+  nodes: Node[];
+}
+
 export interface Output {
   stream: string;
   /** the offset of the first byte in the stream */
@@ -1399,6 +1447,13 @@ export interface Recent {
   next_err: number;
   /** how many earlier bytes are left out; process_output reads them */
   omitted?: number;
+}
+
+export interface Recovered {
+  /** the node that has it now */
+  node: string;
+  /** the time of the save that it has gone back to; null if it had none, and has started afresh */
+  saved_at: string;
 }
 
 export interface Remove {
@@ -1750,6 +1805,8 @@ export interface Workspace {
   state: string;
   /** the workspace is stopped, but its memory is kept, so the next call finds everything as it was */
   paused: boolean;
+  /** in a cluster, the name of the node that has it */
+  node?: string;
   /** the working directory, as commands see it */
   dir: string;
   /** the host directory that the workspace was created on */
@@ -1832,6 +1889,23 @@ export interface WorkspaceFilter {
   limit?: number;
   /** to get the following page, pass the value of next from the previous result */
   after?: string;
+}
+
+export interface WorkspaceMove {
+  /** the workspace's id */
+  workspace: string;
+  name: string;
+  /** the node that has it now */
+  to?: string;
+  /** why it has stayed */
+  problem?: string;
+  /** how many are still to move */
+  left: number;
+}
+
+export interface WorkspaceRecover {
+  /** the id or name of the workspace; there is no default */
+  workspace: string;
 }
 
 export interface WorkspaceUpdate {

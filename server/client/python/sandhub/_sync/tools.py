@@ -314,6 +314,21 @@ class Tools(Caller):
         result = self.call("container_push", {"tag": tag})
         return wire.Container.from_json(result)
 
+    def node_list(self) -> wire.Nodes:
+        """Lists the nodes of the cluster."""
+        result = self.call("node_list", {})
+        return wire.Nodes.from_json(result)
+
+    def node_drain(self, **options: Unpack[wire.NodeDrainOptions]) -> wire.Drained:
+        """Moves a node's workspaces to the others, and sends a move event for each. The node takes no new ones until it restarts."""
+        result = self.call("node_drain", {**options})
+        return wire.Drained.from_json(result)
+
+    def workspace_recover(self, workspace: str) -> wire.Recovered:
+        """Takes a workspace from a node that is down, as it was at its last save. If that node returns, its own copy becomes another workspace."""
+        result = self.call("workspace_recover", {"workspace": workspace})
+        return wire.Recovered.from_json(result)
+
     def history(self, **options: Unpack[wire.HistoryOptions]) -> wire.Calls:
         """Lists the workspace's last 10,000 calls, newest first: who ran what, when, and how it ended."""
         result = self.call("history", {**options})
