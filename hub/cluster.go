@@ -25,7 +25,7 @@ type Cluster interface {
 	auth.Store
 	// Name is this hub's own.
 	Name() string
-	// Announce gives a new workspace its name in the whole cluster. After an error, the hub deletes the workspace.
+	// Announce gives a new workspace its name in the whole cluster. After an error, it has discarded the workspace.
 	Announce(ctx context.Context, w *workspace.Workspace) error
 	// Identify finds a workspace of any hub by its id or its name. It does not block.
 	Identify(ref string) (id, name string, found bool)

@@ -160,9 +160,7 @@ func (h *Hub) register(name string, create func() (*workspace.Workspace, error))
 func (h *Hub) registerNew(ctx context.Context, name string, create func() (*workspace.Workspace, error)) (*workspace.Workspace, error) {
 	w, err := h.register(name, create)
 	if err == nil && h.cluster != nil {
-		if err = h.cluster.Announce(ctx, w); err != nil {
-			h.services.Warn("deleting a workspace that the cluster has refused", h.Discard(w, err))
-		}
+		err = h.cluster.Announce(ctx, w)
 	}
 	if err != nil {
 		return nil, err

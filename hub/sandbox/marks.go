@@ -63,26 +63,37 @@ func (o Overlay) SaveMarks() error {
 	return errors.Join(os.Rename(o.marksFile()+".new", o.marksFile()), files.RemoveAll(filepath.Join(OverlayRecords(o.Dir), "work")))
 }
 
+// witness is an attribute that is missing if a copy has dropped them all.
+func (o Overlay) witness() string { return o.attributePrefix() + "sandhub" }
+
+// EnsureMarks gives the upper directory its marks again, if a copy has dropped them.
+func (o Overlay) EnsureMarks() error {
+	records := OverlayRecords(o.Dir)
+	if _, err := unix.Getxattr(records, o.witness(), nil); err == nil || !exists(filepath.Join(records, "work")) && !exists(o.marksFile()) {
+		return nil
+	}
+	if err := o.restoreMarks(); err != nil {
+		return fmt.Errorf("the data directory was copied without extended attributes while the workspace ran; "+
+			"restore a backup that has them, or call snapshot_restore: %w", err)
+	}
+	return nil
+}
+
 // prepare makes sure that the upper directory has its marks, and makes the directories that a mount needs.
 func (o Overlay) prepare() error {
 	if !o.IsSystem && Self().UID != 0 {
 		return errors.New("a hub that was root has made this branch, and only such a hub can mount it; there, copy it with workspace_create and from")
 	}
-	records := OverlayRecords(o.Dir)
-	work := filepath.Join(records, "work")
-	witness := o.attributePrefix() + "sandhub"
-	if _, err := unix.Getxattr(records, witness, nil); err != nil && (exists(work) || exists(o.marksFile())) {
-		if err := o.restoreMarks(); err != nil {
-			return fmt.Errorf("the data directory was copied without extended attributes while the workspace ran; "+
-				"restore a backup that has them, or call snapshot_restore: %w", err)
-		}
+	if err := o.EnsureMarks(); err != nil {
+		return err
 	}
+	records := OverlayRecords(o.Dir)
 	err := os.MkdirAll(filepath.Join(records, "lower"), 0o700)
 	if err == nil {
-		err = unix.Setxattr(records, witness, []byte("y"), 0)
+		err = unix.Setxattr(records, o.witness(), []byte("y"), 0)
 	}
 	if err == nil {
-		err = os.MkdirAll(work, 0o700)
+		err = os.MkdirAll(filepath.Join(records, "work"), 0o700)
 	}
 	if err == nil {
 		err = os.RemoveAll(o.marksFile())

@@ -92,8 +92,8 @@ func (w *Workspace) exportTree(ctx context.Context, out *bundle.Writer, tree *Tr
 		return err
 	}
 	spec, err := w.specOf(tree)
-	if err == nil && len(spec.Lower) > 0 {
-		err = spec.Prepare() // after a restore from a backup, an overlay's marks may be missing
+	for _, overlay := range spec.Overlays() {
+		err = errors.Join(err, overlay.EnsureMarks())
 	}
 	if err != nil {
 		return err

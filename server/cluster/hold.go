@@ -44,6 +44,12 @@ func (n *Node) withHolding(id string, use func(*holding)) {
 	use(n.holdingOf(id))
 }
 
+func (n *Node) forgetHolding(id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.holdings, id)
+}
+
 func (n *Node) noteUnsaved(id string) { n.noteMarked(id, 0) }
 
 func (n *Node) noteMarked(id string, term int) {

@@ -80,7 +80,17 @@ func (n *Node) Announce(ctx context.Context, w *workspace.Workspace) error {
 	if !joined { // Join will bring it
 		return nil
 	}
-	defer n.settleLater(w.ID) // this removes what a failure leaves
+	err := n.announce(ctx, w)
+	if err != nil {
+		n.warn("deleting a workspace that the cluster has refused", n.Hub.Discard(w, err), "workspace", w.ID)
+		n.forgetHolding(w.ID)
+		_ = n.markDeleted(ctx, w.ID, n.name) // otherwise the entry is settled later
+		n.settleLater(w.ID)
+	}
+	return err
+}
+
+func (n *Node) announce(ctx context.Context, w *workspace.Workspace) error {
 	term, err := n.currentTerm()
 	if err != nil {
 		return err

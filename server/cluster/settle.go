@@ -98,6 +98,7 @@ func (n *Node) settleInTurn(ctx context.Context, id string) error {
 			return err
 		}
 	}
+	n.forgetHolding(id)
 	return n.workspaces.Change(ctx, id, func(entry *workspaceEntry) (*workspaceEntry, error) {
 		if entry == nil || !slices.Contains(entry.Copies, n.name) {
 			return nil, shared.Keep
@@ -128,9 +129,6 @@ func (n *Node) discard(ctx context.Context, w *workspace.Workspace, entry *works
 	if err != nil && !w.IsDeleted() {
 		return err
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	delete(n.holdings, w.ID)
 	return nil
 }
 

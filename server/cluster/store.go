@@ -75,10 +75,11 @@ func (n *Node) store(ctx context.Context, parents []parent, export func(*bundle.
 		if err == nil {
 			err = n.catchUp(ctx)
 		}
-		if err != nil {
+		switch {
+		case !allStay():
+		case err != nil:
 			return err
-		}
-		if allStay() {
+		default:
 			return commit(ref)
 		}
 	}

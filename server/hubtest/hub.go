@@ -221,9 +221,15 @@ type Reply struct {
 // HTTP makes a request with the admin token. headers are names and values in turn, and override it.
 func (h *Hub) HTTP(method, path string, body io.Reader, headers ...string) Reply {
 	h.t.Helper()
-	request, err := http.NewRequestWithContext(h.t.Context(), method, h.URL+path, body)
+	return Request(h.t, method, h.URL+path, body, headers...)
+}
+
+// Request is Hub.HTTP for any address.
+func Request(t testing.TB, method, url string, body io.Reader, headers ...string) Reply {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, body)
 	if err != nil {
-		h.t.Fatal(err)
+		t.Fatal(err)
 	}
 	request.Close = true
 	request.Header.Set("Authorization", "Bearer "+Token)
@@ -233,12 +239,12 @@ func (h *Hub) HTTP(method, path string, body io.Reader, headers ...string) Reply
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	response, err := (&http.Client{Transport: &http.Transport{}, Timeout: Patience}).Do(request)
 	if err != nil {
-		h.t.Fatal(err)
+		t.Fatal(err)
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	if err != nil {
-		h.t.Fatal(err)
+		t.Fatal(err)
 	}
 	return Reply{response.StatusCode, response.Header, string(content)}
 }

@@ -66,7 +66,7 @@ func StartNATSCluster(t testing.TB) (servers []*NATS, urls string) {
 	route := "nats://" + silentPort(t)
 	var all []string
 	for i := range 3 {
-		server := StartNATS(t, "-n", fmt.Sprint("nats", i), "--cluster_name", "test", "--cluster", "nats://127.0.0.1:-1", "--routes", route)
+		server := StartNATS(t, "-n", fmt.Sprint("nats", i), "--cluster_name", "test", "--cluster", "nats://127.0.0.1:-1", "--routes", route, "--no_advertise")
 		servers = append(servers, server)
 		all = append(all, server.URL)
 		route = servers[0].route

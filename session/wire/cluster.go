@@ -50,5 +50,5 @@ type WorkspaceRecover struct {
 // Recovered is the result of workspace_recover.
 type Recovered struct {
 	Node    string     `json:"node" jsonschema:"the node that has it now"`
-	SavedAt *time.Time `json:"saved_at" jsonschema:"the time of the save that it has gone back to; null if it had none, and has started afresh"`
+	SavedAt *time.Time `json:"saved_at,omitempty" jsonschema:"the time of the save that it has gone back to; left out if it had none, and has started afresh"`
 }

@@ -40,7 +40,7 @@ func NewWriter(store Store, parents ...*Bundle) *Writer {
 				w.previous[name] = listing
 			}
 		}
-		w.root.Packs = append(w.root.Packs, worthKeeping(parent.root.Packs)...)
+		w.root.Packs = append(w.root.Packs, parent.root.Packs...)
 	}
 	for _, each := range w.root.Packs {
 		for _, p := range each.Pieces {
@@ -48,28 +48,6 @@ func NewWriter(store Store, parents ...*Bundle) *Writer {
 		}
 	}
 	return w
-}
-
-// worthKeeping leaves out the packs that are mostly unused, and the small ones if they are many.
-func worthKeeping(packs []pack) (kept []pack) {
-	var small []pack
-	for _, each := range packs {
-		used := 0
-		for _, p := range each.Pieces {
-			used += p.Size
-		}
-		switch {
-		case 2*used < each.Size:
-		case each.Size < smallPack:
-			small = append(small, each)
-		default:
-			kept = append(kept, each)
-		}
-	}
-	if len(small) > maxSmallPacks {
-		return kept
-	}
-	return append(kept, small...)
 }
 
 // Add adds a directory under a name, unless it does not exist. It fills in the request's Previous and Known.
@@ -108,12 +86,51 @@ func (w *Writer) sendPack(ctx context.Context) (err error) {
 	return err
 }
 
+// repack copies the pieces out of the packs that are mostly unused, and out of the small ones if they are many.
+// So a bundle keeps at most twice its own size in the store.
+func (w *Writer) repack(ctx context.Context) error {
+	packs := keepWanted(w.root.Packs, w.wanted)
+	w.root.Packs = nil
+	small := 0
+	for _, each := range packs {
+		if each.Size < smallPack {
+			small++
+		}
+	}
+	source := &Bundle{store: w.store}
+	for _, each := range packs {
+		if 2*each.used() >= each.Size && (each.Size >= smallPack || small <= maxSmallPacks) {
+			w.root.Packs = append(w.root.Packs, each)
+			continue
+		}
+		for _, p := range each.Pieces {
+			data, err := source.read(ctx, each.Name, p)
+			if err == nil {
+				err = w.addPiece(ctx, layer.Piece{Hash: p.Hash, Data: data})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p pack) used() (size int) {
+	for _, each := range p.Pieces {
+		size += each.Size
+	}
+	return size
+}
+
 // Finish stores the rest, with a record that can be encoded as JSON.
 func (w *Writer) Finish(ctx context.Context, record any) (ref Ref, err error) {
+	if err := w.repack(ctx); err != nil {
+		return ref, err
+	}
 	if err := w.sendPack(ctx); err != nil {
 		return ref, err
 	}
-	w.root.Packs = keepWanted(w.root.Packs, w.wanted)
 	for _, each := range w.root.Packs {
 		ref.Packs = append(ref.Packs, each.Name)
 	}

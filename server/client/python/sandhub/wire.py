@@ -1601,14 +1601,14 @@ class Recent:
 class Recovered:
     node: str
     """the node that has it now"""
-    saved_at: str
-    """the time of the save that it has gone back to; null if it had none, and has started afresh"""
+    saved_at: str | None
+    """the time of the save that it has gone back to; left out if it had none, and has started afresh"""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Recovered:
         return cls(
             data["node"],
-            data["saved_at"],
+            data.get("saved_at"),
         )
 
 

@@ -1452,8 +1452,8 @@ export interface Recent {
 export interface Recovered {
   /** the node that has it now */
   node: string;
-  /** the time of the save that it has gone back to; null if it had none, and has started afresh */
-  saved_at: string;
+  /** the time of the save that it has gone back to; left out if it had none, and has started afresh */
+  saved_at?: string;
 }
 
 export interface Remove {
