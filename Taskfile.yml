@@ -22,6 +22,11 @@ tasks:
     desc: Run the storm of faults for ten minutes; SEED=N chooses another
     cmd: SOAK=${SOAK:-10m} go test ./server -run TestAStormOfFaults -count 1 -timeout 0 -v
 
+  cluster:
+    desc: Run three hubs and NATS on this machine, until Ctrl-C; DIR and PORT choose where
+    deps: [build]
+    cmd: server/cluster/local.sh ./sandhub "${DIR:-/var/tmp/sandhub-cluster-$(id -u)}"
+
   systems:
     desc: Test the .deb under systemd and cgroup v2, in an emulated Debian guest; needs root
     cmds:

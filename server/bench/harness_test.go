@@ -144,6 +144,11 @@ func isEvent(message []byte) bool {
 // call makes a call whose result must hold want. events sees each event.
 func (c *client) call(tool, arguments, want string, events ...func([]byte)) {
 	c.send(`{"id":1,"tool":"` + tool + `","arguments":` + arguments + `}`)
+	c.answer(want, events...)
+}
+
+// answer waits for the result of the call with the id 1.
+func (c *client) answer(want string, events ...func([]byte)) {
 	message := c.read()
 	for ; isEvent(message); message = c.read() {
 		for _, see := range events {
@@ -151,7 +156,7 @@ func (c *client) call(tool, arguments, want string, events ...func([]byte)) {
 		}
 	}
 	if !bytes.HasPrefix(message, []byte(`{"id":1,"result"`)) || !bytes.Contains(message, []byte(want)) {
-		panic(fmt.Sprintf("%s %s gave %.500s", tool, arguments, message))
+		panic(fmt.Sprintf("no %s in %.500s", want, message))
 	}
 }
 

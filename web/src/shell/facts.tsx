@@ -48,7 +48,7 @@ function Fact({ name, text }: { name: string; text?: string }) {
 }
 
 export function Facts({ workspace }: { workspace: Workspace }) {
-  const { sandbox, image, network, usage, limits, secret_hosts = {}, delete_after_ms, unenforced: gaps } = workspace.info.value;
+  const { sandbox, node, image, network, usage, limits, secret_hosts = {}, delete_after_ms, unenforced: gaps } = workspace.info.value;
   const filter = workspace.info.value.network_filter;
   const reach = typeof network === "string" ? network : network.join(", ") || "none";
 
@@ -63,6 +63,7 @@ export function Facts({ workspace }: { workspace: Workspace }) {
           <dt>Sandbox</dt>
           <dd class={sandbox === "none" ? "problem" : ""}>{sandbox === "none" ? "none: unconfined" : sandbox}</dd>
         </div>
+        <Fact name="Node" text={node} />
         <Fact name="Image" text={image} />
         <Fact name="Network" text={reach} />
         <Fact
