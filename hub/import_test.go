@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,11 @@ func TestASavedWorkspaceIsNotTrusted(t *testing.T) {
 	if err := os.Symlink(filepath.Join(h.DataDir(), "sandhub.db"), filepath.Join(linked, "1")); err != nil {
 		t.Fatal(err)
 	}
+	stored := func() []string {
+		paths, _ := filepath.Glob(filepath.Join(h.DataDir(), "[wsr]*", "*"))
+		return slices.DeleteFunc(paths, func(path string) bool { return strings.Contains(path, "/scratch/program-") }) // the first import makes it
+	}
+	before := stored()
 	try := func(dirs []string, change func(*store.Whole)) error {
 		rows := store.Whole{Workspace: store.Workspace{Settings: "{}", System: "{}"}, Trees: []store.Tree{{Name: "main", Layers: "{}"}}}
 		change(&rows)
@@ -76,8 +82,7 @@ func TestASavedWorkspaceIsNotTrusted(t *testing.T) {
 			t.Errorf("the %s are accepted", dir)
 		}
 	}
-	left, _ := filepath.Glob(filepath.Join(h.DataDir(), "[wsr]*", "*"))
-	if len(h.Workspaces()) != 1 || len(left) > 0 {
+	if left := stored(); len(h.Workspaces()) != 1 || !slices.Equal(left, before) {
 		t.Errorf("there are %d workspaces, and %v", len(h.Workspaces()), left)
 	}
 

@@ -115,6 +115,7 @@ func TestWorkdirAndMountsNeedNoImage(t *testing.T) {
 	data := hubtest.Dir(t)
 	must(0, os.WriteFile(data+"/file", []byte("shown"), 0o666))
 	eachBackend(t, func(t *testing.T, options Options) {
+		options.Direct = true
 		h, admin := start(t, options)
 		s := scene{Session: inNew(h, O{"mounts": []string{data}})}
 		same(t, s.Sh("cat "+data+"/file"), "shown")

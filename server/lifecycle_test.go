@@ -118,7 +118,7 @@ func TestAKillDuringADeleteLeavesAllOrNothing(t *testing.T) {
 
 func TestAStartFinishesADeleteWhoseRecordIsLeft(t *testing.T) {
 	t.Parallel()
-	h, s := start(t)
+	h, s := start(t, Options{Direct: true})
 	id := s.Call("workspace_create", O{"name": "old"}).Text("id")
 	s.Sh("touch file", O{"workspace": id})
 	token := s.Call("token_create", O{"workspace": id}).Text("token")

@@ -83,7 +83,9 @@ func entriesOf(h *hubtest.Hub, pattern string) int {
 
 func TestAnImageIsStoredOnceWhereverItComesFrom(t *testing.T) {
 	t.Parallel()
-	h, s := start(t, under(t, sandbox.Bwrap))
+	options := under(t, sandbox.Bwrap)
+	options.Direct = true
+	h, s := start(t, options)
 	image := marked(t, "native")
 	index := indexOf(map[string]v1.Image{"s390x": marked(t, "foreign"), runtime.GOARCH: image})
 	pushed := memoryRegistry(t, nil) + "/app:1"

@@ -46,7 +46,7 @@ func TestTheDoor(t *testing.T) {
 
 func TestCallsOverHTTP(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t)
+	h := hubtest.Start(t, Options{Direct: true})
 	expect(t, post(h, "exec", `{"cmd": "echo hi; exit 3", "stream": true}`), O{"status": 200, "result.exit_code": 3, "result.stdout": "hi\n"})
 	expect(t, post(h, "workspace_list", ""), O{"result.workspaces.0.name": "default"})
 	for _, c := range []struct {
@@ -70,7 +70,7 @@ func TestCallsOverHTTP(t *testing.T) {
 
 func TestMetricsAndTheLimitOnSessions(t *testing.T) {
 	t.Parallel()
-	h, s := start(t, Options{Server: server.Config{MaxSessions: 1}})
+	h, s := start(t, Options{Server: server.Config{MaxSessions: 1}, Direct: true})
 	s.Sh("true")
 	s.Refused("unknown_tool", "", "a name of the client's choice")
 	expect(t, decoded(h.HTTP("GET", "/v1/ws", nil, "Upgrade", "websocket")), O{"status": 429, "error.message": Part("--max-sessions")})

@@ -196,7 +196,7 @@ func TestAKeyOutlastsItsAnswer(t *testing.T) {
 
 func TestShutdownAnswersOpenCalls(t *testing.T) {
 	t.Parallel()
-	h, s := start(t)
+	h, s := start(t, Options{Direct: true})
 	call := s.Send("exec", O{"cmd": sleeper("7006")})
 	awaitSleepers(t, "7006", 1)
 	h.Stop()

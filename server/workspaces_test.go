@@ -47,7 +47,7 @@ func TestCreateUpdateCloneAndDelete(t *testing.T) {
 
 func TestAWorkspaceOnADirectoryOfTheHost(t *testing.T) {
 	t.Parallel()
-	h, s := start(t)
+	h, s := start(t, Options{Direct: true})
 	dir := filepath.Join(hubtest.Dir(t), "my project")
 	must(0, os.Mkdir(dir, 0o700))
 	if os.Geteuid() == 0 {

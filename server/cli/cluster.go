@@ -28,7 +28,7 @@ type clusterFlags struct {
 	ClusterLease    time.Duration `default:"20s" help:"How long a silent node counts as up. The first node decides for all."`
 }
 
-func (f clusterFlags) check() error {
+func (f clusterFlags) checkCluster() error {
 	address, err := url.Parse(f.Advertise)
 	isAddress := err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Host != "" && address.User == nil && len(address.Path) <= 1
 	switch {

@@ -97,7 +97,7 @@ func (c *serveCommand) Validate() error {
 	case !regexp.MustCompile(`^(https?://)?[A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?$`).MatchString(c.PreviewDomain):
 		return errors.New("--preview-domain is a domain, such as preview.example.com or https://preview.example.com")
 	}
-	return c.clusterFlags.check()
+	return c.checkCluster()
 }
 
 // Run is called by kong.

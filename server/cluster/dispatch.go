@@ -134,7 +134,7 @@ func (d *dispatch) inWorkspace(ctx context.Context, w *workspace.Workspace, leav
 			d.answer = wire.Answer{Error: wire.ErrorOf(err)}
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // the error is in the answer
 }
 
 // usableSnapshot returns nil for a call that is going to be refused in any case.

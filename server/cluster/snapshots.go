@@ -143,7 +143,7 @@ func (n *Node) settleSnapshot(ctx context.Context, id string) error {
 	}
 	taken, missing := n.Hub.UseSnapshot(id)
 	if missing != nil {
-		return nil //nolint:nilerr // the node has no copy, so there is nothing to do
+		return nil // the node has no copy
 	}
 	defer n.Hub.ReleaseSnapshot(taken)
 	switch {

@@ -144,7 +144,7 @@ func (n *Node) shareImage(ctx context.Context, id, user string) error {
 func (n *Node) fetchImage(ctx context.Context, id, user string) error {
 	services := n.Hub.Services()
 	if _, err := services.Images.Use(id, user); err == nil || id == "" {
-		return nil //nolint:nilerr // the host's system is no image
+		return nil
 	}
 	if err := services.CheckImagesWork(); err != nil {
 		return err

@@ -98,6 +98,8 @@ type Options struct {
 	Server server.Config
 	// Cluster, unless nil, makes the hub a node.
 	Cluster *cluster.Config
+	// Direct ignores THROUGH_NODE. It is for a test that looks at the log, the disk or the shutdown of the hub that it calls.
+	Direct bool
 }
 
 // Hub is a hub in the test's own process, on a loopback port. It stops when the test ends.
@@ -129,7 +131,7 @@ func (l *logBuffer) Write(line []byte) (int, error) {
 func Start(t testing.TB, options ...Options) *Hub {
 	t.Helper()
 	chosen := append(options, Options{})[0]
-	if os.Getenv("THROUGH_NODE") != "" && chosen.Cluster == nil {
+	if os.Getenv("THROUGH_NODE") != "" && chosen.Cluster == nil && !chosen.Direct {
 		return startBehindNode(t, chosen)
 	}
 	return start(t, chosen)
