@@ -15,7 +15,7 @@ func BenchmarkCluster(b *testing.B) {
 		return func() {
 			keys++
 			c.send(fmt.Sprintf(`{"id":1,"key":"k%d","tool":"exec","arguments":{"cmd":"true"}}`, keys))
-			c.answer(`"success":true`)
+			c.answer(succeeded)
 		}
 	}
 	r := race(50, 20, execTrue(other.dial("")), execTrue(owner.dial("")), execTrue(alone.dial("")), timed(keyed(owner.dial(""))), timed(keyed(alone.dial(""))))

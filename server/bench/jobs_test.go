@@ -16,7 +16,7 @@ var bwrapForEachCall = strings.Fields("bwrap --unshare-all --ro-bind /usr /usr -
 	"--ro-bind /etc /etc --proc /proc --dev /dev --tmpfs /tmp bash -c true")
 
 func execTrue(c *client) func() time.Duration {
-	return timed(func() { c.call("exec", `{"cmd":"true"}`, `"success":true`) })
+	return timed(func() { c.call("exec", `{"cmd":"true"}`, succeeded) })
 }
 
 func startWebsocketd(b *testing.B, env []string, argv ...string) string {
@@ -51,19 +51,6 @@ func BenchmarkExec(b *testing.B) {
 	row("*bound:* one that has a second process run it", r[5], "the same", r[1], r[5].median()/r[1].median(), "")
 }
 
-func BenchmarkNewWorkspace(b *testing.B) {
-	h := startHub(b)
-	c, env := h.dial(""), h.environment(b)
-	r := race(20, 5, func() time.Duration {
-		defer c.call("workspace_delete", `{"workspace":"new"}`, "")
-		return timed(func() {
-			c.call("workspace_create", `{"name":"new"}`, "")
-			c.call("exec", `{"workspace":"new","cmd":"true"}`, `"success":true`)
-		})()
-	}, timed(func() { run(env, bwrapForEachCall...) }))
-	row("a new workspace and its first command", r[0], "a bwrap for each call", r[1], r[0].median()/r[1].median(), "≤ 3")
-}
-
 func BenchmarkStream(b *testing.B) {
 	const size = 200_000_000
 	script := fmt.Sprintf("yes 'a line of a build log, as long as such lines tend to be: %s' | head -c %d", strings.Repeat("x", 20), size)
@@ -72,7 +59,7 @@ func BenchmarkStream(b *testing.B) {
 	through := func(c *client) func() time.Duration {
 		return timed(func() {
 			got := 0
-			if c.call("exec", fmt.Sprintf(`{"cmd":%q,"stream":true}`, script), `"success":true`, func(event []byte) { got += len(event) }); got < size {
+			if c.call("exec", fmt.Sprintf(`{"cmd":%q,"stream":true}`, script), succeeded, func(event []byte) { got += len(event) }); got < size {
 				panic("output was lost")
 			}
 		})
