@@ -19,8 +19,9 @@ tasks:
     cmd: go test -race -timeout 40m ./...
 
   soak:
-    desc: Run the storm of faults for ten minutes; SEED=N chooses another
-    cmd: SOAK=${SOAK:-10m} go test ./server -run TestAStormOfFaults -count 1 -timeout 0 -v
+    desc: Run the storms of faults for ten minutes; SEED=N chooses others
+    deps: [packages]
+    cmd: SOAK=${SOAK:-10m} go test ./server ./server/client -run TestAStormOfFaults -count 1 -timeout 0 -v
 
   cluster:
     desc: Run three hubs and NATS on this machine, until Ctrl-C; DIR and PORT choose where

@@ -188,14 +188,15 @@ func footprint(hub *hubtest.Process) string {
 	return fmt.Sprint(goroutines, " goroutines ", figures, " supervisors ", supervisors(pid), " sleepers ", sleepers("7701"), " cgroups ", string(groups))
 }
 
-// SOAK sets how long the storm lasts, and SEED its choices. The interleaving is the scheduler's.
+// The choices are seeded, and the interleaving is the scheduler's.
 // It does not run in parallel, since it would then make far fewer calls in its time.
 func TestAStormOfFaults(t *testing.T) {
-	length, seed := must(time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "4s"))), must(strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "1"), 10, 64))
+	length, source := hubtest.Storm(t)
 	binary, data := hubtest.Build(t), filepath.Join(hubtest.Dir(t), "data")
 	// The budget holds one paused workspace with a Python kernel, but not two.
 	serve := func() *hubtest.Process { return hubtest.Serve(t, binary, data, "--paused-memory-mb", "16") }
 	s := &storm{t: t, counts: string(must(exec.Command("seq", "30000").Output())), hub: serve(), answers: map[string]int{}}
+	before := footprint(s.hub)
 	var sessions sync.WaitGroup
 	ctx, calm := context.WithCancel(t.Context())
 	stopWaking := s.keepWaking()
@@ -204,13 +205,22 @@ func TestAStormOfFaults(t *testing.T) {
 	defer calm()
 	counters := []string{"python", "bash", "python"}
 	for i, language := range counters {
-		c := &counter{storm: s, workspace: fmt.Sprint("counter", i), language: language, random: rand.New(rand.NewPCG(seed, uint64(100+i)))}
+		c := &counter{storm: s, workspace: fmt.Sprint("counter", i), language: language, random: source(uint64(100 + i))}
 		s.post("default", "workspace_create", O{"name": c.workspace})
 		sessions.Go(func() { c.run(ctx) })
 	}
+	versioners := []*versioner{{storm: s, workspace: "plain", dirs: "d ~/d /tmp/d", random: source(200)}}
+	s.post("default", "workspace_create", O{"name": "plain"})
+	if bwrapWorks() {
+		versioners = append(versioners, &versioner{storm: s, workspace: "on-image", dirs: "d ~/d /opt/d", random: source(201)})
+		s.post("default", "workspace_create", with(hubtest.OnImage(t, hubtest.File("opt/d/new/0", "0")), O{"name": "on-image"}))
+	}
+	for _, v := range versioners {
+		sessions.Go(func() { v.run(ctx) })
+	}
 	for worker := range uint64(8) {
 		sessions.Go(func() {
-			for random := rand.New(rand.NewPCG(seed, worker+1)); ctx.Err() == nil; {
+			for random := source(worker + 1); ctx.Err() == nil; {
 				if hub := s.current(); hub == nil {
 					time.Sleep(10 * time.Millisecond)
 				} else if err := s.session(random, hub); err != nil && s.current() == hub {
@@ -220,25 +230,23 @@ func TestAStormOfFaults(t *testing.T) {
 		})
 	}
 	// The last hub lives through the second half, so that a leak has time to show.
-	random, began, before := rand.New(rand.NewPCG(seed, 0)), time.Now(), ""
+	random, began, isLastHub := source(0), time.Now(), false
 	unfinished := func() bool {
 		elapsed := time.Since(began)
-		return elapsed < length || (len(s.proofs()) == 0 || s.count("counter restored") == 0) && elapsed < hubtest.Patience
+		return elapsed < length || (len(s.proofs()) == 0 || s.count("counter restored") == 0 || s.count("a restore") == 0) && elapsed < hubtest.Patience
 	}
-	for before == "" || unfinished() && !t.Failed() {
+	for !isLastHub || unfinished() && !t.Failed() {
 		time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
 		hub, halfway := s.current(), time.Since(began) > length/2
 		if victims := supervisors(hub.Cmd.Process.Pid); len(victims) > 0 && random.IntN(2) == 0 {
 			_ = syscall.Kill(victims[random.IntN(len(victims))], syscall.SIGKILL)
 		}
-		if before == "" && (halfway || random.IntN(5) == 0) {
+		if !isLastHub && (halfway || random.IntN(5) == 0) {
 			s.locked(func() { s.hub = nil })
 			if code := hub.Stop([]os.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)]); code > 0 {
 				t.Errorf("the hub ended with %d: %s", code, must(exec.Command("tail", "-n", "40", hub.Log).Output()))
 			}
-			if hub = serve(); halfway {
-				before = footprint(hub)
-			}
+			hub, isLastHub = serve(), halfway
 			s.locked(func() { s.hub = hub })
 		}
 	}
@@ -251,9 +259,13 @@ func TestAStormOfFaults(t *testing.T) {
 	if len(s.proofs()) == 0 {
 		t.Error("nothing was acknowledged")
 	}
-	if s.count("counter restored") == 0 {
-		t.Error("no counter was restored")
+	if s.count("counter restored") == 0 || s.count("a restore") == 0 {
+		t.Error("no counter, or no snapshot, was restored")
 	}
+	for _, v := range versioners {
+		v.finish()
+	}
+	eventually(t, "the snapshots' files are freed", func() bool { return len(must(filepath.Glob(data+"/snapshots/*"))) == 0 })
 	t.Logf("answers: %v", s.answers)
 	admin.Call("workspace_stop")
 	for i := range counters {

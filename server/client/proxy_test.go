@@ -13,6 +13,8 @@ import (
 // proxy stands between a client and a hub on loopback, and fails as networks do.
 type proxy struct {
 	url string
+	// target is the hub's URL.
+	target atomic.Pointer[string]
 	// While within is above 0, each new connection is cut after a random number of bytes up to that, in either direction.
 	within atomic.Int64
 	cuts   atomic.Int64
@@ -33,6 +35,7 @@ func newProxy(t *testing.T, hubURL string) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	p := &proxy{url: "http://" + listener.Addr().String()}
+	p.target.Store(&hubURL)
 	var accepting, tasks sync.WaitGroup
 	t.Cleanup(func() { listener.Close(); accepting.Wait(); p.cut(); tasks.Wait() })
 	accepting.Go(func() {
@@ -41,7 +44,7 @@ func newProxy(t *testing.T, hubURL string) *proxy {
 			if err != nil {
 				return
 			}
-			hub, err := net.Dial("tcp", strings.TrimPrefix(hubURL, "http://"))
+			hub, err := net.Dial("tcp", strings.TrimPrefix(*p.target.Load(), "http://"))
 			if err != nil {
 				client.Close()
 				continue
