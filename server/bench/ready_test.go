@@ -56,7 +56,7 @@ func BenchmarkReadyForData(b *testing.B) {
 	firstCell := func(snapshot string) func() time.Duration {
 		return firstCall(c, `,"snapshot":"`+snapshot+`"`, "kernel_run", `{"workspace":"new","code":"`+dataImports+`"}`, `"restored":true`)
 	}
-	r := race(15, 1, withPool(b, s, "warm", firstCell("warm")), firstCell("cold"), timed(func() { run(env, "python3", "-c", dataImports+"; import os; os._exit(0)") }))
+	r := race(15, 1, withPool(b, s, "warm", firstCell("warm")), firstCell("cold"), timed(func() { run(env, "/usr/bin/python3", "-c", dataImports+"; import os; os._exit(0)") }))
 	row("a new workspace and its first cell with pandas and matplotlib, from a warm snapshot", r[0], "a bare Python that imports them", r[2], r[0].median()/r[2].median(), "≤ 0.02")
 	row("the same from a snapshot with no pool", r[1], "the same", r[2], r[1].median()/r[2].median(), "≤ 1.1")
 }
