@@ -89,7 +89,7 @@ func TestConstantsHaveTheTypesOfTheTable(t *testing.T) {
 
 func TestDialSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t)
+	h := hubtest.Start(t, hubtest.Options{Direct: true})
 	_, err := client.Dial(t.Context(), client.Config{URL: h.URL, Token: "wrong"})
 	refused(t, err, wire.Unauthorized)
 	other := httptest.NewServer(http.NotFoundHandler())

@@ -24,7 +24,7 @@ func (e *exampleRun) Cleanup(do func()) { e.cleanups = append(e.cleanups, do) }
 
 func startHub() (url, token string, stop func()) {
 	run := &exampleRun{}
-	return hubtest.Start(run).URL, hubtest.Token, func() {
+	return hubtest.Start(run, hubtest.Options{Direct: true}).URL, hubtest.Token, func() {
 		for _, do := range slices.Backward(run.cleanups) {
 			do()
 		}

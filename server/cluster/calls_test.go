@@ -64,6 +64,20 @@ func TestThreeHubsAreOne(t *testing.T) {
 		}
 	})
 
+	t.Run("a cancel that overtakes its keyed call still ends the run", func(t *testing.T) {
+		for round := range 10 {
+			request := fmt.Sprintf(`{"id": 1, "key": "lock%d", "tool": "exec", "arguments": {"cmd": "flock lock sh -c 'echo held; sleep 1000'", "stream": true}}`, round)
+			first := a.in("work")
+			first.Write(request)
+			first.ReadUntil("held")
+			first.Drop()
+			second := []*node{a, b}[round%2].in("work")
+			second.Write(request + `{"cancel": 1}`)
+			expect(t, second.Failure(1), O{"code": "cancelled"})
+			c.in("work").Sh("flock lock true")
+		}
+	})
+
 	t.Run("a token has the same rights on every node", func(t *testing.T) {
 		token := c.in("work").Call("token_create", O{"read_only": true})
 		s := b.session("token=" + token.Text("token"))

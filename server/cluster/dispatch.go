@@ -14,6 +14,10 @@ import (
 // Dispatch implements call.Cluster.
 func (n *Node) Dispatch(ctx context.Context, c *call.Call) wire.Answer {
 	d := &dispatch{Node: n, call: c, Envelope: c.Envelope()}
+	if d.OnlyCancels {
+		d.deliverCancel(ctx)
+		return c.Refuse(call.ErrCancelled)
+	}
 	var err error
 	if c.IsGlobal() {
 		err = d.global(ctx)
@@ -25,11 +29,32 @@ func (n *Node) Dispatch(ctx context.Context, c *call.Call) wire.Answer {
 		return d.answer
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
+		if errors.Is(err, call.ErrCancelled) && d.isKeyed() && !c.IsGlobal() {
+			d.deliverCancel(ctx)
+		}
 	case errors.Is(err, errBroken) || errors.Is(err, errNotReached):
 		err = errInterrupted(err, c.Has(call.Reads))
 	}
 	return c.Refuse(err)
 }
+
+// deliverCancel is for a call that was cancelled on its way. Its client may have sent it again only to cancel the run that has its key.
+func (d *dispatch) deliverCancel(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gatherTimeout)
+	defer cancel()
+	d.OnlyCancels = true
+	_ = d.visit(ctx, d.Target.Workspace, visitor{ // a node that cannot be reached cannot be told
+		Route: d.Route,
+		here:  func(w *workspace.Workspace, _ func()) { d.call.CancelKey(w.ID) },
+		there: func(p *peer) error {
+			_, err := d.send(ctx, p, errand{header: callHeader{Envelope: d.Envelope, Rights: rightsOf(d.call.Grant)}})
+			return err
+		},
+		down: func(string, *workspaceEntry) error { return nil },
+	})
+}
+
+func (d *dispatch) isKeyed() bool { return d.Key != "" && !d.call.Has(call.Reads) }
 
 // errInterrupted has clients resume what only watches, as after a restart of the hub.
 func errInterrupted(cause error, onlyReads bool) error {
@@ -75,8 +100,7 @@ func (d *dispatch) there(ctx context.Context, p *peer) error {
 		}
 	}
 	answer, err := d.send(ctx, p, e)
-	isKeyed := d.Key != "" && !c.Has(call.Reads)
-	if errors.Is(err, errBroken) && (isKeyed || c.Has(call.Reads) && !c.Has(call.Live) && d.lastSeq == 0) {
+	if errors.Is(err, errBroken) && (d.isKeyed() || c.Has(call.Reads) && !c.Has(call.Live) && d.lastSeq == 0) {
 		return fmt.Errorf("the node %s %w", p.name, errNotReached)
 	}
 	if err == nil {

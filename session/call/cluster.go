@@ -46,6 +46,8 @@ type Route struct {
 	Placed bool `json:"placed,omitempty"`
 	// Replays says that this hub has had their key.
 	Replays bool `json:"replays,omitempty"`
+	// OnlyCancels says that they must not run, but end the runs that have their keys.
+	OnlyCancels bool `json:"only_cancels,omitempty"`
 	// Inner says that they are the steps of a call that is running here.
 	Inner bool `json:"-"`
 }
@@ -110,6 +112,11 @@ func (c *Call) Check() any {
 
 // GlobalKey returns the digest of the key of a call that acts in no workspace.
 func (c *Call) GlobalKey() events.Digest { return hashOf(c.Grant.ID, "", c.key) }
+
+// CancelKey cancels the run in a workspace that has the call's key, if there is one.
+func (c *Call) CancelKey(workspaceID string) {
+	c.Router.keys.cancel(hashOf(c.Grant.ID, workspaceID, c.key))
+}
 
 // Refuse ends a call that no hub has made.
 func (c *Call) Refuse(err error) wire.Answer {

@@ -139,6 +139,9 @@ func (k *keyedCalls) claimEverywhere(ctx context.Context, c *Call) (claimed, err
 	earlier, finished, err := c.Router.Cluster.ClaimKey(ctx, key, call, c.Record.StartedAt)
 	switch {
 	case err != nil:
+		if errors.Is(context.Cause(ctx), ErrCancelled) { // the cancel has come before the claim
+			k.cancel(key)
+		}
 		return claimed{}, err
 	case earlier != nil && earlier.Call != call:
 		return claimed{}, c.errOtherArguments()
@@ -150,6 +153,14 @@ func (k *keyedCalls) claimEverywhere(ctx context.Context, c *Call) (claimed, err
 		finished()
 	}
 	return found, err
+}
+
+func (k *keyedCalls) cancel(key events.Digest) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if keyed := k.byKey[key]; keyed != nil {
+		keyed.cancel(ErrCancelled)
+	}
 }
 
 func (c *Call) errOtherArguments() error {
