@@ -4,10 +4,14 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"sandhub/hub/volume/snapshot"
 	"sandhub/hub/workspace"
 )
+
+// refillDelay leaves the processors to the first call in a branch that has just been handed out.
+const refillDelay = 10 * time.Millisecond
 
 // pools has the branches that wait to be handed out. One that is taken from here is never put back.
 type pools struct {
@@ -100,6 +104,7 @@ func (h *Hub) refillPools(ctx context.Context) {
 		}
 		select {
 		case <-h.pools.short:
+			time.Sleep(refillDelay)
 		case <-ctx.Done():
 		}
 	}

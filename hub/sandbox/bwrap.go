@@ -93,7 +93,7 @@ func newBwrap(h host) (Backend, error) {
 		return nil, fmt.Errorf("%s is too old; install bubblewrap 0.5 or later", bytes.TrimSpace(version))
 	}
 	b := &bwrap{host: h, path: path, boundsTmpfs: major > 0 || minor >= 7}
-	b.etc = &etcCopy{source: "/etc", dir: h.options.Etc, needed: map[string]bool{}, secrets: append([]string{h.options.Hidden}, h.options.Secrets...)}
+	b.etc = &etcCopy{source: "/etc", dir: h.options.Etc, secrets: append([]string{h.options.Hidden}, h.options.Secrets...)}
 	return b, b.prepare()
 }
 

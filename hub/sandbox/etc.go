@@ -33,8 +33,9 @@ type etcCopy struct {
 	mu sync.Mutex
 	// stamp describes the needed entries as they were at the last update.
 	stamp string
-	// needed caches isNeededInEtc, since each start of a sandbox asks about every name.
-	needed map[string]bool
+	// names are the needed entries, as they were when the source had changed at listedAt.
+	names    []string
+	listedAt syscall.Timespec
 }
 
 // addMountPoints makes the directory, with empty files for each sandbox to mount its own on. It must come first.
@@ -50,19 +51,20 @@ func (e *etcCopy) addMountPoints(names ...string) error {
 func (e *etcCopy) update(thorough bool) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	names := slices.DeleteFunc(entriesOfBoth(e.source, e.dir), func(name string) bool { return !e.needs(name) })
+	if changedAt := changeTime(e.source + "/"); thorough || changedAt != e.listedAt {
+		e.listedAt = changedAt
+		e.names = slices.DeleteFunc(entriesOfBoth(e.source, e.dir), func(name string) bool { return !isNeededInEtc(name) })
+	}
 	resolver, _ := os.ReadFile(filepath.Join(e.source, "resolv.conf")) // it is often a link into /run
 	stamp := string(resolver)
-	for _, name := range names {
-		if info, err := os.Lstat(filepath.Join(e.source, name)); err == nil {
-			stamp += fmt.Sprintln(name, info.Sys().(*syscall.Stat_t).Ctim)
-		}
+	for _, name := range e.names {
+		stamp += fmt.Sprintln(name, changeTime(filepath.Join(e.source, name)))
 	}
 	if stamp == e.stamp && !thorough && stamp != "" {
 		return nil
 	}
 	err := e.write("resolv.conf", resolver, 0o644)
-	for _, name := range names {
+	for _, name := range e.names {
 		err = errors.Join(err, e.copyEntry(name))
 	}
 	if err == nil {
@@ -71,11 +73,11 @@ func (e *etcCopy) update(thorough bool) error {
 	return err
 }
 
-func (e *etcCopy) needs(name string) bool {
-	if _, known := e.needed[name]; !known {
-		e.needed[name] = isNeededInEtc(name)
-	}
-	return e.needed[name]
+// changeTime is zero for a path that does not exist.
+func changeTime(path string) syscall.Timespec {
+	var stat syscall.Stat_t
+	_ = syscall.Lstat(path, &stat)
+	return stat.Ctim
 }
 
 func isNeededInEtc(name string) bool {

@@ -81,7 +81,7 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 	start := &startup{config: supervisor.Config{
 		Dir: view.Files, State: view.State, Home: view.Home, Env: lastOfEach(append(l.environment(view, spec), spec.Env...)),
 		Drop: spec.User.UID != Self().UID, UID: spec.User.UID, GID: spec.User.GID, MarkPrefix: 1 + rand.Uint32N(1<<30),
-		HostNetwork: spec.HostNetwork, StateFiles: map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
+		HostNetwork: spec.HostNetwork, Recover: spec.BeforeUse == nil, StateFiles: map[string]string{gitConfigName: l.gitConfig(spec.Git.Identity)},
 	}}
 	defer func() { closeFiles(start.configFiles) }()
 	box.env = start.config.Env
@@ -109,9 +109,10 @@ func (l *Launcher) Start(spec Spec) (*Sandbox, error) {
 	if spec.Git.Socket == "" && len(spec.Lower) == 0 { // nothing will change or hold its mounts
 		box.greeting.Mounts.Close()
 	}
-	if spec.BeforeUse != nil {
-		err = spec.BeforeUse(box)
+	if spec.BeforeUse == nil {
+		return box, nil
 	}
+	err = spec.BeforeUse(box)
 	if err == nil {
 		err = box.Recover()
 	}

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"sync"
-	"syscall"
 	"time"
 	"unsafe"
 
@@ -47,6 +45,7 @@ func init() {
 	}
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0, 0, 0) // or else ps shows the descriptor's number
 	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1)}
+	s.resettingSignals.Go(resetSignals)
 	go s.serve()
 	// This thread has nothing else to do, so it notices that the hub has gone even while a spawn is stuck.
 	_ = restart(func() error {
@@ -62,6 +61,8 @@ type server struct {
 	writing sync.Mutex
 	freezer freezer
 	spawner spawner
+	// resettingSignals takes long enough to be worth doing beside the rest of the start.
+	resettingSignals sync.WaitGroup
 
 	mu       sync.Mutex // held across a spawn, so that the reaper knows every child that it finds
 	tree     *files.Tree
@@ -172,13 +173,17 @@ func (s *server) harden(given []int) ([]int, error) {
 		return nil, err
 	}
 	unix.Umask(0o022)
-	resetSignals()
+	s.resettingSignals.Wait()
+	unblockSignals()
 	for name, content := range s.config.StateFiles {
 		writeIfChanged(filepath.Join(s.config.State, name), content)
 	}
 	tree, err := files.Open(s.config.Dir, s.config.State, s.config.Home)
 	if err != nil {
 		return nil, err
+	}
+	if s.config.Recover {
+		tree.Recover()
 	}
 	s.mu.Lock()
 	s.tree = tree
@@ -205,26 +210,6 @@ func closeStrayDescriptors() error {
 		}
 	}
 	return err
-}
-
-// resetSignals makes signals harmless to the supervisor, and leaves none ignored or blocked for its
-// children: exec resets a signal that is handled, but not one that is ignored.
-func resetSignals() {
-	unread := make(chan os.Signal, 1)
-	for number := syscall.Signal(1); number <= 64; number++ {
-		var action struct{ handler, flags, restorer, mask uint64 }
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
-		const ignored = 1
-		// 32 to 34 are out of os/signal's reach. The reaper needs no SIGCHLD, which by default wakes no thread.
-		if action.handler == ignored || number == unix.SIGCHLD {
-			action.handler = 0
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
-		}
-		if number < 32 && number != unix.SIGCHLD && number != unix.SIGURG {
-			signal.Notify(unread, number)
-		}
-	}
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
 }
 
 // exit lets an edit finish, and ends every process of the sandbox.

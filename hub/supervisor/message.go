@@ -6,6 +6,7 @@ package supervisor
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -40,7 +41,9 @@ type Config struct {
 	HostNetwork bool
 	// Filter is for the whole sandbox. Commands also get MediatingFilter, whose listener goes to the hub. If
 	// there is none, or the host allows no listener, they get UnmediatedFilter.
-	Filter, MediatingFilter, UnmediatedFilter []unix.SockFilter
+	Filter, MediatingFilter, UnmediatedFilter Filter `json:",omitempty"`
+	// Recover saves a call of Client.Recover.
+	Recover bool
 	// OwnSharedMemory says that /dev/shm is the sandbox's own.
 	OwnSharedMemory bool
 	// Groups counts the files, sent with the Config, through which commands join the cgroups. Any
@@ -48,6 +51,26 @@ type Config struct {
 	Groups int
 	// GroupTakesProcesses says that there is one such file, and that it takes a process, not a thread.
 	GroupTakesProcesses bool
+}
+
+// Filter is a seccomp program. It travels in the kernel's format, since a list of JSON objects is slow to read.
+type Filter []unix.SockFilter
+
+// MarshalText implements encoding.TextMarshaler.
+func (f Filter) MarshalText() ([]byte, error) {
+	program, err := binary.Append(nil, binary.NativeEndian, f)
+	return hex.AppendEncode(nil, program), err
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (f *Filter) UnmarshalText(text []byte) error {
+	program, err := hex.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
+	*f = make(Filter, len(program)/unix.SizeofSockFilter)
+	_, err = binary.Decode(program, binary.NativeEndian, *f)
+	return err
 }
 
 // Self returns the command that starts this program in the sandbox.

@@ -59,6 +59,7 @@ func serveSpawns() {
 	unix.CloseOnExec(socketFD)
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	resetSignals()
+	unblockSignals()
 	for {
 		var request launch
 		fds, err := receive(descriptor(socketFD), &request, maxRequest)
