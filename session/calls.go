@@ -74,7 +74,10 @@ func (c *calls) start(req wire.Request) {
 	call := c.caller.Prepare(req)
 	c.tasks.Go(func() {
 		growStack(0)
-		answer := call.Dispatch(ctx, c.sink(id)).Encode(id)
+		sink := c.sink(id)
+		afterwards := func() {}
+		sink.Afterwards = func(work func()) { afterwards = work }
+		answer := call.Dispatch(ctx, sink).Encode(id)
 		cancel(nil)
 		// The call counts as open until its answer is on the way, and no longer: the client may reuse the id at once.
 		_ = c.socket.write(context.Background(), answer, false, func() {
@@ -83,6 +86,7 @@ func (c *calls) start(req wire.Request) {
 			delete(c.open, id)
 			c.openSize -= size
 		})
+		afterwards()
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"sandhub/hub/sandbox"
 	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
 	"sandhub/session/wire"
@@ -58,6 +59,7 @@ func (t *Table) serve(ctx context.Context, p *Process, outputs []*os.File, befor
 	}
 	t.add(p)
 	instance.Go(func() {
+		sandbox.MakeSparePipes()
 		ending, err := p.awaitExit(ctx, pipes)
 		for _, pipe := range pipes {
 			pipe.Drain()

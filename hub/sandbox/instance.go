@@ -3,14 +3,10 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"sandhub/hub/cgroup"
-	"sandhub/hub/stream"
 	"sandhub/hub/supervisor"
 	"sandhub/kernel/clock"
 	"sandhub/session/wire"
@@ -133,35 +129,3 @@ func (i *Instance) KillForMemory(pid int) {
 
 // ExplainOOMKill records that the victim of one of those kills is known.
 func (i *Instance) ExplainOOMKill() { i.group.ExplainOOMKill() }
-
-// OutputPipe returns a pipe that a command writes to. The hub's end is non-blocking.
-func (i *Instance) OutputPipe() (hubEnd, commandEnd *os.File, err error) { return i.pipe(0, 1) }
-
-// InputPipe returns a pipe that a command reads from. The hub's end is non-blocking.
-func (i *Instance) InputPipe() (hubEnd, commandEnd *os.File, err error) { return i.pipe(1, 0) }
-
-func (i *Instance) pipe(hubIndex, commandIndex int) (hubEnd, commandEnd *os.File, err error) {
-	var fds [2]int
-	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
-		return nil, nil, wire.Unavailable.Errorf("the hub cannot make a pipe: %v; end some processes, or raise its limit on open files", err)
-	}
-	_, err = unix.FcntlInt(uintptr(fds[hubIndex]), unix.F_SETFL, unix.O_NONBLOCK)
-	if err == nil && i.User != Self() { // otherwise the command could not open /dev/stderr
-		err = unix.Fchown(fds[hubIndex], i.User.UID, i.User.GID)
-	}
-	hubEnd = os.NewFile(uintptr(fds[hubIndex]), "pipe")
-	commandEnd = os.NewFile(uintptr(fds[commandIndex]), "pipe")
-	if err != nil {
-		closeFiles([]*os.File{hubEnd, commandEnd})
-		return nil, nil, fmt.Errorf("preparing a pipe: %w", err)
-	}
-	return hubEnd, commandEnd, nil
-}
-
-// CopyOutput copies from a file to a log in the background, until the file or the instance ends.
-// The caller must have acquired the instance. before is as for stream.NewPipe.
-func (i *Instance) CopyOutput(file *os.File, log *stream.Log, before func(end int64)) *stream.Pipe {
-	pipe := stream.NewPipe(file, log, before)
-	i.Go(func() { pipe.Run(i.ctx) })
-	return pipe
-}

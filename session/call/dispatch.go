@@ -28,6 +28,8 @@ type Sink struct {
 	Emit events.Emit
 	// Raw says that output travels as bytes, so a character may be split between two events.
 	Raw bool
+	// Afterwards, unless nil, takes work that can wait until the answer has been sent.
+	Afterwards func(work func())
 }
 
 // Call is one call of a tool. The exported fields are for the tool.

@@ -72,5 +72,10 @@ func (c *Call) log(outcome string, elapsed time.Duration, failure *wire.Error) {
 		attrs = append(attrs, slog.String("error", failure.Message))
 		level = slog.LevelError
 	}
-	c.Router.Log.LogAttrs(context.Background(), level, "call", attrs...)
+	write := func() { c.Router.Log.LogAttrs(context.Background(), level, "call", attrs...) }
+	if failure == nil && c.Sink != nil && c.Sink.Afterwards != nil {
+		c.Sink.Afterwards(write)
+	} else {
+		write()
+	}
 }
