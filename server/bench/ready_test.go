@@ -2,10 +2,12 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"sandhub/hub/supervisor"
 	"sandhub/server/hubtest"
 )
 
@@ -61,6 +63,12 @@ func BenchmarkReadyForData(b *testing.B) {
 	row("the same from a snapshot with no pool", r[1], "the same", r[2], r[1].median()/r[2].median(), "≤ 1.1")
 }
 
+// bwrapWithSupervisor is the bwrap call, whose bash also starts a supervisor. That has no hub, so it ends at once.
+func bwrapWithSupervisor(b *testing.B) []string {
+	options := bwrapForEachCall[:len(bwrapForEachCall)-3]
+	return slices.Concat(options, []string{"--as-pid-1", "--ro-bind", hubtest.Build(b), "/sandhub", "bash", "-c", "exec /sandhub " + supervisor.Argument})
+}
+
 func BenchmarkNewWorkspace(b *testing.B) {
 	h := startHub(b)
 	s, c, env := hubtest.Dial(b, h.URL, ""), h.dial(""), h.environment(b)
@@ -68,9 +76,11 @@ func BenchmarkNewWorkspace(b *testing.B) {
 	r := race(20, 5,
 		firstCall(c, "", "exec", trueInNew, succeeded),
 		withPool(b, s, "empty", firstCall(c, `,"snapshot":"empty"`, "exec", trueInNew, succeeded)),
-		timed(func() { run(env, bwrapForEachCall...) }))
+		timed(func() { run(env, bwrapForEachCall...) }),
+		timed(func() { run(env, bwrapWithSupervisor(b)...) }))
 	row("a new workspace and its first command", r[0], "one `bwrap … bash -c true`", r[2], r[0].median()/r[2].median(), "≤ 2")
-	row("the same from a pool", r[1], "the same", r[2], r[1].median()/r[2].median(), "≤ 0.75")
+	row("*bound:* that bwrap call, if it also starts sandhub's program", r[3], "the same", r[2], r[3].median()/r[2].median(), "")
+	row("a new workspace from a pool, and its first command", r[1], "the same", r[2], r[1].median()/r[2].median(), "≤ 0.75")
 }
 
 func BenchmarkManyNew(b *testing.B) {
@@ -94,6 +104,12 @@ func BenchmarkManyNew(b *testing.B) {
 			workers.Wait()
 		})
 	}
+	bare := func(argv []string) func() time.Duration {
+		return func() time.Duration {
+			defer time.Sleep(time.Second)
+			return together(func(*client, int) { run(env, argv...) })()
+		}
+	}
 	r := race(7, 1, func() time.Duration {
 		defer time.Sleep(time.Second) // Linux removes namespaces in the background
 		defer together(func(c *client, n int) { c.call("workspace_delete", fmt.Sprintf(`{"workspace":"w%d"}`, n), "") })()
@@ -101,12 +117,10 @@ func BenchmarkManyNew(b *testing.B) {
 			c.call("workspace_create", fmt.Sprintf(`{"name":"w%d"}`, n), "")
 			c.call("exec", fmt.Sprintf(`{"workspace":"w%d","cmd":"true"}`, n), succeeded)
 		})()
-	}, func() time.Duration {
-		defer time.Sleep(time.Second)
-		return together(func(*client, int) { run(env, bwrapForEachCall...) })()
-	})
+	}, bare(bwrapForEachCall), bare(bwrapWithSupervisor(b)))
 	rate := func(s samples) string { return fmt.Sprintf("%.0f a second", count/s.at(0.5).Seconds()) }
 	row("100 new workspaces and their first commands, 20 at a time", rate(r[0]), "100 such bwrap calls, 20 at a time", rate(r[1]), r[0].median()/r[1].median(), "≤ 2")
+	row("*bound:* those calls, if they also start sandhub's program", rate(r[2]), "the same", rate(r[1]), r[2].median()/r[1].median(), "")
 }
 
 func BenchmarkRestore(b *testing.B) {
@@ -124,7 +138,9 @@ func BenchmarkRestore(b *testing.B) {
 			})()
 		}
 	}
-	r := race(10, 4, restore("branch"), restore("default"), firstCall(c, "", "exec", trueInNew, succeeded))
+	r := race(10, 4, restore("branch"), restore("default"), firstCall(c, "", "exec", trueInNew, succeeded),
+		timed(func() { s.Sh("find . -size +1000") }))
 	row("`snapshot_restore` in a branch after one of 10,000 files changed, and a command", r[0], "a new workspace and its first command", r[2], r[0].median()/r[2].median(), "≤ 2")
 	row("the same in the workspace that made the files", r[1], "the same", r[2], r[1].median()/r[2].median(), "≤ 2")
+	row("*bound:* `find` over those files, which a restore needs beside a new sandbox", r[3], "the same", r[2], r[3].median()/r[2].median(), "")
 }
