@@ -75,7 +75,7 @@ func TestTheFirstReleasesDataOpensWhole(t *testing.T) {
 	same(t, s.Detach("true").Text("id"), "p2")
 
 	reader := h.Session("token=" + O(answered("token_create")).Text("token"))
-	expect(t, reader.Call("read", O{"path": "src/a"}), O{"content": "one\n"})
+	expect(t, reader.Call("read", O{"paths": []string{"src/a"}}), O{"files.0.content": "one\n"})
 	reader.Refused("forbidden", "read-only", "exec", O{"cmd": "true"})
 
 	branch := inNew(h, O{"snapshot": s.Call("snapshot_create")["id"]})
