@@ -61,6 +61,21 @@ var savedState = [][2]string{
 		"open('settings.py', 'w').write('RATES = {1: 1}; MISSING = object()\\ndef rate(default=MISSING): return RATES[1], default')\nfrom settings import RATES, MISSING, rate\nRATES[2] = [2]",
 		"RATES.update({1: 7}) or rate() == (7, MISSING) and RATES[2] == [2]",
 	},
+	{
+		"open('tally.py', 'w').write('DEBUG = False; SEEN = []; calls = 0\\ndef count():\\n    global calls; calls += 1; SEEN.append(calls)')\nimport tally as own; own.count()\n%env A=b\nown.DEBUG = True",
+		"own.count() or (own.DEBUG, own.SEEN) == (True, [1, 2])",
+	},
+	{
+		"import textwrap, fractions\nplain = textwrap.dedent\n@functools.wraps(plain)\ndef loud(text): return plain(text).upper()\ntextwrap.dedent, fractions.Fraction.unit = loud, 'm'",
+		"textwrap.dedent(' a') == 'A' and fractions.Fraction(1).unit == 'm'",
+	},
+	{"import decimal; decimal.getcontext().prec = 3", "str(decimal.Decimal(1) / 3) == '0.333'"},
+	{"import locale; locale.setlocale(locale.LC_TIME, 'C.UTF-8');", "locale.setlocale(locale.LC_TIME) == 'C.UTF-8'"},
+	{"import warnings; warnings.simplefilter('error', BytesWarning); filters = list(warnings.filters)", "warnings.filters == filters"},
+	{
+		"import logging; logging.basicConfig(filename='run.log', filemode='w', level='INFO', format='<%(message)s>'); logging.getLogger('noisy').setLevel('ERROR'); logging.info('a')",
+		"logging.info('b') or logging.getLogger('noisy').info('c') or open('../run.log').read() == '<a>\\n<b>\\n'",
+	},
 	{"import inspect", "'return n * scale' in inspect.getsource(grow)"},
 	{"open('local.py', 'w').write('v = 9'); import local, sys; sys.path.append('/extra'); os.mkdir('sub'); os.chdir('sub'); os.environ['SET'] = 'y'", "local.v == 9 and '/extra' in sys.path and os.getcwd().endswith('/sub') and os.environ['SET'] == 'y'"},
 }
@@ -102,6 +117,7 @@ var savedArrays = [][2]string{
 		"line.fill(1) or words.fill('z') or over.fill(9) or (windows[1].tolist(), hidden.sum(), ends.tolist(), raw) == ([1, 1, 1], 5, ['z', 'z'], bytes([0, 9, 9, 9]))",
 	},
 	{"mapped = np.memmap('mapped', 'u1', 'w+', shape=4); part = mapped[2:]; mapped[0] = 7", "part.fill(1) or part.flush() or open('mapped', 'rb').read() == bytes([7, 0, 1, 1])"},
+	{"np.set_printoptions(precision=2); np.seterr(over='raise'); pd.options.display.max_rows = 7", "(str(np.array([1 / 3])), np.geterr()['over'], pd.get_option('display.max_rows')) == ('[0.33]', 'raise', 7)"},
 	{"np.random.seed(1); expected = np.random.RandomState(1).rand()", "np.random.rand() == expected"},
 	{
 		"frame = pd.DataFrame({'n': [1, 2, 3], 's': ['a', None, 'c'], 'c': pd.Categorical(list('xyx')), 't': pd.date_range('2020', periods=3, tz='UTC'), 'm': pd.array([1, None, 3])}).set_index(['c', 't'], drop=False)\n" +
@@ -126,7 +142,8 @@ func TestAStopSavesArraysAndDataFrames(t *testing.T) {
 			"import polars as pl\npolar = pl.DataFrame({'n': [1, None], 'c': pl.Series(['a', 'b'], dtype=pl.Categorical), 'l': [[1], []]}); polars = [polar['n'], polar.clear(), polar.lazy().select('n')]",
 			"polar.rows() == [(1, 'a', [1]), (None, 'b', [])] and polars[0].to_list() == [1, None] and polars[1].schema == polar.schema and polars[2].collect().width == 1",
 		},
-		{"import matplotlib.pyplot as plt\nfigure, axes = plt.subplots(); axes.plot([1, 2]);", "axes.figure is figure and len(axes.lines) == 1"},
+		{"import matplotlib.pyplot as plt\nplt.style.use('ggplot'); plt.rcParams['figure.dpi'] = 50", "plt.rcParams['axes.grid'] and plt.rcParams['figure.dpi'] == 50"},
+		{"figure, axes = plt.subplots(); axes.plot([1, 2]);", "axes.figure is figure and len(axes.lines) == 1"},
 	}, savedArrays...))
 }
 
@@ -143,13 +160,14 @@ class Odd:
     def __init__(self, *reduced): self.reduced = reduced
     def __reduce__(self): return self.reduced or sys.exit()
 exits = Odd(); fails = Odd(int, ('x',)); crashes = Odd(os.abort, ())
+import logging.handlers; logging.root.addHandler(logging.handlers.RotatingFileHandler('turns')); gzip.wire = wire
 alias = data
 wire`, O{})
 	s.Call("workspace_stop")
 	expect(t, s.Call("kernel_list"), O{"kernels.0": O{"name": "python", "language": "python", "state": "dead", "saved": true, "count": 1}})
 	same(t, s.Sh("cat log; zcat packed.gz; python3 -c \"import zipfile; print(zipfile.ZipFile('a.zip').read('a'))\""), "plainpackedb'zipped'\n")
 	same(t, column(s.Call("kernel_variables").List("variables"), "name"), "Odd alias data")
-	lost := []string{"crashes", "exits", "fails", "log", "mixed", "numbers", "packed", "pipe", "wire", "zipped"}
+	lost := []string{"crashes", "exits", "fails", "gzip.wire", "log", "mixed", "numbers", "packed", "pipe", "the logger root", "wire", "zipped"}
 	s.Call("kernel_fork", O{"to": "copy"})
 	s.Call("workspace_stop") // neither kernel has reported its loss yet
 	expect(t, s.Cell("alias is data"), O{"value": "True", "count": 2, "restarted": true, "restored": true, "lost": lost})

@@ -74,6 +74,11 @@ def set_variables(variables: dict[str, str | None]) -> None:
                 environment[name] = value
 
 
+def portable_path(path: str) -> str:
+    """Makes a path inside the tree relative to it, since a branch can have its files elsewhere."""
+    return os.path.relpath(path, initial_directory) if (path + "/").startswith(initial_directory + "/") else path
+
+
 def override(variables: dict[str, str]) -> None:
     _overridden.update({name: os.environ.get(name) for name in variables})
     os.environ.update(variables)

@@ -25,7 +25,7 @@ def parse(source: str, name: str) -> _ast.Module:
     """Parses a cell that is not plain Python. Only lines that Python rejects are rewritten, so strings stay as they are."""
     source = _without_indentation(source)
     try:
-        return _parse_own(source, name)
+        return parse_own(source, name)
     except SyntaxError as error:
         line = "".join(source.splitlines()[(error.lineno or 1) - 1 :][:1])
         if _IPYTHON_ONLY.fullmatch(line):
@@ -42,7 +42,7 @@ def _without_indentation(source: str) -> str:
     return re.sub(f"^{first[1]}", "", source, flags=re.MULTILINE) if first and first[1] else source
 
 
-def _parse_own(source: str, name: str) -> _ast.Module:
+def parse_own(source: str, name: str) -> _ast.Module:
     lines = source.replace("\r\n", "\n").split("\n")
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     if lines[first].startswith("%%"):

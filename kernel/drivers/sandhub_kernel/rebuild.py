@@ -16,7 +16,10 @@ import os
 import pickle
 import sys
 import types
+import warnings
 from typing import Any
+
+from . import environment
 
 
 def module(name: str, submodules: list[str]) -> types.ModuleType:
@@ -146,6 +149,20 @@ def call(target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> o
     return target(*arguments, **keywords)
 
 
+def call_method(target: object, name: str, *arguments: object) -> object:
+    return getattr(target, name)(*arguments)
+
+
+def call_and_set(target: Any, arguments: tuple[Any, ...], attributes: dict[str, Any]) -> object:
+    made = target(*arguments)
+    set_attributes(made, attributes)
+    return made
+
+
+def path_in_tree(path: str) -> str:
+    return os.path.join(environment.initial_directory, path)
+
+
 def cached_function(wrapped: Any, parameters: dict[str, Any]) -> object:
     return functools.lru_cache(**parameters)(wrapped)
 
@@ -236,3 +253,8 @@ def link_index(index: Any, group: list[Any]) -> None:
 
 def set_random_state(module_name: str, setter: str, state: object) -> None:
     getattr(sys.modules.get(module_name) or importlib.import_module(module_name), setter)(state)
+
+
+def set_warning_filters(filters: list[Any]) -> None:
+    warnings.resetwarnings()
+    vars(warnings)["filters"].extend(filters)

@@ -50,6 +50,8 @@ def with_state(function: Any, arguments: tuple[Any, ...], setter: Any, state: ob
 
 
 def _is_importable(item: Any) -> bool:
+    if type(item) is types.FunctionType and item.__globals__.get("__name__") == "__main__":  # a cell may have put it in a module
+        return False
     name = getattr(item, "__module__", None)
     found: object = sys.modules.get(name) if isinstance(name, str) and name != "__main__" else None
     for part in getattr(item, "__qualname__", getattr(item, "__name__", "")).split("."):

@@ -9,11 +9,10 @@ import os
 import pickle
 import sys
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import compiler, environment, ipython, rebuild, streams
+from . import compiler, ipython, rebuild, settings, streams
 from .savefile import Reader
 
 Send = Callable[[dict[str, Any]], None]
@@ -22,13 +21,13 @@ Send = Callable[[dict[str, Any]], None]
 def restore(namespace: dict[str, Any], directory: str, skip: list[str], send: Send) -> None:
     """Fills the namespace, without the variables in skip. It tells the hub of its progress, and then of the outcome."""
     gc.disable()  # nothing that is read becomes garbage
+    settings.silence_warnings()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            lost = _Restorer(namespace, directory, send).restore(skip)
+        lost = _Restorer(namespace, directory, send).restore(skip)
         outcome: dict[str, Any] = {"status": "ok", "lost": lost}
     except Exception as error:
         outcome = {"error": {"name": "MemoryError" if isinstance(error, MemoryError) else type(error).__name__, "message": ""}}
+    settings.end_silence()
     gc.enable()
     streams.flush()
     send({"type": "restoring", **outcome})
@@ -130,7 +129,7 @@ def _restore_process(process: dict[str, Any]) -> list[str]:
     sys.setrecursionlimit(process["recursion_limit"])
     compiler.future_flags = process["future_flags"]
     try:
-        os.chdir(process["directory"] and os.path.join(environment.initial_directory, process["directory"]))
+        os.chdir(process["directory"] and rebuild.path_in_tree(process["directory"]))
     except OSError:
         return ["working directory"]
     return []

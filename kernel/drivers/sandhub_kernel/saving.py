@@ -17,12 +17,11 @@ import signal
 import sys
 import time
 import types
-import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import compiler, ending, environment, heap, ipython, rebuild
+from . import compiler, ending, environment, heap, ipython, modules, rebuild, settings
 from .arrays import ArrayReducer
 from .reducing import Call, Reduced, Reducer, is_self_contained
 from .savefile import Writer, lacks_room
@@ -71,7 +70,7 @@ def save_running(namespace: dict[str, Any], directory: str, room: int, lost: lis
 
 def _prepare() -> _Watchdog:
     sys.setrecursionlimit(_RECURSION_LIMIT)
-    warnings.simplefilter("ignore")
+    settings.silence_warnings()
     gc.disable()
     return _Watchdog()
 
@@ -94,8 +93,13 @@ def _save(namespace: dict[str, Any], directory: str, room: int) -> list[str]:
 def _write(namespace: dict[str, Any], writer: Writer, process: dict[str, Any], watchdog: _Watchdog) -> list[str]:
     saver = _Saver(namespace, writer)
     records: list[dict[str, Any]] = []
-    lost = []
-    for name, value, is_variable in itertools.chain(_contents(namespace), saver.module_contents()):
+    lost = ["the state inside modules"]
+    in_modules: list[tuple[str, object, bool]] = []
+    with watchdog.attempt(lambda: 0):
+        sources = ["".join(lines) for lines in process["cells"].values()]
+        in_modules += ((name, value, False) for name, value in itertools.chain(modules.contents(namespace, sources), settings.contents(sources)))
+        lost = []
+    for name, value, is_variable in itertools.chain(_contents(namespace), in_modules, saver.module_contents()):
         offset = None
         if not watchdog.is_over():
             with watchdog.attempt(saver.progress):
@@ -133,28 +137,12 @@ def _rank(value: object) -> int:
     return 2 if issubclass(kind, (type, types.FunctionType)) or kind.__module__ == "__main__" else 1
 
 
-def _module_variables() -> dict[int, str]:
-    """Returns the persistent ids of the containers in the user's own modules, and of the sentinels in any module."""
-    found: dict[int, str] = {}
-    for module_name, module in list(sys.modules.items()):
-        if not isinstance(module, types.ModuleType) or module_name == "__main__" or module_name.startswith("sandhub_kernel"):
-            continue
-        path = str(vars(module).get("__file__") or sys.base_prefix + "/lib")
-        is_own = "-packages/" not in path and not path.startswith(sys.base_prefix + "/lib")
-        for name, value in list(vars(module).items()):
-            if (type(value) is object or (is_own and type(value) in (dict, list, set))) and str(name).isidentifier() and not name.startswith("__"):
-                found.setdefault(id(value), f"module:{module_name}:{name}:{type(value).__name__}")
-    return found
-
-
 def _describe_process() -> dict[str, Any]:
     before = environment.initial_environment
     try:
-        directory = os.getcwd()
+        directory = environment.portable_path(os.getcwd())
     except OSError:  # it has been removed
         directory = ""
-    if (directory + "/").startswith(environment.initial_directory + "/"):  # a branch can have its files at another path
-        directory = os.path.relpath(directory, environment.initial_directory)
     return {
         "directory": directory,
         "environment": {name: os.environ.get(name) for name in {*before, *os.environ} if os.environ.get(name) != before.get(name)},
@@ -218,7 +206,7 @@ class _Saver:
         self._reducers = (ArrayReducer(writer).reduce, Reducer().reduce)
         # Maps the id of each object that needs no saving to its persistent id. _kept keeps those ids in use.
         self._known: dict[int, object] = {id(namespace): "namespace", id(writer): "reader"}
-        self._module_variables = _module_variables()
+        self._module_variables = modules.shared_variables()
         self._reached: dict[str, Any] = {}
         self._kept: list[list[object]] = []
         self._shared: list[object] = []
