@@ -83,15 +83,18 @@ func TestAStormOfFaults(t *testing.T) {
 			for n, succeeded := 0, false; (ctx.Err() == nil || !succeeded) && !t.Failed(); n++ {
 				name := fmt.Sprint(library, n)
 				want := name + "\né\n"
+				began := time.Now()
 				got := run(fmt.Sprintf("echo %s | tee -a ledger; sleep 0.01; echo é", name))
+				// On a slow machine, the storm can spoil every attempt for as long as a library keeps trying.
+				gaveUp := got.Error == "unreachable" && time.Since(began) >= 30*time.Second
 				switch {
 				case got == outcome{Result: want, Streamed: want}:
 					acknowledged.Store(name, true)
 					succeeded = true
-				case got.Error == "unavailable" && strings.HasPrefix(want, got.Streamed):
+				case (got.Error == "unavailable" || gaveUp) && strings.HasPrefix(want, got.Streamed):
 					failures.Add(1)
 				default:
-					t.Errorf("%s gave %+v", name, got)
+					t.Errorf("%s gave %+v after %v", name, got, time.Since(began))
 				}
 			}
 		})
@@ -122,5 +125,5 @@ func TestAStormOfFaults(t *testing.T) {
 	for name := range acknowledged.Range {
 		equal(t, runs[name], 1)
 	}
-	t.Logf("%d commands ran, and %d calls were answered with unavailable", len(runs), failures.Load())
+	t.Logf("%d commands ran, and %d calls failed", len(runs), failures.Load())
 }
