@@ -46,7 +46,7 @@ tasks:
     deps: [packages]
     cmds:
       - printf '| Work | sandhub | Beside | Its figure | Ratio | Goal |\n|---|---|---|---|---|---|\n'
-      - go test ./server/bench -run '^$' -bench {{.CLI_ARGS | default "."}} -benchtime 1x -timeout 30m | grep -vE '^(Benchmark.*ns/op|goos|goarch|pkg|cpu)'
+      - go test ./server/bench -run '^$' -bench {{.CLI_ARGS | default "."}} -benchtime 1x -timeout 30m | grep --line-buffered -vE '^(Benchmark.*ns/op|goos|goarch|pkg|cpu)'
     set: [pipefail]
     silent: true
 
