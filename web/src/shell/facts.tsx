@@ -48,7 +48,17 @@ function Fact({ name, text }: { name: string; text?: string }) {
 }
 
 export function Facts({ workspace }: { workspace: Workspace }) {
-  const { sandbox, node, image, network, usage, limits, secret_hosts = {}, delete_after_ms, unenforced: gaps } = workspace.info.value;
+  const {
+    sandbox,
+    node,
+    image,
+    network,
+    usage,
+    limits,
+    secret_hosts = {},
+    delete_after_ms,
+    unenforced: gaps,
+  } = workspace.info.value;
   const filter = workspace.info.value.network_filter;
   const reach = typeof network === "string" ? network : network.join(", ") || "none";
 
