@@ -49,6 +49,7 @@ func TestFlagsReachTheHub(t *testing.T) {
 	hub := hubtest.Serve(t, binary, dir+"/data", "--token=flag-secret", "--log-format=json", "--network=host", "--pids=99", "--idle-timeout=1h")
 	lacks(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", hub.Cmd.Process.Pid)))), "flag-secret")
 	expect(t, hubtest.Dial(t, hub.URL, "token=flag-secret").Call("workspace_info"), O{"network": "host", "limits.pids": 99, "idle_timeout_ms": 3_600_000})
+	hubtest.Eventually(t, "the call is logged, which follows its answer", func() bool { return len(must(os.ReadFile(hub.Log))) > 0 })
 	var line O
 	must(0, json.Unmarshal(must(os.ReadFile(hub.Log)), &line))
 	expect(t, line, O{"msg": "call", "tool": "workspace_info", "outcome": "ok"})
