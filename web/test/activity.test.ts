@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
 import { button, eventually, hub, scenario, shows, useSystemPython } from "./console";
+import { token } from "./hub";
 
 const rowOf = (page: Page, text: string) =>
   page.getByRole("list", { name: "Calls" }).getByRole("listitem").filter({ hasText: text });
@@ -16,6 +17,33 @@ scenario("another client's job appears with its output, and is stopped", async (
   assert.equal((await job).signal, "TERM");
   await shows(row, "exit 143");
   assert.equal(await row.getByRole("button", { name: /^Stop/ }).count(), 0);
+});
+
+scenario("a history that was read just before a job began does not hide its output", async (scene) => {
+  const page = await scene.blank();
+  const held: (() => void)[] = [];
+  await page.routeWebSocket(/\/v1\/ws/, (socket) => {
+    const server = socket.connectToServer();
+    socket.onMessage((message) => {
+      if (message.includes('"history"')) held.push(() => server.send(message));
+      else server.send(message);
+    });
+    // While its sandbox starts, a call is in the history, but has no process yet.
+    server.onMessage((message) => {
+      socket.send(message.includes('"calls":') ? String(message).replace(/"process":"j2",?/, "") : message);
+    });
+  });
+  await scene.call("exec", { cmd: "echo earlier" });
+  await page.goto(`${hub.url}/#token=${token}&workspace=${scene.workspace}&view=activity`);
+  const job = scene.call("exec", { cmd: "echo step-$((1+1)); sleep 600" });
+  const row = rowOf(page, "sleep 600");
+  await shows(row.getByRole("log"), "step-2");
+  await eventually(() => assert.equal(held.length, 1));
+  held[0]?.();
+  await rowOf(page, "echo earlier").waitFor();
+  await shows(row.getByRole("log"), "step-2");
+  await button(row, "Stop j2").click();
+  assert.equal((await job).signal, "TERM");
 });
 
 scenario("a cell that began before the page opened shows its code, and is stopped", async (scene) => {

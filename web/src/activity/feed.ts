@@ -97,7 +97,8 @@ export class Feed {
         before = past.started_at;
         if (!this.filter.all && routineTools.has(past.tool)) continue;
         const known = this.#byStart.get(before);
-        const outdated = past.running && known && !known.running;
+        // The history may have been read before an event that came sooner: the call's end, or the start of its process.
+        const outdated = past.running && known && (!known.running || known.process !== undefined);
         if (!outdated) this.#byStart.set(before, { ...past, live: known?.live });
         found++;
       }
