@@ -209,7 +209,7 @@ func TestAStormOfFaults(t *testing.T) {
 		s.post("default", "workspace_create", O{"name": c.workspace})
 		sessions.Go(func() { c.run(ctx) })
 	}
-	versioners := []*versioner{{storm: s, workspace: "plain", dirs: "d ~/d /tmp/d", random: source(200)}}
+	versioners := []*versioner{{storm: s, workspace: "plain", dirs: "d ~/d ${TMPDIR:-/tmp}/d", random: source(200)}}
 	s.post("default", "workspace_create", O{"name": "plain"})
 	if bwrapWorks() {
 		versioners = append(versioners, &versioner{storm: s, workspace: "on-image", dirs: "d ~/d /opt/d", random: source(201)})

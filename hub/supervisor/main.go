@@ -44,9 +44,11 @@ func init() {
 		os.Exit(1)
 	}
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0, 0, 0) // or else ps shows the descriptor's number
-	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1)}
+	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1), confined: make(chan struct{})}
 	s.resettingSignals.Go(resetSignals)
 	go s.serve()
+	// A change of user stops the world, and Go 1.26 then waits for a system call that begins at that very moment.
+	<-s.confined
 	// This thread has nothing else to do, so it notices that the hub has gone even while a spawn is stuck.
 	_ = restart(func() error {
 		_, err := unix.Poll([]unix.PollFd{{Fd: socketFD, Events: unix.POLLRDHUP}}, -1)
@@ -58,9 +60,11 @@ func init() {
 type server struct {
 	config  Config
 	spawned chan struct{}
-	writing sync.Mutex
-	freezer freezer
-	spawner spawner
+	// confined closes once no more has to be changed in all threads at once.
+	confined chan struct{}
+	writing  sync.Mutex
+	freezer  freezer
+	spawner  spawner
 	// resettingSignals takes long enough to be worth doing beside the rest of the start.
 	resettingSignals sync.WaitGroup
 
@@ -161,6 +165,7 @@ func (s *server) harden(given []int) ([]int, error) {
 	if err := s.config.confine(given); err != nil {
 		return nil, err
 	}
+	close(s.confined)
 	if s.config.GroupTakesProcesses {
 		s.spawner.self = s.config.Self()
 		s.spawner.group, err = unix.FcntlInt(uintptr(given[0]), unix.F_DUPFD_CLOEXEC, 0)
