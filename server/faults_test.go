@@ -267,6 +267,7 @@ func TestAStormOfFaults(t *testing.T) {
 	}
 	eventually(t, "the snapshots' files are freed", func() bool { return len(must(filepath.Glob(data+"/snapshots/*"))) == 0 })
 	t.Logf("answers: %v", s.answers)
+	admin.Sh("true") // it renews the spare pipes, which a kernel may have taken
 	admin.Call("workspace_stop")
 	for i := range counters {
 		admin.Call("workspace_stop", O{"workspace": fmt.Sprint("counter", i)})

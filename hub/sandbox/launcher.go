@@ -81,6 +81,7 @@ func NewLauncher(options Options) (*Launcher, error) {
 	if err := l.choose(); err != nil {
 		return nil, err
 	}
+	MakeSparePipes()
 	return l, nil
 }
 
