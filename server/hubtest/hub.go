@@ -116,6 +116,14 @@ type Hub struct {
 	stop    func()
 }
 
+// cleanUp is t.Cleanup, but then lets go of all that the function holds. The memory of ended tests would slow every later fork.
+func cleanUp(t testing.TB, clean func()) {
+	t.Cleanup(func() {
+		clean()
+		clean = nil
+	})
+}
+
 type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
@@ -150,7 +158,7 @@ func start(t testing.TB, options Options) *Hub {
 	h.Options.Server.Log = log
 	h.Options.Server.Token = Token
 	h.Start()
-	t.Cleanup(func() {
+	cleanUp(t, func() {
 		h.Stop()
 		if log := h.Log(); t.Failed() {
 			t.Logf("the end of the hub's log:\n%s", log[max(0, len(log)-1500):])

@@ -78,7 +78,7 @@ func Dial(t testing.TB, url, query string) *Session {
 	}
 	conn.SetReadLimit(wire.MaxMessage)
 	s := &Session{t: t, conn: conn, inbox: map[any][]Object{}, tools: map[any]string{}}
-	t.Cleanup(s.Drop)
+	cleanUp(t, s.Drop)
 	return s
 }
 
