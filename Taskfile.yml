@@ -16,7 +16,7 @@ tasks:
 
   race:
     desc: Run the Go tests under the race detector
-    cmd: go test -race -timeout 40m ./...
+    cmd: go test -race -parallel 4 -timeout 40m {{.CLI_ARGS}} ./...
 
   soak:
     desc: Run the storms of faults for ten minutes; SEED=N chooses others
