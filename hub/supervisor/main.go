@@ -47,7 +47,7 @@ func init() {
 	s := &server{children: map[int]uint64{}, pids: map[uint64]int{}, spawned: make(chan struct{}, 1), confined: make(chan struct{})}
 	s.resettingSignals.Go(resetSignals)
 	go s.serve()
-	// A change of user stops the world, and Go 1.26 then waits for a system call that begins at that very moment.
+	// To change user, Go 1.26 stops all goroutines. If the poll below began at that very moment, it would wait for that to return.
 	<-s.confined
 	// This thread has nothing else to do, so it notices that the hub has gone even while a spawn is stuck.
 	_ = restart(func() error {
@@ -60,7 +60,7 @@ func init() {
 type server struct {
 	config  Config
 	spawned chan struct{}
-	// confined closes once no more has to be changed in all threads at once.
+	// confined closes once the process has its final user and capabilities.
 	confined chan struct{}
 	writing  sync.Mutex
 	freezer  freezer

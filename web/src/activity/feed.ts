@@ -97,7 +97,7 @@ export class Feed {
         before = past.started_at;
         if (!this.filter.all && routineTools.has(past.tool)) continue;
         const known = this.#byStart.get(before);
-        // The history may have been read before an event that came sooner: the call's end, or the start of its process.
+        // Events can overtake the history. Keep what they have told: that the call has ended, or has a process.
         const outdated = past.running && known && (!known.running || known.process !== undefined);
         if (!outdated) this.#byStart.set(before, { ...past, live: known?.live });
         found++;
