@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"log/slog"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -10,10 +11,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"sandhub/server/cluster/shared"
 	"sandhub/server/cluster/tunnel"
 	"sandhub/server/hubtest"
 )
@@ -102,4 +105,32 @@ func TestWhatNothingNeedsLeavesNATS(t *testing.T) {
 	eventually(t, "the second save is whole", func() bool {
 		return strings.Contains(b.http("POST", "/v1/tools/exec", `{"cmd": "cksum file | cmp - sum && echo whole"}`).Body, `"whole\n"`)
 	})
+}
+
+func TestOnlyOldUnfinishedUploadsAreRemoved(t *testing.T) {
+	t.Parallel()
+	server, ctx := hubtest.StartNATS(t), t.Context()
+	conn := must(shared.Connect(shared.Config{URL: server.URL}, slog.New(slog.DiscardHandler)))
+	defer conn.Close()
+	objects := must(conn.Objects(ctx, "files"))
+	js := jetStreamOf(t, server)
+	store, stream := must(js.ObjectStore(ctx, "files")), must(js.Stream(ctx, "OBJ_files"))
+	messages := func() int { return int(must(stream.Info(ctx)).State.Msgs) }
+	content := strings.Repeat("x", 300_000)
+	must(store.PutString(ctx, "whole", content))
+	whole := messages()
+	must(js.Publish(ctx, "$O.files.C.cut", []byte("a chunk that no description follows")))
+
+	must(0, objects.RemoveUnfinished(ctx, time.Now().Add(-time.Hour)))
+	same(t, messages(), whole+1)
+
+	// No chunk is removed while the list does not account for every description.
+	unlisted := must(js.Publish(ctx, "$O.files.M.unlisted", []byte(`{"name": "another"}`)))
+	must(0, objects.RemoveUnfinished(ctx, time.Now().Add(time.Hour)))
+	same(t, messages(), whole+2)
+	must(0, stream.DeleteMsg(ctx, unlisted.Sequence))
+
+	must(0, objects.RemoveUnfinished(ctx, time.Now().Add(time.Hour)))
+	same(t, messages(), whole)
+	same(t, must(store.GetString(ctx, "whole")) == content, true)
 }

@@ -36,7 +36,7 @@ func (s *sweeper) sweep() {
 	}
 	err := s.sweepObjects()
 	if err == nil && s.isFirst() {
-		err = errors.Join(s.sweepImages(), s.sweepNames(), s.compact())
+		err = errors.Join(s.sweepImages(), s.sweepNames(), s.compact(), s.objects.RemoveUnfinished(s.life, time.Now().Add(-orphanAge)))
 	}
 	s.warn("freeing space in NATS", err)
 }

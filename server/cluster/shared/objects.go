@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -115,5 +116,48 @@ func (o *Objects) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject("$O."+o.name+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(o.infoSubject(name)))
+}
+
+// An object is its chunks on one subject, and then its description on another.
+func (o *Objects) chunkSubject(id string) string { return "$O." + o.name + ".C." + id }
+
+func (o *Objects) infoSubject(name string) string {
+	return "$O." + o.name + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+}
+
+// RemoveUnfinished removes the chunks of uploads that were cut off before a time.
+func (o *Objects) RemoveUnfinished(ctx context.Context, before time.Time) error {
+	stream, err := o.conn.js.Stream(ctx, "OBJ_"+o.name)
+	if err != nil {
+		return err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+	if err != nil {
+		return err
+	}
+	objects, err := o.store.List(ctx, jetstream.ListObjectsShowDeleted())
+	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return err
+	}
+	unclaimed := info.State.Subjects
+	for _, object := range objects {
+		delete(unclaimed, o.infoSubject(object.Name))
+		delete(unclaimed, o.chunkSubject(object.NUID))
+	}
+	for subject := range unclaimed {
+		if !strings.HasPrefix(subject, o.chunkSubject("")) {
+			return nil // the list lacks an object, whose chunks would pass for unfinished ones
+		}
+	}
+	for subject := range unclaimed {
+		last, err := stream.GetLastMsgForSubject(ctx, subject)
+		if err == nil && last.Time.Before(before) {
+			err = stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return err
+		}
+	}
+	return nil
 }
